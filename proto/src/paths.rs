@@ -1,0 +1,78 @@
+//! Where an instance of termd keeps its files.
+
+use std::ffi::OsString;
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use directories::ProjectDirs;
+
+use crate::{Error, Result};
+
+/// The size of `sun_path`, with its final NUL.
+const SOCKET_PATH_LIMIT: usize = if cfg!(target_os = "linux") { 108 } else { 104 };
+
+/// The places of one instance, all absolute.
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub home: PathBuf,
+    pub socket: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Paths {
+    /// The instance that `TERMD_HOME` and `TERMD_SOCKET` select.
+    pub fn from_env() -> Result<Self> {
+        let (home, config) = match (setting("TERMD_HOME")?, default_folders()) {
+            // Terminals always inherit TERMD_HOME; naming the default must not move the configuration.
+            (Some(named), Some((home, config))) if named == home => (home, config),
+            (Some(named), _) => (named.clone(), named),
+            (None, Some(defaults)) => defaults,
+            (None, None) => return Err(Error::invalid("this user has no home folder").hint("set TERMD_HOME")),
+        };
+        let socket = setting("TERMD_SOCKET")?.unwrap_or_else(|| home.join("termd.sock"));
+        let length = socket.as_os_str().len();
+        if length >= SOCKET_PATH_LIMIT {
+            let message = format!(
+                "the socket path {} has {length} bytes; it must be shorter than {SOCKET_PATH_LIMIT}",
+                socket.display()
+            );
+            return Err(Error::invalid(message).hint("set TERMD_SOCKET to a shorter path in a folder of your own"));
+        }
+        Ok(Self { home, socket, config: config.join("config.toml") })
+    }
+
+    /// The file that a daemon keeps locked for as long as it lives.
+    pub fn lock(&self) -> PathBuf {
+        self.home.join("termd.lock")
+    }
+
+    /// The daemon's own log.
+    pub fn log(&self) -> PathBuf {
+        self.home.join("termd.log")
+    }
+
+    /// Whether a daemon holds the lock, even if it does not answer yet.
+    pub fn is_locked(&self) -> bool {
+        File::open(self.lock()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// The variables that lead another process to this instance.
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let mut variables = vec![("TERMD_HOME", self.home.clone().into())];
+        if self.socket != self.home.join("termd.sock") {
+            variables.push(("TERMD_SOCKET", self.socket.clone().into()));
+        }
+        variables
+    }
+}
+
+fn default_folders() -> Option<(PathBuf, PathBuf)> {
+    let folders = ProjectDirs::from("", "", "termd")?;
+    Some((folders.state_dir().unwrap_or(folders.data_local_dir()).into(), folders.config_dir().into()))
+}
+
+fn setting(name: &str) -> Result<Option<PathBuf>> {
+    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let path = std::path::absolute(value).map_err(|error| Error::invalid(format!("cannot resolve {name}: {error}")))?;
+    Ok(Some(path.components().collect()))
+}

@@ -1,0 +1,78 @@
+//! Showing other people's text safely.
+
+use std::borrow::Cow;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+fn is_active(letter: char) -> bool {
+    // Line separators and direction overrides can make one row of a listing pose as another.
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text with everything that a terminal would act on spelled out.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_active) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for letter in text.chars() {
+        match letter {
+            '\x1b' => shown.push_str("\\e"),
+            _ if is_active(letter) => shown.extend(letter.escape_default()),
+            _ => shown.push(letter),
+        }
+    }
+    shown.into()
+}
+
+/// How many columns the text takes.
+pub fn width(text: &str) -> usize {
+    text.width()
+}
+
+/// The text made inert and cut to at most `columns`, with an ellipsis where it was cut.
+pub fn fit(text: &str, columns: usize) -> String {
+    let text = inert(text);
+    if text.width() <= columns {
+        return text.into_owned();
+    }
+    let mut used = 0;
+    let mut kept: String = (text.chars())
+        .take_while(|letter| {
+            used += letter.width().unwrap_or(0);
+            used < columns
+        })
+        .collect();
+    // An emoji sequence can be wider than the sum of its parts.
+    while kept.width() >= columns && kept.pop().is_some() {}
+    if columns > 0 {
+        kept.push('…');
+    }
+    kept
+}
+
+/// A count and its noun: `1 terminal`, `2 terminals`.
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.ends_with('s')) {
+        (1, _) => format!("1 {noun}"),
+        (_, true) => format!("{number} {noun}es"),
+        (_, false) => format!("{number} {noun}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_newlines_are_spelled_out() {
+        assert_eq!(inert("a\x1b[2J\nb\u{9b}\u{202e}é"), "a\\e[2J\\nb\\u{9b}\\u{202e}é");
+    }
+
+    #[test]
+    fn wide_characters_are_cut_by_columns() {
+        assert_eq!(fit("日本語の題", 6), "日本…");
+        assert_eq!(fit("short", 5), "short");
+        assert_eq!(fit("short", 0), "");
+    }
+}
