@@ -1,0 +1,227 @@
+//! The keeper's loop: copy output, reap children, obey the daemon, report.
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixListener;
+use std::time::SystemTime;
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+
+use crate::clients::Client;
+use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Message, Order, Report, Spec, VERSION};
+use crate::spawn::{self, Failure, at};
+use crate::tty::Tty;
+use crate::{STATUS_FILE, log, signals};
+
+/// The most output that is gathered for one write to the log. An idle keeper never touches these pages.
+const BATCH: usize = 64 << 10;
+/// More than a pty can hold, so this many batches reach the command's last byte even if a descendant floods.
+const FINAL_BATCHES: usize = 8;
+/// The daemon, a successor, and clients that ask for one to be started.
+const MAX_CLIENTS: usize = 32;
+
+struct Keeper {
+    tty: Tty,
+    status: File,
+    log: log::Writer,
+    buffer: Box<[MaybeUninit<u8>]>,
+    /// The command, until it is started.
+    held: Option<Spec>,
+    subreaper: bool,
+    report: Report,
+    clients: Vec<Client>,
+}
+
+pub fn run() -> io::Result<()> {
+    signals::harden();
+    process::setsid()?;
+    // SAFETY: `main` saw a socket at descriptor 0, and nothing else in this process uses it.
+    let listener = unsafe { UnixListener::from_raw_fd(0) };
+    listener.set_nonblocking(true)?;
+
+    // The daemon connected before it started this process, so there is a first client unless it has died.
+    let mut first = Client::accept(&listener).ok_or(io::ErrorKind::NotConnected)?;
+    let mut orders = first.receive();
+    while orders.is_empty() && !first.closed {
+        signals::sleep([first.fd()].into_iter(), [].into_iter());
+        orders = first.receive();
+    }
+    let mut orders = orders.into_iter();
+    let Some(Order::Prepare(spec)) = orders.next() else { return Err(io::ErrorKind::InvalidData.into()) };
+
+    let report = Report { version: VERSION, keeper_pid: std::process::id().into(), ..Report::default() };
+    let mut keeper = match Keeper::prepare(spec, report) {
+        Ok(keeper) => keeper,
+        Err(Failure { step, errno }) => {
+            first.update(&Report { failed_step: step, errno: errno as u64, ended_at: now(), ..report }, None);
+            return Err(io::Error::from_raw_os_error(errno));
+        }
+    };
+    keeper.clients.push(first);
+    orders.for_each(|order| keeper.obey(0, order));
+    keeper.serve(&listener);
+    keeper.tty.reclaim();
+    Ok(())
+}
+
+impl Keeper {
+    fn prepare(spec: Spec, report: Report) -> Result<Self, Failure> {
+        #[cfg(target_os = "linux")]
+        if spec.subreaper {
+            process::set_child_subreaper(Some(process::getpid())).map_err(at(crate::protocol::FAILED_FORK))?;
+        }
+        let tty = Tty::open(spec.cols as u16, spec.rows as u16).map_err(at(FAILED_PTY))?;
+        // Written now and overwritten in place later, so that a full disk cannot lose the exit status.
+        let status = File::create(STATUS_FILE).map_err(at(FAILED_STATUS_FILE))?;
+        status.write_all_at(&report.encode(), 0).map_err(at(FAILED_STATUS_FILE))?;
+        Ok(Self {
+            tty,
+            status,
+            log: log::Writer::new(".".into(), spec.log_limit),
+            buffer: Box::new_uninit_slice(BATCH),
+            subreaper: spec.subreaper,
+            held: Some(spec),
+            report,
+            clients: Vec::new(),
+        })
+    }
+
+    fn serve(&mut self, listener: &UnixListener) {
+        let master = self.tty.master.as_raw_fd();
+        loop {
+            self.reap();
+            for client in &mut self.clients {
+                client.update(&self.report, Some(self.tty.master.as_fd()));
+            }
+            if self.report.ended_at != 0 {
+                return;
+            }
+            self.clients.retain(|client| !client.closed);
+            let door = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
+            let ready = signals::sleep(
+                self.clients.iter().map(Client::fd).chain([master]).chain(door),
+                self.clients.iter().filter(|client| client.is_behind()).map(Client::fd),
+            );
+            if ready.has(master) {
+                self.copy_output();
+            }
+            for index in 0..self.clients.len() {
+                if ready.has(self.clients[index].fd()) {
+                    self.clients[index].receive().into_iter().for_each(|order| self.obey(index, order));
+                }
+            }
+            if ready.has(listener.as_raw_fd()) {
+                self.clients.extend(Client::accept(listener));
+            }
+        }
+    }
+
+    fn obey(&mut self, client: usize, order: Order) {
+        match order {
+            Order::Prepare(_) => {}
+            Order::Go => self.start(),
+            Order::Watch { offset } => self.clients[client].watching = Some(offset),
+            Order::Answer { offset, bytes } => {
+                if offset > self.report.answered {
+                    self.report.answered = offset;
+                    let _ = rustix::io::write(&self.tty.master, &bytes);
+                }
+            }
+            Order::Release => {
+                self.reap();
+                self.end();
+            }
+            Order::SpawnOutside(program) => spawn::outside(&program),
+        }
+    }
+
+    fn start(&mut self) {
+        let Some(spec) = self.held.take() else { return };
+        match spawn::command(&spec, &self.tty) {
+            Ok(pid) => {
+                self.report.command_pid = pid.as_raw_pid() as u64;
+                self.report.started_at = now();
+                self.publish();
+            }
+            Err(Failure { step, errno }) => {
+                (self.report.failed_step, self.report.errno) = (step, errno as u64);
+                self.end();
+            }
+        }
+    }
+
+    /// Moves one batch from the pty to the log, and says whether more may be waiting.
+    fn copy_output(&mut self) -> bool {
+        let mut filled = 0;
+        while filled < BATCH {
+            match rustix::io::read(&self.tty.master, &mut self.buffer[filled..]) {
+                Ok((bytes, _)) if !bytes.is_empty() => filled += bytes.len(),
+                Err(Errno::INTR) => {}
+                _ => break,
+            }
+        }
+        // SAFETY: the reads above initialised the first `filled` bytes.
+        self.log.append(unsafe { self.buffer[..filled].assume_init_ref() });
+        self.report.log_end = self.log.end();
+        filled == BATCH
+    }
+
+    fn drain(&mut self) {
+        let _ = (0..FINAL_BATCHES).all(|_| self.copy_output());
+    }
+
+    fn reap(&mut self) {
+        loop {
+            match process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
+                Ok(Some((pid, status))) => {
+                    if pid.as_raw_pid() as u64 == self.report.command_pid && self.report.exited_at == 0 {
+                        self.command_changed(pid, status);
+                    }
+                }
+                // The kernel's proof: a subreaper with no children has no descendants.
+                Err(Errno::CHILD) if self.subreaper && self.held.is_none() => return self.end(),
+                Err(Errno::INTR) => {}
+                Ok(None) | Err(_) => return,
+            }
+        }
+    }
+
+    fn command_changed(&mut self, pid: Pid, status: WaitStatus) {
+        self.report.suspended = false;
+        if let Some(signal) = status.stopping_signal() {
+            let group = process::getpgid(Some(pid)).unwrap_or(pid);
+            // No shell is above the command to continue it. Continuing a background reader blindly would spin.
+            let go_on = signal == libc::SIGTSTP
+                || (signal == libc::SIGTTIN || signal == libc::SIGTTOU) && self.tty.hand_over(group);
+            self.report.suspended = !(go_on && process::kill_process_group(group, Signal::CONT).is_ok());
+        } else if !status.continued() {
+            self.drain();
+            self.report.wait_status = status.as_raw() as u64;
+            self.report.exited_at = now();
+            return self.publish();
+        }
+        self.clients.iter_mut().for_each(|client| client.stale = true);
+    }
+
+    fn end(&mut self) {
+        if self.report.ended_at == 0 {
+            self.drain();
+            self.held = None;
+            self.report.ended_at = now();
+            self.publish();
+        }
+    }
+
+    fn publish(&mut self) {
+        let _ = self.status.write_all_at(&self.report.encode(), 0);
+        self.clients.iter_mut().for_each(|client| client.stale = true);
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(1, |elapsed| elapsed.as_millis() as u64)
+}

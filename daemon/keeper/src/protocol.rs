@@ -1,0 +1,246 @@
+//! What the daemon and a keeper say to each other. Keepers outlive upgrades, so this only ever grows.
+//!
+//! A frame is a kind (`u32`), a length (`u32`) and that many bytes of fields. A field is a `u64`, or a `u64`
+//! length and bytes, or a `u64` count and fields. All numbers are little-endian. A reader skips frames of
+//! unknown kinds and ignores fields past those that it knows.
+
+/// Reported by each keeper, so that a later daemon knows which orders it understands.
+pub const VERSION: u64 = 1;
+/// Above what the kernel lets arguments and environment add up to.
+const MAX_FRAME: usize = 16 << 20;
+const HEADER: usize = 8;
+
+/// A program to execute.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Program {
+    pub path: Vec<u8>,
+    pub arguments: Vec<Vec<u8>>,
+    /// Each `NAME=VALUE`.
+    pub environment: Vec<Vec<u8>>,
+}
+
+/// Everything that a keeper needs to run a terminal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spec {
+    pub program: Program,
+    pub cwd: Vec<u8>,
+    /// The cgroup v2 folder for the command; empty for none.
+    pub cgroup: Vec<u8>,
+    pub umask: u64,
+    pub open_files: u64,
+    pub cols: u64,
+    pub rows: u64,
+    pub log_limit: u64,
+    /// Without this the keeper cannot know that the terminal is empty, and waits for `Release`.
+    pub subreaper: bool,
+}
+
+/// From the daemon to a keeper.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    /// The first order that a keeper gets. It opens the pty and holds the command.
+    Prepare(Spec),
+    /// Start the command, unless that is already done.
+    Go,
+    /// Report once when the log is longer than this.
+    Watch { offset: u64 },
+    /// Type the answer to the query that ends at this offset, unless it or a later one was answered.
+    Answer { offset: u64, bytes: Vec<u8> },
+    /// Exit.
+    Release,
+    /// Start this program as the keeper's sibling, so that it is no member of the terminal.
+    SpawnOutside(Program),
+}
+
+/// From a keeper to the daemon: its whole state, on connecting (with the pty master) and after each change.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Report {
+    pub version: u64,
+    pub keeper_pid: u64,
+    /// 0 while the command is held.
+    pub command_pid: u64,
+    /// Milliseconds since the epoch, like the next two; 0 until it has happened.
+    pub started_at: u64,
+    /// When the command exited; its last byte is in the log by then.
+    pub exited_at: u64,
+    /// When the keeper had no children left, or was released.
+    pub ended_at: u64,
+    /// As from `waitpid`.
+    pub wait_status: u64,
+    /// Whether a signal has stopped the command.
+    pub suspended: bool,
+    /// One of the `FAILED_` constants if the command could not be started; else 0.
+    pub failed_step: u64,
+    pub errno: u64,
+    /// How many bytes the terminal has printed, whether or not the log could keep them.
+    pub log_end: u64,
+    /// The offset of the last query answered.
+    pub answered: u64,
+}
+
+pub const FAILED_PTY: u64 = 1;
+pub const FAILED_STATUS_FILE: u64 = 2;
+pub const FAILED_FORK: u64 = 3;
+pub const FAILED_CWD: u64 = 4;
+pub const FAILED_EXEC: u64 = 5;
+
+/// The bytes are no frame of this protocol.
+#[derive(Debug, PartialEq)]
+pub struct Malformed;
+
+/// Something that travels in frames.
+pub trait Message: Sized {
+    fn encode(&self) -> Vec<u8>;
+
+    /// Reads the fields of one frame; `None` if its kind is unknown.
+    fn parse(kind: u32, fields: Fields<'_>) -> Result<Option<Self>, Malformed>;
+
+    /// Takes the next whole message off the front of `buffer`.
+    fn take(buffer: &mut Vec<u8>) -> Result<Option<Self>, Malformed> {
+        while let Some(&[a, b, c, d, e, f, g, h]) = buffer.first_chunk::<HEADER>() {
+            let length = u32::from_le_bytes([e, f, g, h]) as usize;
+            if length > MAX_FRAME {
+                return Err(Malformed);
+            }
+            let Some(fields) = buffer.get(HEADER..HEADER + length) else { break };
+            let message = Self::parse(u32::from_le_bytes([a, b, c, d]), Fields(fields))?;
+            buffer.drain(..HEADER + length);
+            if message.is_some() {
+                return Ok(message);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Message for Order {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Prepare(spec) => (Frame::new(1).program(&spec.program).bytes(&spec.cwd).bytes(&spec.cgroup))
+                .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()]),
+            Self::Go => Frame::new(2),
+            Self::Watch { offset } => Frame::new(3).numbers([*offset]),
+            Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
+            Self::Release => Frame::new(5),
+            Self::SpawnOutside(program) => Frame::new(6).program(program),
+        }
+        .finish()
+    }
+
+    fn parse(kind: u32, mut fields: Fields<'_>) -> Result<Option<Self>, Malformed> {
+        Ok(Some(match kind {
+            1 => Self::Prepare(Spec {
+                program: fields.program()?,
+                cwd: fields.bytes()?,
+                cgroup: fields.bytes()?,
+                umask: fields.number()?,
+                open_files: fields.number()?,
+                cols: fields.number()?,
+                rows: fields.number()?,
+                log_limit: fields.number()?,
+                subreaper: fields.number()? != 0,
+            }),
+            2 => Self::Go,
+            3 => Self::Watch { offset: fields.number()? },
+            4 => Self::Answer { offset: fields.number()?, bytes: fields.bytes()? },
+            5 => Self::Release,
+            6 => Self::SpawnOutside(fields.program()?),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Message for Report {
+    fn encode(&self) -> Vec<u8> {
+        Frame::new(1)
+            .numbers([self.version, self.keeper_pid, self.command_pid, self.started_at, self.exited_at, self.ended_at])
+            .numbers([
+                self.wait_status,
+                self.suspended.into(),
+                self.failed_step,
+                self.errno,
+                self.log_end,
+                self.answered,
+            ])
+            .finish()
+    }
+
+    fn parse(kind: u32, mut fields: Fields<'_>) -> Result<Option<Self>, Malformed> {
+        if kind != 1 {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            version: fields.number()?,
+            keeper_pid: fields.number()?,
+            command_pid: fields.number()?,
+            started_at: fields.number()?,
+            exited_at: fields.number()?,
+            ended_at: fields.number()?,
+            wait_status: fields.number()?,
+            suspended: fields.number()? != 0,
+            failed_step: fields.number()?,
+            errno: fields.number()?,
+            log_end: fields.number()?,
+            answered: fields.number()?,
+        }))
+    }
+}
+
+struct Frame(Vec<u8>);
+
+impl Frame {
+    fn new(kind: u32) -> Self {
+        let mut bytes = Vec::with_capacity(128);
+        bytes.extend(u64::from(kind).to_le_bytes());
+        Self(bytes)
+    }
+
+    fn numbers<const N: usize>(mut self, numbers: [u64; N]) -> Self {
+        self.0.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        self
+    }
+
+    fn bytes(self, bytes: &[u8]) -> Self {
+        let mut frame = self.numbers([bytes.len() as u64]);
+        frame.0.extend_from_slice(bytes);
+        frame
+    }
+
+    fn list(self, items: &[Vec<u8>]) -> Self {
+        items.iter().fold(self.numbers([items.len() as u64]), |frame, item| frame.bytes(item))
+    }
+
+    fn program(self, program: &Program) -> Self {
+        self.bytes(&program.path).list(&program.arguments).list(&program.environment)
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        let length = (self.0.len() - HEADER) as u32;
+        self.0[4..HEADER].copy_from_slice(&length.to_le_bytes());
+        self.0
+    }
+}
+
+/// The unread fields of a frame.
+pub struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn number(&mut self) -> Result<u64, Malformed> {
+        let (number, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        self.0 = rest;
+        Ok(u64::from_le_bytes(*number))
+    }
+
+    fn bytes(&mut self) -> Result<Vec<u8>, Malformed> {
+        let length = usize::try_from(self.number()?).map_err(|_| Malformed)?;
+        Ok(self.0.split_off(..length).ok_or(Malformed)?.to_vec())
+    }
+
+    fn list(&mut self) -> Result<Vec<Vec<u8>>, Malformed> {
+        (0..self.number()?).map(|_| self.bytes()).collect()
+    }
+
+    fn program(&mut self) -> Result<Program, Malformed> {
+        Ok(Program { path: self.bytes()?, arguments: self.list()?, environment: self.list()? })
+    }
+}

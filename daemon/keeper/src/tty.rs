@@ -1,0 +1,50 @@
+//! The pty, as the controlling terminal of the keeper's session.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::FdFlags;
+use rustix::process::{self, Pid};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, InputModes, OptionalActions, Winsize};
+
+pub struct Tty {
+    pub master: OwnedFd,
+    /// Held open, so that the master never reports a hang-up and output is never discarded.
+    pub slave: OwnedFd,
+}
+
+impl Tty {
+    pub fn open(cols: u16, rows: u16) -> io::Result<Self> {
+        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+        pty::grantpt(&master)?;
+        pty::unlockpt(&master)?;
+        let name = pty::ptsname(&master, Vec::new())?;
+        let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+        rustix::io::ioctl_fionbio(&master, true)?;
+        process::ioctl_tiocsctty(&slave)?;
+        termios::tcsetwinsize(&slave, Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 })?;
+        let mut modes = termios::tcgetattr(&slave)?;
+        modes.input_modes |= InputModes::IUTF8;
+        termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+        Ok(Self { master, slave })
+    }
+
+    /// Gives the foreground to `group` if nobody is left in the group that has it.
+    pub fn hand_over(&self, group: Pid) -> bool {
+        let vacant = match termios::tcgetpgrp(&self.slave) {
+            Ok(holder) => {
+                holder == process::getpid() || process::test_kill_process_group(holder) == Err(rustix::io::Errno::SRCH)
+            }
+            Err(_) => true,
+        };
+        vacant && termios::tcsetpgrp(&self.slave, group).is_ok()
+    }
+
+    /// Takes the foreground back, so that the keeper's exit hangs up on nobody.
+    pub fn reclaim(&self) {
+        let _ = termios::tcsetpgrp(&self.slave, process::getpid());
+    }
+}
