@@ -1,0 +1,103 @@
+//! Being the one daemon of a `TERMD_HOME`: the folder, the lock and the socket.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use termd_proto::{Error, Paths, Result};
+
+use crate::process;
+
+const HOST_FILE: &str = "host";
+/// How long a daemon that holds the lock may take to start answering, or to finish exiting.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+fn failed(what: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+    let what = format!("cannot {what} {}", path.display());
+    move |error| {
+        Error::failed(format!("{what}: {error}")).hint("check TERMD_HOME and TERMD_SOCKET, and the free space there")
+    }
+}
+
+/// Creates the state folder, makes it private, and moves into it.
+pub fn enter_home(home: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(home).map_err(failed("create", home))?;
+    let folder = fs::metadata(home).map_err(failed("read", home))?;
+    // A sticky folder, such as /tmp, is everybody's and must not be made private.
+    if folder.uid() != rustix::process::geteuid().as_raw() || folder.mode() & 0o1000 != 0 {
+        let message = format!("{} is shared, or belongs to another user", home.display());
+        return Err(Error::failed(message).hint("set TERMD_HOME to a folder of your own"));
+    }
+    if folder.mode() & 0o077 != 0 {
+        fs::set_permissions(home, Permissions::from_mode(0o700)).map_err(failed("protect", home))?;
+    }
+    std::env::set_current_dir(home).map_err(failed("enter", home))
+}
+
+/// Takes the lock; `None` if another daemon has it and answers.
+pub fn lock(paths: &Paths) -> Result<Option<File>> {
+    let path = paths.lock();
+    let file = File::options().create(true).append(true).open(&path).map_err(failed("open", &path))?;
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::Error(error)) => return Err(failed("lock", &path)(error)),
+            Err(TryLockError::WouldBlock) if UnixStream::connect(&paths.socket).is_ok() => return Ok(None),
+            Err(TryLockError::WouldBlock) => check_host(paths)?,
+        }
+        if began.elapsed() > PATIENCE {
+            let message =
+                format!("a daemon holds {} but does not listen on {}", path.display(), paths.socket.display());
+            return Err(
+                Error::failed(message).hint("use the TERMD_SOCKET that it was started with, or see termd.log there")
+            );
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// The machine, the boot and the name, a line each.
+fn this_host() -> [String; 3] {
+    let name = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    [process::host().map_or(name.clone(), |id| format!("{id:x}")), format!("{:x}", process::boot()), name]
+}
+
+/// Fails if another machine used the folder last.
+pub fn check_host(paths: &Paths) -> Result<()> {
+    let (recorded, [machine, boot, _]) = (fs::read_to_string(HOST_FILE).unwrap_or_default(), this_host());
+    match recorded.lines().collect::<Vec<_>>()[..] {
+        [its_machine, its_boot, name, ..] if its_machine != machine && its_boot != boot => {
+            let home = paths.home.display();
+            let hint =
+                format!("give each machine its own TERMD_HOME; if that machine is gone, delete {home}/{HOST_FILE}");
+            Err(Error::failed(format!("{home} is in use by another machine, {name}")).hint(hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn record_host() {
+    let lines = this_host().join("\n") + "\n";
+    if fs::read_to_string(HOST_FILE).ok().as_ref() != Some(&lines) {
+        let _ = fs::write(HOST_FILE, lines);
+    }
+}
+
+/// Binds the socket, replacing one that nobody listens on. The caller holds the lock.
+pub fn bind(socket: &Path) -> Result<UnixListener> {
+    if let Ok(existing) = fs::symlink_metadata(socket) {
+        let abandoned = UnixStream::connect(socket).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
+        if !existing.file_type().is_socket() || !abandoned {
+            let message = format!("{} is in use by something else", socket.display());
+            return Err(Error::failed(message).hint("move it away, or set TERMD_SOCKET to another path"));
+        }
+        fs::remove_file(socket).map_err(failed("replace", socket))?;
+    }
+    let listener = UnixListener::bind(socket).map_err(failed("listen on", socket))?;
+    listener.set_nonblocking(true).map_err(failed("listen on", socket))?;
+    Ok(listener)
+}

@@ -1,0 +1,50 @@
+//! Who did what to which terminals and threads, and how it went.
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{TerminalId, Token};
+use super::pause::Scope;
+use super::time::Moment;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Actor {
+    pub pid: i32,
+    pub program: String,
+    pub parent_program: Option<String>,
+}
+
+impl Actor {
+    /// termd itself, acting on a timeout or an ended holder.
+    pub fn daemon() -> Self {
+        Self { pid: std::process::id() as i32, program: "termd".into(), parent_program: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Stop,
+    Pause,
+    Resume,
+    Interrupt,
+    Undo,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub action: Action,
+    pub at: Moment,
+    pub actor: Actor,
+    pub scope: Option<Scope>,
+    pub terminals: Vec<TerminalId>,
+    /// Unknown while it is under way.
+    pub result: Option<String>,
+    pub reason: Option<String>,
+    pub token: Option<Token>,
+}
+
+impl Entry {
+    pub fn new(action: Action, actor: Actor, scope: Option<Scope>) -> Self {
+        Self { action, at: Moment::now(), actor, scope, terminals: Vec::new(), result: None, reason: None, token: None }
+    }
+}

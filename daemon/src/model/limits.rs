@@ -1,0 +1,61 @@
+//! Every bound on what clients may ask for. `docs/limits.md` lists them.
+
+use termd_proto::v1::ErrorReason;
+use termd_proto::{Error, Result};
+
+/// A bound on the size of one value.
+pub struct Limit(pub usize, &'static str);
+
+impl Limit {
+    pub fn check(&self, what: &str, size: usize) -> Result<()> {
+        let Self(most, unit) = self;
+        if size <= *most {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the {what} has {size} {unit}; the limit is {most}")).hint("send less"))
+    }
+}
+
+/// A bound on how many things may exist at once.
+pub fn check_count(what: &str, present: usize, most: usize, hint: &str) -> Result<()> {
+    if present < most {
+        return Ok(());
+    }
+    Err(Error::new(ErrorReason::LimitReached, format!("the limit of {most} {what} is reached")).hint(hint))
+}
+
+/// gRPC's customary bound, which every client library can handle.
+pub const MESSAGE_BYTES: usize = 4 << 20;
+/// What a page or a part of a snapshot aims for, so that one large item on top still fits a message.
+pub const PAGE_BYTES: usize = 1 << 20;
+pub const PAGE_ITEMS: usize = 1000;
+
+/// Names, thread ids, request ids, modes and label keys: several times a UUID.
+pub const ID: Limit = Limit(256, "bytes");
+/// Titles, reasons, label values and attachments: a long path fits.
+pub const LINE: Limit = Limit(4096, "bytes");
+/// Labels, permissions, attachments and spared programs.
+pub const LIST: Limit = Limit(64, "items");
+/// It is repeated in every listing.
+pub const COMMAND: Limit = Limit(256 << 10, "bytes");
+/// The kernel's own bound on arguments and environment is about this.
+pub const ENVIRONMENT: Limit = Limit(2 << 20, "bytes");
+pub const SCOPE: Limit = Limit(10_000, "terminals");
+pub const PATTERN: Limit = Limit(4096, "bytes");
+pub const INPUT: Limit = Limit(3 << 20, "bytes");
+/// A prompt with a pasted log in it.
+pub const PROMPT: Limit = Limit(1 << 20, "bytes");
+/// Notes, questions and answers.
+pub const NOTE: Limit = Limit(256 << 10, "bytes");
+/// A screen model takes 48 bytes a cell.
+pub const MAX_SIDE: u32 = 1000;
+
+pub const THREADS: usize = 100_000;
+/// Each check of a pause walks this chain.
+pub const THREAD_DEPTH: usize = 64;
+pub const PAUSES: usize = 1000;
+pub const LEASES: usize = 4096;
+pub const OPEN_QUESTIONS: usize = 64;
+/// Past these two the oldest go, so that a busy script cannot fill the disk within `keep_ended`.
+pub const ENDED_TERMINALS: usize = 10_000;
+pub const AUDIT_ENTRIES: usize = 10_000;

@@ -1,0 +1,97 @@
+//! Data and rules, with no I/O. What derives `Serialize` here is stored, so it may gain optional fields only.
+
+pub mod audit;
+pub mod ids;
+pub mod limits;
+pub mod pause;
+pub mod stop;
+pub mod tabs;
+pub mod terminal;
+pub mod thread;
+pub mod time;
+pub mod turn;
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use ids::LeaseId;
+
+/// A path or an argument, which need not be UTF-8. Stored as a string where it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+#[serde(from = "StoredText")]
+pub struct OsText(pub Vec<u8>);
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredText {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl From<StoredText> for OsText {
+    fn from(stored: StoredText) -> Self {
+        match stored {
+            StoredText::Text(text) => Self(text.into_bytes()),
+            StoredText::Bytes(bytes) => Self(bytes),
+        }
+    }
+}
+
+impl Serialize for OsText {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(&self.0) {
+            Ok(text) => text.serialize(out),
+            Err(_) => self.0.serialize(out),
+        }
+    }
+}
+
+impl OsText {
+    pub fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+
+    pub fn lossy(&self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}
+
+impl From<PathBuf> for OsText {
+    fn from(path: PathBuf) -> Self {
+        Self(OsString::from(path).into_vec())
+    }
+}
+
+impl From<&str> for OsText {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for OsText {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&termd_proto::text::fit(&self.lossy(), 300))
+    }
+}
+
+/// One process and no other, whatever becomes of its pid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    /// A digest of the boot id.
+    pub boot: u64,
+    pub pid: i32,
+    /// The start time, in the kernel's own unit.
+    pub start: u64,
+}
+
+/// Something whose end also ends the terminals, pauses, turns and questions tied to it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    Lease(LeaseId),
+    Process(Identity),
+}

@@ -1,0 +1,89 @@
+//! Reading a keeper's log through a cursor of one's own.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use termd_keeper::log::{segment_path, segments};
+
+/// The most that one read returns, which bounds both memory and how long other work waits.
+pub const CHUNK: usize = 64 << 10;
+
+pub struct Cursor {
+    folder: PathBuf,
+    pub offset: u64,
+    /// The segment being read, and where it begins.
+    open: Option<(File, u64)>,
+}
+
+/// Bytes of the log, and how many before them are missing.
+#[derive(Default)]
+pub struct Piece {
+    pub dropped: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Cursor {
+    pub fn new(folder: &Path, offset: u64) -> Self {
+        Self { folder: folder.into(), offset, open: None }
+    }
+
+    /// The next piece before `end`, an offset that the keeper is known to have reached.
+    pub fn read(&mut self, end: u64) -> Option<Piece> {
+        let from = self.offset;
+        let mut bytes = Vec::new();
+        while self.offset < end {
+            bytes.resize((end - self.offset).min(CHUNK as u64) as usize, 0);
+            let read = self.open.as_ref().and_then(|(file, start)| file.read_at(&mut bytes, self.offset - start).ok());
+            bytes.truncate(read.unwrap_or(0));
+            if !bytes.is_empty() {
+                break;
+            }
+            self.advance(end);
+        }
+        let dropped = self.offset - from;
+        self.offset += bytes.len() as u64;
+        (self.offset > from).then_some(Piece { dropped, bytes })
+    }
+
+    /// Opens the first segment past the exhausted one that may hold the offset or a later byte.
+    fn advance(&mut self, end: u64) {
+        let exhausted = self.open.take().map(|(_, start)| start);
+        let starts = segments(&self.folder);
+        let holding = starts.iter().rposition(|&start| start <= self.offset).unwrap_or(0);
+        let mut candidates = starts[holding..].iter().filter(|&&start| Some(start) > exhausted && start < end);
+        self.open = candidates.find_map(|&start| Some((File::open(segment_path(&self.folder, start)).ok()?, start)));
+        self.offset = self.open.as_ref().map_or(end, |(_, start)| self.offset.max(*start));
+    }
+}
+
+/// The offsets that the log's files span. The keeper may have counted further, if the disk was full.
+pub fn span(folder: &Path) -> std::ops::Range<u64> {
+    let starts = segments(folder);
+    let end_of = |&start: &u64| Some(start.saturating_add(fs::metadata(segment_path(folder, start)).ok()?.len()));
+    starts.first().copied().unwrap_or(0)..starts.iter().rev().find_map(end_of).unwrap_or(0)
+}
+
+/// Where the last `lines` lines before `end` begin, going back no further than `from`.
+pub fn tail_start(folder: &Path, from: u64, end: u64, lines: usize) -> u64 {
+    let oldest = from.max(span(folder).start);
+    let (mut upto, mut wanted) = (end, lines);
+    while wanted > 0 && upto > oldest {
+        let begin = upto.saturating_sub(CHUNK as u64).max(oldest);
+        let (mut cursor, mut breaks) = (Cursor::new(folder, begin), Vec::new());
+        while let Some(Piece { bytes, .. }) = cursor.read(upto) {
+            let base = cursor.offset - bytes.len() as u64;
+            breaks.extend(memchr::memchr_iter(b'\n', &bytes).map(|at| base + at as u64 + 1).filter(|&next| next < end));
+        }
+        if let Some(&start) = breaks.iter().rev().nth(wanted - 1) {
+            return start;
+        }
+        (upto, wanted) = (begin, wanted - breaks.len());
+    }
+    if lines == 0 { end } else { from }
+}
+
+/// Deletes the output, and nothing else of the terminal.
+pub fn discard(folder: &Path) {
+    segments(folder).into_iter().for_each(|start| drop(fs::remove_file(segment_path(folder, start))));
+}

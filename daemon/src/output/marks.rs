@@ -1,0 +1,49 @@
+//! A terminal's sizes and modes by log offset, so that its screen can be rebuilt from any part of the log.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::terminal::Size;
+
+const FILE: &str = "marks.json";
+/// Of each kind. A screen is rebuilt from the last few megabytes only, so older marks say nothing new.
+const MOST: usize = 128;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Marks {
+    pub sizes: Vec<(u64, Size)>,
+    /// Escape sequences that restore the modes in force at each offset.
+    pub modes: Vec<(u64, String)>,
+}
+
+impl Marks {
+    pub fn load(folder: &Path) -> Self {
+        fs::read(folder.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    /// Changes the marks on disk. Failing to costs only the fidelity of a later repaint.
+    pub fn update(folder: &Path, change: impl FnOnce(&mut Self)) {
+        let mut marks = Self::load(folder);
+        change(&mut marks);
+        marks.sizes.drain(..marks.sizes.len().saturating_sub(MOST));
+        marks.modes.drain(..marks.modes.len().saturating_sub(MOST));
+        let draft = folder.join("marks.new");
+        let _ = fs::write(&draft, serde_json::to_vec(&marks).unwrap_or_default())
+            .and_then(|()| fs::rename(draft, folder.join(FILE)));
+    }
+
+    /// Records a resize at `offset`, from the size that the terminal had until then.
+    pub fn resize(&mut self, offset: u64, from: Size, to: Size) {
+        if self.sizes.is_empty() {
+            self.sizes.push((0, from));
+        }
+        self.sizes.pop_if(|(at, _)| *at == offset);
+        self.sizes.push((offset, to));
+    }
+
+    pub fn size_at(&self, offset: u64) -> Option<Size> {
+        self.sizes.iter().rfind(|(at, _)| *at <= offset).or(self.sizes.first()).map(|&(_, size)| size)
+    }
+}

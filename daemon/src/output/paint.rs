@@ -1,0 +1,156 @@
+//! Turning a screen model back into text and escape sequences.
+
+use std::fmt::Write;
+
+use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
+use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::term::TermMode;
+use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::vte::ansi::{CharsetIndex, Color, StandardCharset};
+use termd_proto::RESET_MODES;
+
+use super::screen::Screen;
+
+const ATTRIBUTES: [(Flags, &str); 11] = [
+    (Flags::BOLD, "1"),
+    (Flags::DIM, "2"),
+    (Flags::ITALIC, "3"),
+    (Flags::UNDERLINE, "4"),
+    (Flags::DOUBLE_UNDERLINE, "4:2"),
+    (Flags::UNDERCURL, "4:3"),
+    (Flags::DOTTED_UNDERLINE, "4:4"),
+    (Flags::DASHED_UNDERLINE, "4:5"),
+    (Flags::INVERSE, "7"),
+    (Flags::HIDDEN, "8"),
+    (Flags::STRIKEOUT, "9"),
+];
+const PLAIN: &str = "\x1b[0m";
+
+/// The SGR sequence that sets exactly this cell's style.
+pub(super) fn style(cell: &Cell) -> String {
+    let mut out = String::from("\x1b[0");
+    for (_, code) in ATTRIBUTES.iter().filter(|(flag, _)| cell.flags.contains(*flag)) {
+        out.extend([";", code]);
+    }
+    for (base, colour) in [(30, Some(cell.fg)), (40, Some(cell.bg)), (50, cell.underline_color())] {
+        let _ = match colour {
+            Some(Color::Named(name)) if (name as usize) < 8 => write!(out, ";{}", base + name as usize),
+            Some(Color::Named(name)) if (name as usize) < 16 => write!(out, ";{}", base + 52 + name as usize),
+            Some(Color::Indexed(index)) => write!(out, ";{};5;{index}", base + 8),
+            Some(Color::Spec(rgb)) => write!(out, ";{};2;{};{};{}", base + 8, rgb.r, rgb.g, rgb.b),
+            Some(Color::Named(_)) | None => Ok(()),
+        };
+    }
+    out + "m"
+}
+
+/// The cells that begin a character, each with its column and text. Half of a wide character shows as a blank.
+fn glyphs(cells: &[Cell]) -> impl Iterator<Item = (usize, &Cell, String)> {
+    let whole = |at: usize| {
+        cells[at].flags.contains(Flags::WIDE_CHAR)
+            && cells.get(at + 1).is_some_and(|next| next.flags.contains(Flags::WIDE_CHAR_SPACER))
+    };
+    (0..cells.len()).filter(move |&at| at == 0 || !whole(at - 1)).map(move |at| {
+        let cell = &cells[at];
+        let blank = cell.c == '\t' || cell.flags.contains(Flags::WIDE_CHAR) && !whole(at);
+        let marks = cell.zerowidth().unwrap_or_default();
+        (at, cell, [if blank { ' ' } else { cell.c }].iter().chain(marks).collect())
+    })
+}
+
+pub fn text(cells: &[Cell]) -> String {
+    glyphs(cells).map(|(_, _, glyph)| glyph).collect::<String>().trim_end_matches(' ').into()
+}
+
+pub fn styled(cells: &[Cell], max_cols: usize) -> String {
+    draw(&cells[..cells.len().min(max_cols)], false)
+}
+
+/// Draws a row from and back to the plain style; `in_full` keeps its trailing blanks.
+fn draw(cells: &[Cell], in_full: bool) -> String {
+    let (mut out, mut present, mut kept) = (String::new(), PLAIN.to_owned(), 0);
+    for (_, cell, glyph) in glyphs(cells) {
+        let wanted = style(cell);
+        if wanted != present {
+            out += &wanted;
+            present = wanted;
+            kept = out.len();
+        }
+        out += &glyph;
+        if in_full || glyph != " " || present != PLAIN {
+            kept = out.len();
+        }
+    }
+    out.truncate(kept);
+    if present == PLAIN { out } else { out + PLAIN }
+}
+
+/// How many combining marks the character before the cursor has.
+pub fn marks_at_cursor(grid: &Grid<Cell>) -> usize {
+    let Column(column) = grid.cursor.point.column;
+    let nearby = &grid[grid.cursor.point.line][..][column.saturating_sub(2)..=column];
+    nearby.iter().filter_map(Cell::zerowidth).map(<[char]>::len).max().unwrap_or(0)
+}
+
+fn draw_grid(grid: &Grid<Cell>, out: &mut String) {
+    let mut wrapped = false;
+    for row in 0..grid.screen_lines() {
+        let cells = &grid[Line(row as i32)][..];
+        // A wrapped line is drawn as one, so that the client can reflow and copy it as one.
+        let wraps =
+            row + 1 < grid.screen_lines() && cells.last().is_some_and(|cell| cell.flags.contains(Flags::WRAPLINE));
+        let drawn = draw(cells, wraps);
+        if !wrapped && !drawn.is_empty() {
+            let _ = write!(out, "\x1b[{}H", row + 1);
+        }
+        *out += &drawn;
+        wrapped = wraps;
+    }
+}
+
+/// Moves the cursor, counting rows from `top`, and gives it its style and character sets.
+fn place(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut String) {
+    let (row, mut column) = ((cursor.point.line.0 - top).max(0) + 1, cursor.point.column.0);
+    let mut again = String::new();
+    // Only printing into the last column leaves a terminal about to wrap.
+    if let Some((at, cell, glyph)) =
+        glyphs(&grid[cursor.point.line][..]).last().filter(|_| cursor.input_needs_wrap && column + 1 == grid.columns())
+    {
+        (column, again) = (at, style(cell) + &glyph);
+    }
+    let _ = write!(out, "\x1b(B\x1b)B\x1b[{row};{}H{again}{}", column + 1, style(&cursor.template));
+    for (index, designate) in [(CharsetIndex::G0, "\x1b(0"), (CharsetIndex::G1, "\x1b)0")] {
+        out.extend((cursor.charsets[index] == StandardCharset::SpecialCharacterAndLineDrawing).then_some(designate));
+    }
+}
+
+pub fn repaint(screen: &mut Screen) -> String {
+    let mode = *screen.term.mode();
+    let mut out = format!("\x18\x1b[?1049l\x1b[?6l\x1b[r{RESET_MODES}\x1b[H\x1b[2J");
+    if mode.contains(TermMode::ALT_SCREEN) {
+        // The emulator shows its main screen only by leaving the alternate one, which it clears on the way back.
+        let alternate = screen.term.grid().clone();
+        screen.term.swap_alt();
+        draw_grid(screen.term.grid(), &mut out);
+        place(screen.term.grid(), &screen.term.grid().cursor, 0, &mut out);
+        screen.term.swap_alt();
+        *screen.term.grid_mut() = alternate;
+        out += "\x1b[?1049h\x1b(B\x1b[0m\x1b[2J";
+    }
+    let grid = screen.term.grid();
+    draw_grid(grid, &mut out);
+    place(grid, &grid.saved_cursor, 0, &mut out);
+    out += "\x1b7";
+    out += &screen.modes.region_sequence();
+    let mut top = 0;
+    if mode.contains(TermMode::ORIGIN) {
+        out += "\x1b[?6h";
+        top = screen.modes.region.map_or(0, |(top, _)| i32::from(top) - 1);
+    }
+    place(grid, &grid.cursor, top, &mut out);
+    out.extend(screen.shifted.then_some("\x0e"));
+    out.extend((!mode.contains(TermMode::LINE_WRAP)).then_some("\x1b[?7l"));
+    out.extend(mode.contains(TermMode::INSERT).then_some("\x1b[4h"));
+    out.extend(mode.contains(TermMode::LINE_FEED_NEW_LINE).then_some("\x1b[20h"));
+    out + &screen.modes.input_sequences()
+}

@@ -1,0 +1,141 @@
+//! Output as plain text: LF line ends, no escapes, and only the last of a line's redraws.
+
+use std::path::Path;
+
+use super::log::Cursor;
+use super::tokens::{Csi, Token, Tokenizer};
+use crate::model::turn::preview;
+
+/// A line that grows past this many characters is let go of, and can no longer be redrawn.
+const MAX_LINE: usize = 16 << 10;
+/// How far back the last line is looked for.
+const PREVIEW_WINDOW: u64 = 4096;
+
+#[derive(Default)]
+pub struct Plain {
+    tokenizer: Tokenizer,
+    line: Line,
+}
+
+#[derive(Default)]
+struct Line {
+    letters: Vec<char>,
+    column: usize,
+}
+
+impl Plain {
+    /// Appends the lines that these bytes complete.
+    pub fn feed(&mut self, bytes: &[u8], out: &mut String) {
+        self.tokenizer.feed(bytes, |token, _| match token {
+            Token::Text(text) => String::from_utf8_lossy(text).chars().for_each(|letter| self.line.put(letter, out)),
+            Token::Sequence(sequence) => Csi::parse(sequence).iter().for_each(|csi| self.line.control(csi, out)),
+            Token::Opaque(_) => {}
+        });
+    }
+
+    /// The line that has no end yet.
+    pub fn unfinished(&self) -> String {
+        self.line.letters.iter().collect()
+    }
+
+    pub fn pending(&self) -> u64 {
+        self.tokenizer.pending()
+    }
+
+    /// Ends the present line where bytes are missing.
+    pub fn gap(&mut self, out: &mut String) {
+        self.tokenizer.finish();
+        self.line.break_off(out);
+    }
+}
+
+impl Line {
+    fn put(&mut self, letter: char, out: &mut String) {
+        match letter {
+            '\n' => {
+                self.flush(out);
+                out.push('\n');
+            }
+            '\r' => self.column = 0,
+            '\x08' => self.column = self.column.saturating_sub(1),
+            _ if letter.is_control() && letter != '\t' => {}
+            _ => {
+                // Writing from the left edge is a redraw, which replaces the line.
+                if self.column == 0 {
+                    self.letters.clear();
+                }
+                if self.letters.len() <= self.column {
+                    self.letters.resize(self.column + 1, ' ');
+                }
+                self.letters[self.column] = letter;
+                self.column += 1;
+                if self.column >= MAX_LINE {
+                    self.flush(out);
+                }
+            }
+        }
+    }
+
+    fn control(&mut self, csi: &Csi<'_>, out: &mut String) {
+        // No screen is wider than this, and a few bytes must not turn into megabytes of blanks.
+        let count = usize::from(csi.number(0).clamp(1, 1000));
+        match (csi.private, csi.action) {
+            (0, b"K" | b"J") if csi.number(0) == 0 => self.letters.truncate(self.column),
+            (0, b"K") if csi.number(0) == 2 => self.letters.clear(),
+            (0, b"G") => self.column = count - 1,
+            (0, b"C") => self.column = (self.column + count).min(self.letters.len().max(1000)),
+            (0, b"D") => self.column = self.column.saturating_sub(count),
+            (0, b"P") if self.column < self.letters.len() => {
+                self.letters.drain(self.column..self.letters.len().min(self.column + count));
+            }
+            (0, b"H" | b"f" | b"d" | b"A" | b"B" | b"E" | b"F") => self.break_off(out),
+            _ => {}
+        }
+    }
+
+    fn break_off(&mut self, out: &mut String) {
+        if !self.letters.is_empty() {
+            self.put('\n', out);
+        }
+        self.column = 0;
+    }
+
+    fn flush(&mut self, out: &mut String) {
+        out.extend(self.letters.drain(..));
+        self.column = 0;
+    }
+}
+
+/// The last line before `end` that is not blank.
+pub fn last_line(folder: &Path, end: u64) -> Option<String> {
+    let mut cursor = Cursor::new(folder, end.saturating_sub(PREVIEW_WINDOW));
+    let (mut plain, mut text) = (Plain::default(), String::new());
+    while let Some(piece) = cursor.read(end) {
+        plain.feed(&piece.bytes, &mut text);
+    }
+    preview(&(text + &plain.unfinished()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plain(bytes: &[u8]) -> String {
+        let (mut plain, mut text) = (Plain::default(), String::new());
+        plain.feed(bytes, &mut text);
+        text + &plain.unfinished()
+    }
+
+    #[test]
+    fn escapes_go_and_redraws_collapse() {
+        assert_eq!(plain(b"\x1b[1;32mok\x1b[0m\r\n\x1b]0;title\x07a\tb\r\n"), "ok\na\tb\n");
+        assert_eq!(plain(b"fetching 10%\rfetching 99%\rdone\r\n$ lx\x08\x1b[Ks"), "done\n$ ls");
+        assert_eq!(plain(b"caf\xc3\xa9 \xff\r\r\n"), "café \u{fffd}\n");
+    }
+
+    #[test]
+    fn text_comes_back_after_a_string_that_never_ends() {
+        let endless = [b"\x1b]0;".as_slice(), &vec![b'x'; 2 << 20], b"\nback\n"].concat();
+        assert!(plain(&endless).ends_with("\nback\n"));
+    }
+}

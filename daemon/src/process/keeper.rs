@@ -1,0 +1,128 @@
+//! The daemon's side of a keeper: starting one, finding it again, and talking to it.
+
+use std::io::{self, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use parking_lot::Mutex;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use termd_keeper::protocol::{Message, Order, Report};
+use termd_keeper::{SOCKET_FILE, STATUS_FILE};
+use tokio::io::Interest;
+use tokio::sync::Notify;
+
+pub const PROGRAM: &str = "termd-keeper";
+
+/// A connection to one keeper.
+pub struct Link {
+    stream: tokio::net::UnixStream,
+    unsent: Mutex<Vec<u8>>,
+    backlog: Notify,
+    received: Mutex<Vec<u8>>,
+}
+
+impl Link {
+    /// Starts a keeper for `folder`, which is relative to `home`, the daemon's cwd, to keep the socket's path short.
+    ///
+    /// The daemon binds the socket and hands it over. So it answers from the moment that the keeper exists, and a
+    /// daemon that finds it dead knows that no keeper is on its way.
+    pub fn spawn(program: &Path, home: &Path, folder: &Path) -> io::Result<Self> {
+        let listener = UnixListener::bind(folder.join(SOCKET_FILE))?;
+        let link = Self::connect(folder)?;
+        let mut command = Command::new(program);
+        command.arg0(PROGRAM).arg(home.join(folder)).env_clear();
+        command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
+        command.spawn().map(|_| link)
+    }
+
+    pub fn connect(folder: &Path) -> io::Result<Self> {
+        let stream = UnixStream::connect(folder.join(SOCKET_FILE))?;
+        stream.set_nonblocking(true)?;
+        let stream = tokio::net::UnixStream::from_std(stream)?;
+        Ok(Self { stream, unsent: Mutex::default(), backlog: Notify::new(), received: Mutex::default() })
+    }
+
+    /// Sends orders without waiting. What does not fit now goes out while `receive` is awaited.
+    pub fn send(&self, orders: &[Order]) {
+        orders.iter().for_each(|order| self.unsent.lock().extend(order.encode()));
+        if self.flush().is_err() {
+            self.backlog.notify_one();
+        }
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        let mut unsent = self.unsent.lock();
+        while !unsent.is_empty() {
+            match rustix::io::write(&self.stream, &unsent) {
+                Ok(sent) => drop(unsent.drain(..sent)),
+                Err(rustix::io::Errno::AGAIN) => return Err(io::ErrorKind::WouldBlock.into()),
+                Err(_) => break,
+            }
+        }
+        *unsent = Vec::new();
+        Ok(())
+    }
+
+    /// The keeper's latest report, with the pty master the first time; `None` once the keeper is gone.
+    pub async fn receive(&self) -> Option<(Report, Option<OwnedFd>)> {
+        let mut master = None;
+        loop {
+            let behind = !self.unsent.lock().is_empty();
+            tokio::select! {
+                read = self.stream.async_io(Interest::READABLE, || self.read(&mut master)) => {
+                    if read.ok()? == 0 {
+                        return None;
+                    }
+                    let mut received = self.received.lock();
+                    if let Some(report) = std::iter::from_fn(|| Report::take(&mut received).transpose()).map_while(Result::ok).last() {
+                        return Some((report, master));
+                    }
+                }
+                _ = self.stream.async_io(Interest::WRITABLE, || self.flush()), if behind => {}
+                () = self.backlog.notified() => {}
+            }
+        }
+    }
+
+    fn read(&self, master: &mut Option<OwnedFd>) -> io::Result<usize> {
+        let (mut chunk, mut space) = ([0; 1024], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        #[cfg(target_os = "linux")]
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        #[cfg(not(target_os = "linux"))]
+        let flags = RecvFlags::empty();
+        let length = rustix::net::recvmsg(&self.stream, &mut [IoSliceMut::new(&mut chunk)], &mut control, flags)?.bytes;
+        if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() {
+            *master = fds.next();
+            #[cfg(not(target_os = "linux"))]
+            master.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
+        }
+        self.received.lock().extend_from_slice(&chunk[..length]);
+        Ok(length)
+    }
+}
+
+/// What a keeper last wrote to disk.
+pub fn last_report(folder: &Path) -> Option<Report> {
+    Report::take(&mut std::fs::read(folder.join(STATUS_FILE)).ok()?).ok()?
+}
+
+/// The folder, relative to `home`, of the terminal of that instance which this process runs in.
+pub fn enclosing(home: &Path) -> Option<PathBuf> {
+    let home = home.canonicalize().ok()?;
+    let folder = |pid| Some(super::arguments(pid).get(1)?.path().canonicalize().ok()?.strip_prefix(&home).ok()?.into());
+    super::ancestry(super::own_pid()).filter(|process| process.name == PROGRAM).find_map(|keeper| folder(keeper.pid()))
+}
+
+/// Gives a keeper one order from a process that is not the daemon, and waits until it has been read.
+pub fn tell(folder: &Path, order: &Order) -> io::Result<()> {
+    let mut stream = UnixStream::connect(folder.join(SOCKET_FILE))?;
+    stream.write_all(&order.encode())?;
+    stream.shutdown(std::net::Shutdown::Write)?;
+    stream.set_read_timeout(Some(std::time::Duration::from_secs(5)))?;
+    io::copy(&mut stream, &mut io::sink()).map(drop)
+}

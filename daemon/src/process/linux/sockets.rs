@@ -1,0 +1,68 @@
+//! Listening TCP sockets. `sock_diag` lists just those; /proc/net/tcp walks the kernel's whole connection table.
+
+use std::io;
+
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
+
+use crate::process::ports::Listener;
+
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+const TCP_LISTEN: u32 = 10;
+/// The sizes of `nlmsghdr` and `inet_diag_req_v2`, and the offsets of two fields of `inet_diag_msg`.
+const HEADER: usize = 16;
+const REQUEST: usize = 56;
+const PORT_AT: usize = HEADER + 4;
+const INODE_AT: usize = HEADER + 68;
+
+pub fn listening() -> Vec<Listener> {
+    ask_kernel().unwrap_or_else(|_| {
+        let entries = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+        let listening = entries.filter(|entry| entry.state == procfs::net::TcpState::Listen);
+        listening.map(|entry| Listener { socket: entry.inode, port: entry.local_address.port() }).collect()
+    })
+}
+
+fn ask_kernel() -> io::Result<Vec<Listener>> {
+    let socket =
+        net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG))?;
+    let (mut listeners, mut reply) = (Vec::new(), vec![0; 32 << 10]);
+    for family in [libc::AF_INET, libc::AF_INET6] {
+        let mut request = [0; HEADER + REQUEST];
+        request[..4].copy_from_slice(&((HEADER + REQUEST) as u32).to_ne_bytes());
+        request[4..6].copy_from_slice(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
+        request[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
+        request[HEADER..HEADER + 2].copy_from_slice(&[family as u8, libc::IPPROTO_TCP as u8]);
+        request[HEADER + 4..HEADER + 8].copy_from_slice(&(1u32 << TCP_LISTEN).to_ne_bytes());
+        net::send(&socket, &request, SendFlags::empty())?;
+        'dump: loop {
+            let (length, _) = net::recv(&socket, &mut reply[..], RecvFlags::empty())?;
+            let mut rest = &reply[..length];
+            while !rest.is_empty() {
+                match u16::from_ne_bytes(field(rest, 4)?) {
+                    SOCK_DIAG_BY_FAMILY => listeners.push(Listener {
+                        socket: u32::from_ne_bytes(field(rest, INODE_AT)?).into(),
+                        port: u16::from_be_bytes(field(rest, PORT_AT)?),
+                    }),
+                    // The end of a dump carries an error number.
+                    kind if i32::from(kind) == libc::NLMSG_DONE && field(rest, HEADER)? == [0; 4] => break 'dump,
+                    _ => return Err(io::ErrorKind::Unsupported.into()),
+                }
+                let length = (u32::from_ne_bytes(field(rest, 0)?) as usize).next_multiple_of(4);
+                rest = rest.get(length.max(HEADER)..).unwrap_or_default();
+            }
+        }
+    }
+    Ok(listeners)
+}
+
+fn field<const N: usize>(message: &[u8], at: usize) -> io::Result<[u8; N]> {
+    message.get(at..).and_then(<[u8]>::first_chunk).copied().ok_or(io::ErrorKind::InvalidData.into())
+}
+
+/// Which of the listening sockets a process has open.
+pub fn sockets_of(pid: i32, wanted: &[Listener]) -> Vec<u64> {
+    let links = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let inode = |link: std::path::PathBuf| link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
+    let sockets = links.filter_map(|entry| inode(std::fs::read_link(entry.path()).ok()?));
+    sockets.filter(|&socket| wanted.iter().any(|listener| listener.socket == socket)).collect()
+}

@@ -1,0 +1,124 @@
+//! Who belongs to a terminal, and how to signal, freeze and thaw them. All platform code is here.
+#![allow(unsafe_code)]
+
+pub mod cgroup;
+pub mod detach;
+pub mod freeze;
+mod group;
+pub mod keeper;
+pub mod ports;
+pub mod program;
+pub mod pty;
+mod scan;
+pub mod signals;
+pub mod takedown;
+pub mod usage;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+mod system;
+
+pub use group::{Group, Listing, Search};
+pub use scan::carries;
+pub use system::{FolderWatch, arguments, boot, exited, host, inspect, signal};
+
+use std::os::fd::OwnedFd;
+
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::model::Identity;
+
+/// A longer command line is cut in reports.
+const COMMAND_WIDTH: usize = 400;
+const SHELLS: [&str; 14] =
+    ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "elvish", "xonsh", "pwsh"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Run {
+    Going,
+    /// In an uninterruptible wait.
+    Blocked,
+    Stopped,
+    /// A zombie with no live thread.
+    Dead,
+}
+
+/// What the kernel said of a process at one moment.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: Identity,
+    pub parent: i32,
+    pub group: i32,
+    pub session: i32,
+    pub name: String,
+    pub run: Run,
+    pub threads: usize,
+    /// Whether it ignores or catches SIGTSTP.
+    pub handles_suspend: bool,
+}
+
+impl Process {
+    pub fn pid(&self) -> i32 {
+        self.id.pid
+    }
+
+    /// Such a shell ignores SIGTERM, and ends only when it is hung up.
+    pub fn is_interactive_shell(&self) -> bool {
+        self.handles_suspend && self.is_shell()
+    }
+
+    pub fn is_shell(&self) -> bool {
+        SHELLS.contains(&self.name.trim_start_matches('-'))
+    }
+
+    pub fn command_line(&self) -> String {
+        let line = arguments(self.pid()).iter().map(|word| word.lossy()).collect::<Vec<_>>().join(" ");
+        let line = line.trim_end();
+        if line.is_empty() { self.name.clone() } else { line[..line.floor_char_boundary(COMMAND_WIDTH)].into() }
+    }
+
+    /// Whether `program` is its name, or the file name of its executable or first argument.
+    pub fn runs(&self, program: &str) -> bool {
+        let is_it =
+            |path: &std::path::Path| path.as_os_str() == program || path.file_name().is_some_and(|n| n == program);
+        self.name == program
+            || arguments(self.pid()).first().is_some_and(|first| is_it(first.path()))
+            || system::executable(self.pid()).is_some_and(|path| is_it(&path))
+    }
+}
+
+/// The process as it is now, if it is still that one and alive.
+pub fn current(id: Identity) -> Option<Process> {
+    inspect(id.pid).filter(|process| process.id == id && process.run != Run::Dead)
+}
+
+/// A process, its parent, and so on, short of pid 1.
+pub fn ancestry(pid: i32) -> impl Iterator<Item = Process> {
+    // Pids read at different moments could in principle form a loop.
+    std::iter::successors(inspect(pid), |child| (child.parent > 1).then(|| inspect(child.parent))?).take(4096)
+}
+
+pub fn own_pid() -> i32 {
+    std::process::id() as i32
+}
+
+/// The daemon's present soft limit on descriptors, after raising it as far as it goes.
+pub fn raise_open_files() -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // macOS refuses more than OPEN_MAX, whatever the hard limit says.
+    let raise = |wanted: u64| setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
+    let _ = raise(maximum.unwrap_or(u64::MAX).min(1 << 20)) || raise(10_240);
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+fn pollable(fd: OwnedFd, interest: Interest) -> std::io::Result<AsyncFd<OwnedFd>> {
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
+}
+
+/// A short stable digest (FNV-1a).
+fn digest(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}

@@ -1,0 +1,56 @@
+//! Which terminal listens on which port. Descriptors are searched only when a new listening socket appears.
+
+use std::collections::HashMap;
+
+use super::system;
+use crate::model::ids::TerminalId;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub socket: u64,
+    pub port: u16,
+}
+
+#[derive(Default)]
+pub struct PortMap {
+    /// Every listening socket seen, with its port and the terminal that has it, if any does.
+    known: HashMap<u64, (u16, Option<TerminalId>)>,
+    pub scans: u64,
+}
+
+impl PortMap {
+    /// Forgets closed sockets, and returns those whose owner is not known yet.
+    pub fn refresh(&mut self) -> Vec<Listener> {
+        let mut listening = system::listening();
+        let open: std::collections::HashSet<_> = listening.iter().map(|listener| listener.socket).collect();
+        self.known.retain(|socket, _| open.contains(socket));
+        listening.retain(|listener| !self.known.contains_key(&listener.socket));
+        listening
+    }
+
+    /// Records who has the new sockets, reading no more of `processes` than it must.
+    pub fn attribute(&mut self, mut new: Vec<Listener>, processes: impl Iterator<Item = (TerminalId, i32)>) {
+        self.scans += 1;
+        for (terminal, pid) in processes {
+            let held = system::sockets_of(pid, &new);
+            for listener in new.extract_if(.., |listener| held.contains(&listener.socket)) {
+                self.known.insert(listener.socket, (listener.port, Some(terminal.clone())));
+            }
+            if new.is_empty() {
+                break;
+            }
+        }
+        self.known.extend(new.iter().map(|listener| (listener.socket, (listener.port, None))));
+    }
+
+    /// Each terminal's ports, in order.
+    pub fn by_terminal(&self) -> HashMap<TerminalId, Vec<u16>> {
+        let mut owned = HashMap::<_, std::collections::BTreeSet<_>>::new();
+        for (port, terminal) in self.known.values() {
+            if let Some(terminal) = terminal {
+                owned.entry(terminal.clone()).or_default().insert(*port);
+            }
+        }
+        owned.into_iter().map(|(terminal, ports)| (terminal, ports.into_iter().collect())).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! The daemon's copy of a pty master: input, size, and the foreground process group.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::termios::{self, InputModes, LocalModes, SpecialCodeIndex, Winsize};
+use tokio::io::Interest;
+
+use crate::model::terminal::Size;
+
+/// The longest line, less its end, that the tty keeps in canonical mode. It drops the rest and reports success.
+pub const MAX_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+
+pub struct Pty(pub OwnedFd);
+
+/// How a tty in canonical mode splits its input.
+pub struct LineMode {
+    pub eof: u8,
+    /// Bytes that end or discard the line.
+    pub breaks: Vec<u8>,
+    pub erase: u8,
+}
+
+impl Pty {
+    pub fn resize(&self, size: Size) -> io::Result<()> {
+        Ok(termios::tcsetwinsize(
+            &self.0,
+            Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 },
+        )?)
+    }
+
+    pub fn foreground(&self) -> Option<i32> {
+        termios::tcgetpgrp(&self.0).ok().map(|group| group.as_raw_pid())
+    }
+
+    /// `None` in raw mode.
+    pub fn line_mode(&self) -> Option<LineMode> {
+        let modes = termios::tcgetattr(&self.0).ok().filter(|modes| modes.local_modes.contains(LocalModes::ICANON))?;
+        let code = |index| modes.special_codes[index];
+        let mut breaks = vec![b'\n', code(SpecialCodeIndex::VEOF), code(SpecialCodeIndex::VKILL)];
+        breaks.extend(modes.input_modes.contains(InputModes::ICRNL).then_some(b'\r'));
+        if modes.local_modes.contains(LocalModes::ISIG) {
+            breaks.extend([SpecialCodeIndex::VINTR, SpecialCodeIndex::VQUIT, SpecialCodeIndex::VSUSP].map(code));
+        }
+        Some(LineMode { eof: code(SpecialCodeIndex::VEOF), breaks, erase: code(SpecialCodeIndex::VERASE) })
+    }
+
+    /// Writes what the pty has room for.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        match rustix::io::write(&self.0, bytes) {
+            Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => Ok(0),
+            result => Ok(result?),
+        }
+    }
+
+    /// Waits until there may be room.
+    pub async fn writable(&self) -> io::Result<()> {
+        super::pollable(self.0.try_clone()?, Interest::WRITABLE)?.writable().await.map(drop)
+    }
+}

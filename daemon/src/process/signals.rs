@@ -1,0 +1,41 @@
+//! Signals by name, and why one was refused.
+
+use std::io;
+
+use nix::sys::signal::Signal;
+use termd_proto::text::fit;
+use termd_proto::{Error, Result};
+
+/// Reads `TERM`, `sigterm` or `15`.
+pub fn parse(text: &str) -> Result<i32> {
+    let upper = text.trim().to_ascii_uppercase();
+    let signal = match upper.parse::<i32>() {
+        Ok(number) => Signal::try_from(number).ok(),
+        Err(_) => format!("SIG{}", upper.strip_prefix("SIG").unwrap_or(&upper)).parse().ok(),
+    };
+    signal.map(|signal| signal as i32).ok_or_else(|| {
+        Error::invalid(format!("\"{}\" is not a signal", fit(text, 40)))
+            .hint("give a name such as TERM, INT, HUP or KILL")
+    })
+}
+
+pub fn name(number: i32) -> String {
+    Signal::try_from(number).map_or_else(|_| format!("SIG{number}"), |signal| signal.as_str().into())
+}
+
+pub fn refusal(error: &io::Error) -> String {
+    match error.raw_os_error() {
+        Some(libc::EPERM) => "permission denied: it runs as another user".into(),
+        _ => format!("it could not be signalled: {error}"),
+    }
+}
+
+/// Has the kernel reap keepers, whose fate the daemon learns from their sockets, and makes a file size limit an
+/// error rather than the daemon's death.
+pub fn prepare_daemon() {
+    for signal in [libc::SIGCHLD, libc::SIGXFSZ, libc::SIGHUP] {
+        // SAFETY: SIG_IGN installs no code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+    let _ = nix::sys::signal::SigSet::empty().thread_set_mask();
+}

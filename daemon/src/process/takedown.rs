@@ -1,0 +1,156 @@
+//! The steps of a stop, as far as they concern processes, and the record of what became of each. They block.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use termd_proto::v1::{Fate, ProcessOutcome};
+
+use super::{Group, Process, freeze, signal, signals};
+use crate::model::Identity;
+
+/// A stop freezes only to get an exact list, so it does not wait long for a process that will not hold still.
+const FREEZE_PATIENCE: Duration = Duration::from_millis(250);
+
+pub struct Takedown {
+    group: Arc<Mutex<Group>>,
+    spare: Vec<String>,
+    outcomes: Vec<ProcessOutcome>,
+    /// Where each process seen is in `outcomes`.
+    seen: HashMap<Identity, usize>,
+    /// As of the last look, parents first: all members, and those not spared.
+    members: Vec<Process>,
+    targets: Vec<Process>,
+    hung_up: HashSet<Identity>,
+    refused: HashMap<Identity, String>,
+    pub delivered: bool,
+    pub forced: bool,
+}
+
+impl Takedown {
+    pub fn new(group: Arc<Mutex<Group>>, spare: Vec<String>) -> Self {
+        let (outcomes, seen, members, targets, hung_up, refused) = Default::default();
+        Self { group, spare, outcomes, seen, members, targets, hung_up, refused, delivered: false, forced: false }
+    }
+
+    /// Freezes all the groups side by side, and lists their members.
+    pub fn freeze_all(takedowns: &mut [Self]) {
+        let groups: Vec<_> = takedowns.iter().map(|takedown| &*takedown.group).collect();
+        let frozen = freeze::freeze(&groups, FREEZE_PATIENCE, |_, _| {});
+        takedowns.iter_mut().zip(frozen).for_each(|(takedown, frozen)| takedown.note(frozen.members));
+    }
+
+    /// Lists the members without touching them.
+    pub fn look(&mut self) {
+        let members = self.group.lock().list().members;
+        self.note(members);
+    }
+
+    fn note(&mut self, members: Vec<Process>) {
+        let mut spared = HashSet::new();
+        self.targets.clear();
+        for member in &members {
+            let index = *self.seen.entry(member.id).or_insert_with(|| {
+                let (pid, command) = (member.pid() as u32, member.command_line());
+                self.outcomes.push(ProcessOutcome { pid, command, fate: Fate::Exited.into(), reason: None });
+                self.outcomes.len() - 1
+            });
+            let outcome = &mut self.outcomes[index];
+            let reason =
+                (self.spare.iter().find(|program| member.runs(program)).map(|it| format!("{it} is to be spared")))
+                    .or_else(|| spared.contains(&member.parent).then(|| "its parent is spared".into()));
+            if reason.is_some() && outcome.fate() == Fate::Exited {
+                (outcome.fate, outcome.reason) = (Fate::Spared.into(), reason);
+            }
+            if outcome.fate() == Fate::Spared {
+                spared.insert(member.pid());
+            } else {
+                self.targets.push(member.clone());
+            }
+        }
+        self.members = members;
+    }
+
+    /// Sends the signal once to each member that is not spared.
+    pub fn signal(&mut self, number: i32) {
+        let whole_cgroup = number == libc::SIGKILL
+            && !self.has_spared()
+            && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.kill().is_ok());
+        for target in &self.targets {
+            match signal(target.id, number) {
+                Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
+                    // cgroup.kill reaches other users' processes too.
+                    if !whole_cgroup {
+                        self.refused.insert(target.id, signals::refusal(&error));
+                        continue;
+                    }
+                }
+                Err(_) if !whole_cgroup => continue,
+                _ => {}
+            }
+            self.delivered = true;
+            if number == libc::SIGKILL {
+                self.forced = true;
+                self.outcomes[self.seen[&target.id]].set_fate(Fate::Killed);
+            }
+        }
+    }
+
+    /// Continues every member, whoever stopped it: a signal handler cannot run in a stopped process.
+    pub fn thaw(&self) {
+        freeze::release(&self.group.lock(), self.members.iter());
+    }
+
+    /// One round of SIGKILL. Freezing first leaves a process no time to fork a successor.
+    pub fn kill(&mut self) {
+        Self::freeze_all(std::slice::from_mut(self));
+        self.signal(libc::SIGKILL);
+        self.thaw();
+    }
+
+    /// Hangs up each interactive shell whose jobs have gone, and returns a process whose exit is worth another look.
+    pub fn hang_up_idle_shells(&mut self) -> Option<Identity> {
+        let parents: HashMap<_, _> = self.members.iter().map(|member| (member.pid(), member.parent)).collect();
+        let mut awaited = None;
+        for shell in self.targets.iter().filter(|target| target.is_interactive_shell()) {
+            // What the shell runs under may be waiting for it to end.
+            let above = std::iter::successors(Some(shell.parent), |pid| parents.get(pid).copied()).take(parents.len());
+            let above: HashSet<_> = above.collect();
+            match self.targets.iter().find(|other| !other.is_interactive_shell() && !above.contains(&other.pid())) {
+                Some(job) => awaited = Some(job.id),
+                None if self.hung_up.insert(shell.id) => self.delivered |= signal(shell.id, libc::SIGHUP).is_ok(),
+                None => {}
+            }
+        }
+        awaited.or(self.next_target().filter(|_| self.has_spared()))
+    }
+
+    pub fn next_target(&self) -> Option<Identity> {
+        self.targets.first().map(|target| target.id)
+    }
+
+    pub fn has_spared(&self) -> bool {
+        self.members.len() > self.targets.len()
+    }
+
+    pub fn spares(&self, pid: i32) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.pid == pid as u32 && outcome.fate() == Fate::Spared)
+    }
+
+    /// Whether all that is left has refused its signals.
+    pub fn is_stuck(&self) -> bool {
+        !self.targets.is_empty() && self.targets.iter().all(|target| self.refused.contains_key(&target.id))
+    }
+
+    /// What became of each process. `rest` is the fate of those not spared that were there at the last look.
+    pub fn outcomes(mut self, rest: Option<Fate>) -> Vec<ProcessOutcome> {
+        for (target, fate) in self.targets.iter().zip(rest.iter().cycle()) {
+            let outcome = &mut self.outcomes[self.seen[&target.id]];
+            let stuck = || "it has not died of SIGKILL; it is probably waiting for a device or a network mount".into();
+            outcome.set_fate(*fate);
+            outcome.reason = (*fate == Fate::Survived).then(|| self.refused.remove(&target.id).unwrap_or_else(stuck));
+        }
+        self.outcomes
+    }
+}

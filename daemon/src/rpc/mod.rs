@@ -1,0 +1,97 @@
+//! The gRPC services: they validate, translate, and call the supervisor.
+
+mod daemon;
+mod parse;
+mod pauses;
+mod socket;
+mod terminals;
+mod threads;
+
+use std::os::unix::net::UnixListener;
+use std::pin::Pin;
+use std::time::Duration;
+
+use termd_proto::v1::daemon_service_server::DaemonServiceServer;
+use termd_proto::v1::pause_service_server::PauseServiceServer;
+use termd_proto::v1::terminal_service_server::TerminalServiceServer;
+use termd_proto::v1::thread_service_server::ThreadServiceServer;
+use termd_proto::{Error, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_stream::{Stream, StreamExt};
+use tonic::server::NamedService;
+use tonic::{Response, Status};
+
+use crate::model::limits::MESSAGE_BYTES;
+use crate::supervisor::{Outbox, Supervisor};
+
+/// Time for the reply to Shutdown to leave. Streams are not waited for: their clients reconnect.
+const FAREWELL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy)]
+struct Api(&'static Supervisor);
+
+type Reply<T> = std::result::Result<Response<T>, Status>;
+type Messages<T> = Pin<Box<dyn Stream<Item = std::result::Result<T, Status>> + Send>>;
+
+fn reply<T>(message: T) -> Reply<T> {
+    Ok(Response::new(message))
+}
+
+/// The two ends of a streamed reply.
+fn stream<T: Send + 'static>() -> (Outbox<T>, Messages<T>) {
+    let (outbox, messages) = tokio::sync::mpsc::channel(2);
+    (outbox, Box::pin(ReceiverStream::new(messages).map(|message: Result<T>| Ok(message?))))
+}
+
+/// Serves until a client or a signal says to end.
+pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, ready: impl FnOnce()) -> Result<()> {
+    let failed = |error: &dyn std::fmt::Display| Error::failed(format!("cannot serve: {error}"));
+    let (reporter, health) = tonic_health::server::health_reporter();
+    let names = [
+        DaemonServiceServer::<Api>::NAME,
+        TerminalServiceServer::<Api>::NAME,
+        PauseServiceServer::<Api>::NAME,
+        ThreadServiceServer::<Api>::NAME,
+    ];
+    for name in names {
+        reporter.set_service_status(name, tonic_health::ServingStatus::Serving).await;
+    }
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(termd_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let api = Api(supervisor);
+    let router = tonic::transport::Server::builder()
+        // Input for a program that does not read must not use up the window that other calls need.
+        .initial_stream_window_size(256 << 10)
+        .initial_connection_window_size(1 << 30)
+        .max_concurrent_streams(None)
+        .add_service(DaemonServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
+        .add_service(TerminalServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
+        .add_service(PauseServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
+        .add_service(ThreadServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
+        .add_service(health)
+        .add_service(reflection().build_v1().map_err(|error| failed(&error))?)
+        .add_service(reflection().build_v1alpha().map_err(|error| failed(&error))?);
+
+    let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+    let (mut terminate, mut interrupt) =
+        (terminate.map_err(|error| failed(&error))?, interrupt.map_err(|error| failed(&error))?);
+    let (connections, door) = socket::accept(listener, &supervisor.settings.paths).map_err(|error| failed(&error))?;
+    let server = tokio::spawn(router.serve_with_incoming(connections));
+    ready();
+    tokio::select! {
+        () = supervisor.dismissed.notified() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = door.homeless() => tracing::warn!("the state folder is gone"),
+        _ = server => return Err(failed(&"the server ended")),
+    }
+    tracing::info!("ending; terminals go on");
+    door.close();
+    tokio::time::sleep(FAREWELL).await;
+    supervisor.quiesce().await;
+    Ok(())
+}

@@ -1,0 +1,211 @@
+use termd_proto::Error;
+use termd_proto::v1::terminal_service_server::TerminalService;
+use termd_proto::v1::*;
+use tokio_stream::StreamExt;
+use tonic::{Request, Streaming};
+
+use super::{Api, Messages, Reply, parse, reply, stream};
+use crate::model::{ids, limits};
+use crate::process::signals;
+use crate::supervisor::{
+    AttachInput, Attachment, Conditions, ListFilter, LogQuery, ScopeName, StartOrder, StopOrder, detached,
+};
+
+#[tonic::async_trait]
+impl TerminalService for Api {
+    async fn start(&self, request: Request<StartRequest>) -> Reply<StartResponse> {
+        let (r, peer) = parse::open(request);
+        let (shared, on_name_conflict) = (r.process_scope() == ProcessScope::Workspace, r.on_name_conflict());
+        let holder = parse::holder(r.holder)?;
+        match (shared, &holder) {
+            (false, None) => Err(Error::invalid("a terminal of connection scope needs a holder; nothing was started")
+                .hint(
+                    "set holder to a lease from HoldLease or to a pid, or set process_scope to PROCESS_SCOPE_WORKSPACE",
+                ))?,
+            (true, Some(_)) => {
+                Err(Error::invalid("a terminal of workspace scope has no holder").hint("leave out one of the two"))?
+            }
+            _ => {}
+        }
+        if on_name_conflict != NameConflict::Unspecified && r.name.is_none() {
+            Err(Error::invalid("reusing or replacing a terminal needs a name").hint("give one"))?;
+        }
+        r.ready_text.as_deref().map(parse::pattern).transpose()?;
+        let order = StartOrder {
+            command: parse::command(r.command, r.command_bytes)?,
+            cwd: parse::path("cwd", parse::filled(r.cwd), r.cwd_bytes)?,
+            workspace: parse::path("workspace", r.workspace, r.workspace_bytes)?,
+            thread: parse::thread(r.thread_id)?,
+            name: r.name.as_deref().map(ids::parse_name).transpose()?,
+            labels: parse::labels(r.labels)?,
+            size: r.size.map(parse::size).transpose()?.unwrap_or_default(),
+            timeout: parse::duration(r.timeout)?,
+            holder,
+            no_queue: r.no_queue,
+            on_name_conflict,
+            request_id: parse::request_id(r.request_id)?,
+            inheritance: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
+        };
+        reply(StartResponse { terminal: Some(detached(self.0.start(parse::caller(peer, r.caller)?, order)).await?) })
+    }
+
+    async fn restart(&self, request: Request<RestartRequest>) -> Reply<RestartResponse> {
+        let (r, peer) = parse::open(request);
+        let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
+        let restart =
+            self.0.restart(parse::caller(peer, r.caller)?, r.terminal, inheritance, parse::request_id(r.request_id)?);
+        reply(RestartResponse { terminal: Some(detached(restart).await?) })
+    }
+
+    async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
+        let (r, peer) = parse::open(request);
+        let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
+        let filter =
+            ListFilter { scope, labels: r.labels, include_ended: r.include_ended, include_usage: r.include_usage };
+        reply(self.0.list(&parse::caller(peer, r.caller)?, filter, parse::page(r.page)?).await?)
+    }
+
+    async fn get(&self, request: Request<GetRequest>) -> Reply<GetResponse> {
+        let (r, peer) = parse::open(request);
+        reply(self.0.get(&parse::caller(peer, r.caller)?, &r.terminal).await?)
+    }
+
+    async fn find_owner(&self, request: Request<FindOwnerRequest>) -> Reply<FindOwnerResponse> {
+        let terminal = match request.into_inner() {
+            FindOwnerRequest { pid: Some(pid), port: None } => self.0.owner_of_pid(parse::pid(pid)?).await,
+            FindOwnerRequest { pid: None, port: Some(port) } => self.0.owner_of_port(parse::port(port)?).await,
+            FindOwnerRequest { .. } => {
+                Err(Error::invalid("give either a pid or a port").hint("set exactly one of them"))
+            }
+        };
+        reply(FindOwnerResponse { terminal: Some(terminal?) })
+    }
+
+    async fn stop(&self, request: Request<StopRequest>) -> Reply<StopResponse> {
+        let (r, peer) = parse::open(request);
+        let order = StopOrder {
+            signal: r.signal.as_deref().map(signals::parse).transpose()?,
+            grace: parse::duration(r.grace)?,
+            force: r.force,
+            spare: parse::list("spared program", r.spare)?,
+            no_default_spare: r.no_default_spare,
+            ..StopOrder::default()
+        };
+        reply(
+            detached(self.0.stop(
+                parse::caller(peer, r.caller)?,
+                parse::explicit_scope(r.scope)?,
+                order,
+                r.dry_run,
+                r.no_wait,
+            ))
+            .await?,
+        )
+    }
+
+    async fn kill_tree(&self, request: Request<KillTreeRequest>) -> Reply<KillTreeResponse> {
+        let (r, peer) = parse::open(request);
+        let kill = self.0.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, parse::duration(r.grace)?);
+        reply(KillTreeResponse { outcomes: vec![detached(kill).await?] })
+    }
+
+    async fn signal(&self, request: Request<SignalRequest>) -> Reply<SignalResponse> {
+        let (r, peer) = parse::open(request);
+        self.0.signal(&parse::caller(peer, r.caller)?, &r.terminal, signals::parse(&r.signal)?).await?;
+        reply(SignalResponse {})
+    }
+
+    async fn remove(&self, request: Request<RemoveRequest>) -> Reply<RemoveResponse> {
+        let (r, peer) = parse::open(request);
+        limits::SCOPE.check("scope", r.terminals.len())?;
+        reply(RemoveResponse { removed_terminal_ids: self.0.remove(&parse::caller(peer, r.caller)?, &r.terminals)? })
+    }
+
+    async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
+        let older_than = parse::duration(request.into_inner().older_than)?.unwrap_or_default();
+        reply(PruneResponse { removed_terminal_ids: self.0.prune(older_than)? })
+    }
+
+    type ReadLogStream = Messages<ReadLogResponse>;
+
+    async fn read_log(&self, request: Request<ReadLogRequest>) -> Reply<Self::ReadLogStream> {
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let query = LogQuery {
+            from: r.from_offset,
+            tail: r.tail_lines.map(|lines| lines as usize),
+            raw: r.raw,
+            follow: r.follow,
+        };
+        self.0.read_log(&parse::caller(peer, r.caller)?, &r.terminal, query, outbox)?;
+        reply(messages)
+    }
+
+    async fn wait(&self, request: Request<WaitRequest>) -> Reply<WaitResponse> {
+        let (r, peer) = parse::open(request);
+        let conditions = Conditions {
+            text: r.text.as_deref().map(parse::pattern).transpose()?,
+            from: r.from_offset,
+            port: r.port.map(parse::port).transpose()?,
+            idle: parse::duration(r.idle)?,
+            timeout: parse::duration(r.timeout)?,
+            timeout_skips_pauses: r.timeout_skips_pauses,
+        };
+        reply(self.0.wait(&parse::caller(peer, r.caller)?, &r.terminal, conditions).await?)
+    }
+
+    async fn send_input(&self, request: Request<SendInputRequest>) -> Reply<SendInputResponse> {
+        let (r, peer) = parse::open(request);
+        limits::INPUT.check("input", r.data.len())?;
+        reply(self.0.send_input(&parse::caller(peer, r.caller)?, &r.terminal, r.data, &r.keys, r.eof).await?)
+    }
+
+    async fn resize(&self, request: Request<ResizeRequest>) -> Reply<ResizeResponse> {
+        let (r, peer) = parse::open(request);
+        let size = parse::size(r.size.unwrap_or_default())?;
+        reply(ResizeResponse { screen: Some(self.0.resize(&parse::caller(peer, r.caller)?, &r.terminal, size).await?) })
+    }
+
+    async fn get_screen(&self, request: Request<GetScreenRequest>) -> Reply<GetScreenResponse> {
+        let (r, peer) = parse::open(request);
+        reply(GetScreenResponse { screen: Some(self.0.screen(&parse::caller(peer, r.caller)?, &r.terminal).await?) })
+    }
+
+    type WatchScreenStream = Messages<WatchScreenResponse>;
+
+    async fn watch_screen(&self, request: Request<WatchScreenRequest>) -> Reply<Self::WatchScreenStream> {
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let max_cols = if r.max_cols == 0 { usize::MAX } else { r.max_cols as usize };
+        self.0.watch_screen(&parse::caller(peer, r.caller)?, &r.terminal, max_cols, outbox)?;
+        reply(messages)
+    }
+
+    type AttachStream = Messages<AttachResponse>;
+
+    async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
+        let ((mut requests, peer), (outbox, messages)) = (parse::open(request), stream());
+        let mut first = requests.message().await?.unwrap_or_default();
+        let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
+        let AttachOpen { caller, terminal, read_only, from_offset, lossless } =
+            first.open.take().ok_or_else(unopened)?;
+        let attachment = Attachment { terminal, read_only, from: from_offset, lossless, first: attach_input(first) };
+        let inputs = requests.map_while(|request| request.ok().map(attach_input));
+        self.0.attach(&parse::caller(peer, caller)?, attachment, inputs, outbox).await?;
+        reply(messages)
+    }
+
+    async fn get_tabs(&self, request: Request<GetTabsRequest>) -> Reply<GetTabsResponse> {
+        let (r, peer) = parse::open(request);
+        reply(self.0.tabs(
+            &parse::caller(peer, r.caller)?,
+            parse::thread(r.thread_id)?,
+            r.width as usize,
+            r.active_terminal_id,
+        )?)
+    }
+}
+
+/// A window is as large as it is: one past the limit gets the limit, and one with no size sets none.
+fn attach_input(request: AttachRequest) -> AttachInput {
+    let clamp = |size: Size| Size { cols: size.cols.min(limits::MAX_SIDE), rows: size.rows.min(limits::MAX_SIDE) };
+    AttachInput { bytes: request.input, size: request.size.and_then(|size| parse::size(clamp(size)).ok()) }
+}

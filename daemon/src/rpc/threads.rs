@@ -1,0 +1,157 @@
+use termd_proto::Error;
+use termd_proto::v1::thread_service_server::ThreadService;
+use termd_proto::v1::*;
+use tonic::Request;
+
+use super::{Api, Reply, parse, reply};
+use crate::model::ids::{QuestionId, ThreadId};
+use crate::model::{limits, turn};
+use crate::supervisor::{Observed, ScopeName, ThreadChange, detached};
+
+#[tonic::async_trait]
+impl ThreadService for Api {
+    async fn put_thread(&self, request: Request<PutThreadRequest>) -> Reply<PutThreadResponse> {
+        let (r, peer) = parse::open(request);
+        let change = ThreadChange {
+            id: parse::thread(r.thread_id)?,
+            title: parse::text("title", limits::LINE, r.title)?,
+            workspace: parse::path("workspace", r.workspace, r.workspace_bytes)?,
+            parent: parse::thread(r.parent_id)?,
+            forked_from: parse::thread(r.forked_from_id)?,
+            permissions: parse::list("permission", r.permissions)?,
+        };
+        reply(PutThreadResponse {
+            thread: Some(detached(self.0.put_thread(parse::caller(peer, r.caller)?, change)).await?),
+        })
+    }
+
+    async fn list_threads(&self, request: Request<ListThreadsRequest>) -> Reply<ListThreadsResponse> {
+        let (r, peer) = parse::open(request);
+        let workspace = parse::path("workspace", r.workspace, r.workspace_bytes)?;
+        reply(self.0.list_threads(
+            &parse::caller(peer, r.caller)?,
+            workspace,
+            r.include_closed,
+            parse::page(r.page)?,
+        )?)
+    }
+
+    async fn get_brief(&self, request: Request<GetBriefRequest>) -> Reply<GetBriefResponse> {
+        reply(GetBriefResponse { brief: Some(self.0.brief(&ThreadId::parse(request.into_inner().thread_id)?).await?) })
+    }
+
+    async fn activate_thread(&self, request: Request<ActivateThreadRequest>) -> Reply<ActivateThreadResponse> {
+        let id = ThreadId::parse(request.into_inner().thread_id)?;
+        self.0.activate_thread(&id)?;
+        reply(ActivateThreadResponse { brief: Some(self.0.brief(&id).await?) })
+    }
+
+    async fn close_thread(&self, request: Request<CloseThreadRequest>) -> Reply<CloseThreadResponse> {
+        let (r, peer) = parse::open(request);
+        reply(detached(self.0.close_thread(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
+    }
+
+    async fn begin_turn(&self, request: Request<BeginTurnRequest>) -> Reply<BeginTurnResponse> {
+        let (r, peer) = parse::open(request);
+        limits::PROMPT.check("prompt", r.prompt.len())?;
+        let attachments = parse::list("attachment", r.attachments)?;
+        let prompt = turn::Prompt { text: r.prompt, attachments, mode: parse::text("mode", limits::ID, r.mode)? };
+        let (caller, id) = (parse::caller(peer, r.caller)?, ThreadId::parse(r.thread_id)?);
+        let turn =
+            self.0.begin_turn(&caller, &id, prompt, parse::holder(r.holder)?, parse::request_id(r.request_id)?).await?;
+        reply(BeginTurnResponse { turn: Some(turn) })
+    }
+
+    async fn add_note(&self, request: Request<AddNoteRequest>) -> Reply<AddNoteResponse> {
+        let r = request.into_inner();
+        let kind = r.kind();
+        if matches!(kind, NoteKind::Unspecified | NoteKind::Terminal) {
+            Err(Error::invalid("the note has no kind that a host may write")
+                .hint("use output, tool, hook, patch or reasoning"))?;
+        }
+        limits::NOTE.check("note", r.text.len())?;
+        self.0.add_note(&ThreadId::parse(r.thread_id)?, turn::Note::new(kind, r.text))?;
+        reply(AddNoteResponse {})
+    }
+
+    async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
+        reply(EndTurnResponse { turn: Some(self.0.end_turn(&ThreadId::parse(request.into_inner().thread_id)?)?) })
+    }
+
+    async fn interrupt_turn(&self, request: Request<InterruptTurnRequest>) -> Reply<InterruptTurnResponse> {
+        let (r, peer) = parse::open(request);
+        reply(detached(self.0.interrupt_turn(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
+    }
+
+    async fn undo_turns(&self, request: Request<UndoTurnsRequest>) -> Reply<UndoTurnsResponse> {
+        let (r, peer) = parse::open(request);
+        if r.count == Some(0) {
+            Err(Error::invalid("the number of turns to undo is 0").hint("give 1 or more"))?;
+        }
+        reply(self.0.undo_turns(
+            &parse::caller(peer, None)?,
+            &ThreadId::parse(r.thread_id)?,
+            r.count.unwrap_or(1) as usize,
+        )?)
+    }
+
+    async fn list_turns(&self, request: Request<ListTurnsRequest>) -> Reply<ListTurnsResponse> {
+        let r = request.into_inner();
+        let search = parse::text("search", limits::PATTERN, r.search)?;
+        reply(self.0.list_turns(
+            &ThreadId::parse(r.thread_id)?,
+            search.as_deref(),
+            r.include_undone,
+            parse::page(r.page)?,
+        )?)
+    }
+
+    async fn ask(&self, request: Request<AskRequest>) -> Reply<AskResponse> {
+        let (r, peer) = parse::open(request);
+        limits::NOTE.check("question", r.text.len())?;
+        let text =
+            parse::filled(r.text).ok_or_else(|| Error::invalid("the question is blank").hint("say what is asked"))?;
+        let unheld = || {
+            Error::invalid("a question needs a holder")
+                .hint("give a lease or a pid, so that it cannot stay open for ever")
+        };
+        let (holder, id) = (parse::holder(r.holder)?.ok_or_else(unheld)?, ThreadId::parse(r.thread_id)?);
+        let ask = self.0.ask(parse::caller(peer, None)?, id, text, r.pause, holder, parse::request_id(r.request_id)?);
+        reply(AskResponse { question: Some(detached(ask).await?) })
+    }
+
+    async fn await_answer(&self, request: Request<AwaitAnswerRequest>) -> Reply<AwaitAnswerResponse> {
+        reply(AwaitAnswerResponse { answer: self.0.await_answer(&QuestionId(request.into_inner().question_id)).await? })
+    }
+
+    async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerResponse> {
+        let (r, peer) = parse::open(request);
+        limits::NOTE.check("answer", r.text.len())?;
+        let answer = self.0.answer(parse::caller(peer, None)?, QuestionId(r.question_id.trim().into()), r.text);
+        reply(AnswerResponse { question: Some(detached(answer).await?) })
+    }
+
+    async fn list_audit(&self, request: Request<ListAuditRequest>) -> Reply<ListAuditResponse> {
+        let (r, peer) = parse::open(request);
+        let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
+        reply(self.0.list_audit(&parse::caller(peer, r.caller)?, scope, parse::page(r.page)?)?)
+    }
+
+    async fn observe(&self, request: Request<ObserveRequest>) -> Reply<ObserveResponse> {
+        let (mut r, peer) = parse::open(request);
+        // A hook cannot ask its agent for less, so what is too long is cut rather than refused.
+        let limit = if r.observation() == Observation::Prompted { limits::PROMPT } else { limits::NOTE };
+        r.text.truncate(r.text.floor_char_boundary(limit.0));
+        let event = Observed {
+            observation: r.observation(),
+            thread: ThreadId::parse(r.thread_id)?,
+            parent: parse::thread(r.parent_id)?,
+            text: r.text,
+            turn_key: parse::text("turn key", limits::ID, r.turn_key)?,
+            holder: parse::holder(r.holder)?,
+            title: parse::text("title", limits::LINE, r.title)?,
+            patches: r.patches,
+        };
+        reply(ObserveResponse { paused: self.0.observe(&parse::caller(peer, r.caller)?, event)? })
+    }
+}

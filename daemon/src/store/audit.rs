@@ -1,0 +1,80 @@
+use rusqlite::{Row, params};
+use termd_proto::Result;
+
+use super::{Json, Store, first, record};
+use crate::model::audit::Entry;
+use crate::model::ids::{TerminalId, ThreadId};
+use crate::model::{OsText, limits};
+
+#[derive(Clone, Copy, Debug)]
+pub struct EntryId(pub i64);
+
+/// Something that an entry touched, and by which it can be found.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Subject(String);
+
+impl Subject {
+    pub fn terminal(id: &TerminalId) -> Self {
+        Self(format!("terminal:{id}"))
+    }
+
+    pub fn thread(id: &ThreadId) -> Self {
+        Self(format!("thread:{id}"))
+    }
+
+    pub fn workspace(path: &OsText) -> Self {
+        Self(format!("workspace:{}", path.0.escape_ascii()))
+    }
+}
+
+fn numbered(row: &Row<'_>) -> rusqlite::Result<(EntryId, Entry)> {
+    Ok((row.get(1)?, record(row)?))
+}
+
+impl Store {
+    pub fn add_entry(&self, entry: &Entry, subjects: &[Subject]) -> Result<EntryId> {
+        self.run("INSERT INTO audit VALUES (NULL, ?, ?)", params![entry.result.is_none(), Json(entry)])?;
+        let id = EntryId(self.0.last_insert_rowid());
+        for Subject(subject) in subjects {
+            self.run("INSERT OR IGNORE INTO audit_subjects VALUES (?, ?)", params![subject, id])?;
+        }
+        Ok(id)
+    }
+
+    pub fn set_result(&self, id: EntryId, result: &str) -> Result<()> {
+        let sql = "UPDATE audit SET pending = 0, record = json_set(record, '$.result', ?) WHERE id = ?";
+        self.run(sql, params![result, id]).map(drop)
+    }
+
+    pub fn pending_entries(&self) -> Result<Vec<(EntryId, Entry)>> {
+        self.all("SELECT record, id FROM audit WHERE pending = 1", [], numbered)
+    }
+
+    /// Entries in order; with `subjects`, those that touched one of them.
+    pub fn entries_after(
+        &self,
+        after: i64,
+        subjects: Option<&[Subject]>,
+        most: usize,
+    ) -> Result<Vec<(EntryId, Entry)>> {
+        let sql = "SELECT record, id FROM audit WHERE id > ?1 AND (?2 IS NULL OR id IN
+                       (SELECT entry FROM audit_subjects WHERE subject IN (SELECT value FROM json_each(?2))))
+                   ORDER BY id LIMIT ?3";
+        self.all(sql, params![after, subjects.map(Json), most as i64], numbered)
+    }
+
+    pub fn last_entry(&self, Subject(subject): &Subject) -> Result<Option<Entry>> {
+        let sql = "SELECT record FROM audit WHERE id = (SELECT max(entry) FROM audit_subjects WHERE subject = ?)";
+        self.one(sql, [subject], record)
+    }
+
+    /// Keeps the trail within its limit.
+    pub fn trim_audit(&self) -> Result<()> {
+        let last: Option<i64> = self.one("SELECT max(id) FROM audit", [], first)?.flatten();
+        let cut = last.unwrap_or(0) - limits::AUDIT_ENTRIES as i64;
+        if self.run("DELETE FROM audit WHERE id <= ?", [cut])? > 0 {
+            self.run("DELETE FROM audit_subjects WHERE entry <= ?", [cut])?;
+        }
+        Ok(())
+    }
+}

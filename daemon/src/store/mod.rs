@@ -1,0 +1,152 @@
+//! SQLite: whatever was acknowledged is in here, and survives `kill -9`.
+
+mod audit;
+mod pauses;
+mod questions;
+mod terminals;
+mod threads;
+mod turns;
+
+use std::path::Path;
+
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql};
+use rusqlite_migration::{M, Migrations};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use termd_proto::{Error, Result};
+
+pub use audit::{EntryId, Subject};
+
+/// Append only: a released migration never changes.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001_initial.sql"))];
+
+pub struct Store(Connection);
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = |cause: &dyn std::fmt::Display| {
+            let hint = "restore it from a backup, or move it aside to start with no records; termd has not changed it";
+            Error::failed(format!("cannot use the database {}: {cause}", path.display())).hint(hint)
+        };
+        let explain = |error: rusqlite::Error| match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => failure(error),
+            _ => unusable(&error),
+        };
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut db = Connection::open_with_flags(path, flags).map_err(explain)?;
+        // Closing a database that turns out to be unusable must not write to it.
+        db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(explain)?;
+        // With the lock exclusive there is no shared-memory file, which a full disk would refuse.
+        db.pragma_update(None, "locking_mode", "EXCLUSIVE").map_err(explain)?;
+
+        let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0)).map_err(explain);
+        let (version, tables) = (number("PRAGMA user_version")?, number("SELECT count(*) FROM sqlite_schema")?);
+        if version > MIGRATIONS.len() as i64 {
+            let known = MIGRATIONS.len();
+            let message =
+                format!("{} is from a newer termd (format {version}; this one reads {known})", path.display());
+            return Err(Error::failed(message).hint("install that release or a later one; nothing was changed"));
+        }
+        if version <= 0 && tables > 0 {
+            return Err(unusable(&"it is not termd's"));
+        }
+        // NORMAL syncs at checkpoints only: a commit survives the daemon's death, and a power cut ends every terminal anyway.
+        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
+            .map_err(explain)?;
+        if version < MIGRATIONS.len() as i64 {
+            Migrations::from_slice(MIGRATIONS).to_latest(&mut db).map_err(|error| unusable(&error))?;
+        }
+        db.set_prepared_statement_cache_capacity(96);
+        Ok(Self(db))
+    }
+
+    /// Runs `work` so that all of its writes are stored, or none. It may be nested.
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.0.is_autocommit() {
+            return work();
+        }
+        self.run("BEGIN", [])?;
+        let result = work().and_then(|value| self.run("COMMIT", []).map(|_| value));
+        if !self.0.is_autocommit() {
+            let _ = self.run("ROLLBACK", []);
+        }
+        result
+    }
+
+    fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
+        self.0.prepare_cached(sql).and_then(|mut statement| statement.execute(values)).map_err(failure)
+    }
+
+    fn one<T>(&self, sql: &str, values: impl Params, read: impl Reader<T>) -> Result<Option<T>> {
+        self.0
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.query_row(values, read).optional())
+            .map_err(failure)
+    }
+
+    fn all<T>(&self, sql: &str, values: impl Params, read: impl Reader<T>) -> Result<Vec<T>> {
+        self.0
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.query_map(values, read)?.collect())
+            .map_err(failure)
+    }
+}
+
+trait Reader<T>: FnMut(&Row<'_>) -> rusqlite::Result<T> {}
+impl<T, F: FnMut(&Row<'_>) -> rusqlite::Result<T>> Reader<T> for F {}
+
+fn first<T: FromSql>(row: &Row<'_>) -> rusqlite::Result<T> {
+    row.get(0)
+}
+
+fn record<T: DeserializeOwned>(row: &Row<'_>) -> rusqlite::Result<T> {
+    first(row).map(|Json(value)| value)
+}
+
+fn failure(error: rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => {
+            Error::failed("the disk is full; nothing was changed").hint("free some space; stop and ls still work")
+        }
+        _ => Error::failed(format!("the database failed: {error}"))
+            .hint("`termctl doctor` checks the disk; a damaged termd.db can be restored or moved aside"),
+    }
+}
+
+/// A column that holds JSON.
+struct Json<T>(T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        let text =
+            serde_json::to_string(&self.0).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        Ok(text.into())
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(|error| FromSqlError::Other(error.into()))
+    }
+}
+
+macro_rules! columns {
+    ($($wrapper:path),*) => {$(
+        impl ToSql for $wrapper {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                self.0.to_sql()
+            }
+        }
+
+        impl FromSql for $wrapper {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                FromSql::column_result(value).map(Self)
+            }
+        }
+    )*};
+}
+
+use crate::model::{self, ids};
+columns!(ids::TerminalId, ids::ThreadId, ids::Token, ids::QuestionId, ids::LeaseId, ids::TurnId);
+columns!(model::OsText, model::time::Moment, EntryId);

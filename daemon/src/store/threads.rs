@@ -1,0 +1,134 @@
+use rusqlite::{Row, params};
+use termd_proto::Result;
+
+use super::{Json, Store, first};
+use crate::model::ids::ThreadId;
+use crate::model::thread::{Activity, Thread};
+use crate::model::time::Moment;
+use crate::model::{OsText, limits};
+
+fn thread(row: &Row<'_>) -> rusqlite::Result<Thread> {
+    Ok(Thread {
+        id: row.get(1)?,
+        title: row.get(2)?,
+        workspace: row.get(3)?,
+        parent: row.get(4)?,
+        forked_from: row.get(5)?,
+        permissions: row.get::<_, Json<_>>(6)?.0,
+        closed: row.get(7)?,
+        context_revision: row.get(8)?,
+        preview: row.get(9)?,
+    })
+}
+
+impl Store {
+    /// Inserts or updates a thread, and counts that as a use of it.
+    pub fn put_thread(&self, t: &Thread) -> Result<()> {
+        let sql = "INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+                   ON CONFLICT (id) DO UPDATE SET title = ?2, workspace = ?3, parent_id = ?4, forked_from_id = ?5,
+                   permissions = ?6, closed = ?7, context_revision = ?8, preview = ?9, used_at = ?10";
+        let (permissions, now) = (Json(&t.permissions), Moment::now());
+        let values = params![
+            t.id,
+            t.title,
+            t.workspace,
+            t.parent,
+            t.forked_from,
+            permissions,
+            t.closed,
+            t.context_revision,
+            t.preview,
+            now
+        ];
+        self.run(sql, values).map(drop)
+    }
+
+    pub fn touch_thread(&self, id: &ThreadId) -> Result<()> {
+        self.run("UPDATE threads SET used_at = ? WHERE id = ?", params![Moment::now(), id]).map(drop)
+    }
+
+    pub fn delete_thread(&self, id: &ThreadId) -> Result<()> {
+        self.run("DELETE FROM threads WHERE id = ?", [id]).map(drop)
+    }
+
+    pub fn thread(&self, id: &ThreadId) -> Result<Option<Thread>> {
+        self.one("SELECT * FROM threads WHERE id = ?", [id], thread)
+    }
+
+    pub fn thread_count(&self) -> Result<usize> {
+        Ok(self.one("SELECT count(*) FROM threads", [], first::<i64>)?.unwrap_or(0) as usize)
+    }
+
+    /// Threads in order of creation, each with its place in that order.
+    pub fn threads_after(
+        &self,
+        after: i64,
+        workspace: Option<&OsText>,
+        closed: bool,
+        most: usize,
+    ) -> Result<Vec<(i64, Thread)>> {
+        let sql = "SELECT * FROM threads WHERE sequence > ?1 AND (?2 IS NULL OR workspace = ?2) AND (?3 OR NOT closed)
+                   ORDER BY sequence LIMIT ?4";
+        self.all(sql, params![after, workspace, closed, most as i64], |row: &Row<'_>| Ok((row.get(0)?, thread(row)?)))
+    }
+
+    pub fn has_threads_in(&self, workspace: &OsText) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM threads WHERE workspace = ?", [workspace], first::<i64>)?.is_some())
+    }
+
+    pub fn children(&self, id: &ThreadId) -> Result<Vec<Thread>> {
+        self.all("SELECT * FROM threads WHERE parent_id = ? ORDER BY sequence", [id], thread)
+    }
+
+    /// The thread, its parent, and so on.
+    pub fn lineage(&self, id: &ThreadId) -> Result<Vec<ThreadId>> {
+        let (mut lineage, mut next) = (Vec::new(), Some(id.clone()));
+        while let Some(id) = next.filter(|_| lineage.len() <= limits::THREAD_DEPTH) {
+            next = self.one("SELECT parent_id FROM threads WHERE id = ?", [&id], first)?.flatten();
+            lineage.push(id);
+        }
+        Ok(lineage)
+    }
+
+    /// The thread and its descendants, a generation at a time.
+    pub fn generations(&self, root: Thread) -> Result<Vec<Vec<Thread>>> {
+        let (mut generations, mut next) = (Vec::new(), vec![root]);
+        while !next.is_empty() && generations.len() <= limits::THREAD_DEPTH {
+            let children = next.iter().map(|parent| self.children(&parent.id)).collect::<Result<Vec<_>>>()?;
+            generations.push(std::mem::replace(&mut next, children.concat()));
+        }
+        Ok(generations)
+    }
+
+    pub fn activity(&self, id: &ThreadId) -> Result<Activity> {
+        let sql = "SELECT (SELECT count(*) FROM turns WHERE thread_id = ?1 AND undone = 0),
+                          EXISTS (SELECT 1 FROM turns WHERE thread_id = ?1 AND state = 1),
+                          (SELECT count(*) FROM questions WHERE thread_id = ?1 AND open = 1),
+                          EXISTS (SELECT 1 FROM active_threads WHERE thread_id = ?1)";
+        let read = |row: &Row<'_>| {
+            Ok(Activity { turns: row.get(0)?, turn_open: row.get(1)?, questions: row.get(2)?, active: row.get(3)? })
+        };
+        Ok(self.one(sql, [id], read)?.unwrap_or_default())
+    }
+
+    pub fn active_thread(&self, workspace: &OsText) -> Result<Option<ThreadId>> {
+        self.one("SELECT thread_id FROM active_threads WHERE workspace = ?", [workspace], first)
+    }
+
+    pub fn activate(&self, thread: &Thread) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO active_threads VALUES (?, ?)", params![thread.workspace, thread.id]).map(drop)
+    }
+
+    pub fn deactivate(&self, id: &ThreadId) -> Result<()> {
+        self.run("DELETE FROM active_threads WHERE thread_id = ?", [id]).map(drop)
+    }
+
+    /// Threads unused since then, with no child, open turn or open question.
+    pub fn stale_threads(&self, since: Moment) -> Result<Vec<Thread>> {
+        let sql = "SELECT * FROM threads AS t WHERE used_at < ?
+                   AND NOT EXISTS (SELECT 1 FROM threads WHERE parent_id = t.id)
+                   AND NOT EXISTS (SELECT 1 FROM turns WHERE thread_id = t.id AND state = 1)
+                   AND NOT EXISTS (SELECT 1 FROM questions WHERE thread_id = t.id AND open = 1)";
+        self.all(sql, [since], thread)
+    }
+}

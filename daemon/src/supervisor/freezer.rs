@@ -1,0 +1,125 @@
+//! Making the processes agree with the tokens. Nothing is counted: each pass derives what must be frozen.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use termd_keeper::protocol::Order;
+use termd_proto::v1::{Fate, ProcessOutcome};
+
+use super::live::{Handle, Live};
+use super::{State, Supervisor, blocking};
+use crate::model::Identity;
+use crate::model::ids::TerminalId;
+use crate::model::terminal::Freeze;
+use crate::model::time::Moment;
+use crate::process::{Run, freeze};
+
+/// After this long a pause reports what still runs, and keeps its token.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl Supervisor {
+    /// Freezes what a token covers, thaws what none does, and starts what was held, in order.
+    pub(super) async fn reconcile(&'static self) {
+        let _freezer = self.freezer.lock().await;
+        let freezing = self.lock().select(true, |live| live.launched && !live.frozen);
+        for handle in &freezing {
+            self.launch_settled(handle).await;
+        }
+        let thawing = self.lock().select(false, |live| live.record.freeze.is_some());
+        if !freezing.is_empty() || !thawing.is_empty() {
+            blocking(move || {
+                self.freeze(&freezing);
+                self.thaw(&thawing);
+            })
+            .await;
+        }
+        let held = self.lock().select(false, |live| !live.launched);
+        for handle in held {
+            if self.lock().launch(&handle.id) {
+                self.launch_settled(&handle).await;
+            }
+        }
+    }
+
+    fn freeze(&self, handles: &[Arc<Handle>]) {
+        // Who was suspended already is recorded before any signal, so that recovery can tell them from those termd stopped.
+        let fresh: Vec<_> = handles
+            .iter()
+            .map(|it| self.lock().live.get(&it.id).is_some_and(|live| live.record.freeze.is_none()))
+            .collect();
+        let stopped = |handle: &Handle| -> Vec<Identity> {
+            handle.group.lock().list().members.iter().filter(|it| it.run == Run::Stopped).map(|it| it.id).collect()
+        };
+        let suspended: Vec<_> =
+            handles.iter().zip(&fresh).filter(|(_, fresh)| **fresh).map(|(it, _)| (&it.id, stopped(it))).collect();
+        let mut state = self.lock();
+        for (id, suspended) in suspended {
+            if let Some(live) = state.live.get_mut(id) {
+                set_freeze(live, Some(Freeze { suspended }));
+            }
+        }
+        state.save(handles.iter().map(|handle| &handle.id));
+        drop(state);
+
+        let groups: Vec<_> = handles.iter().map(|handle| &*handle.group).collect();
+        let results = freeze::freeze(&groups, PATIENCE, |index, process| {
+            let (mut state, id) = (self.lock(), &handles[index].id);
+            let record = state.live.get_mut(id).and_then(|live| live.record.freeze.as_mut());
+            if let Some(record) = record.filter(|record| fresh[index] && !record.suspended.contains(&process)) {
+                record.suspended.push(process);
+                state.save([id]);
+            }
+        });
+        for (handle, result) in handles.iter().zip(results) {
+            let unfrozen = result.running.into_iter().map(|(process, reason)| ProcessOutcome {
+                pid: process.pid() as u32,
+                command: process.command_line(),
+                fate: Fate::Survived.into(),
+                reason: Some(reason),
+            });
+            let (unfrozen, mut state) = (unfrozen.collect(), self.lock());
+            if let Some(live) = state.live.get_mut(&handle.id) {
+                (live.frozen, live.unfrozen) = (true, unfrozen);
+                state.announce(&handle.id);
+            }
+        }
+    }
+
+    fn thaw(&self, handles: &[Arc<Handle>]) {
+        for handle in handles {
+            let record = self.lock().live.get(&handle.id).and_then(|live| live.record.freeze.clone());
+            freeze::thaw(&handle.group, &record.unwrap_or_default().suspended);
+        }
+        let mut state = self.lock();
+        for handle in handles {
+            let Some(live) = state.live.get_mut(&handle.id) else { continue };
+            (live.frozen, live.unfrozen) = (false, Vec::new());
+            set_freeze(live, None);
+            state.announce(&handle.id);
+        }
+        state.save(handles.iter().map(|handle| &handle.id));
+    }
+}
+
+fn set_freeze(live: &mut Live, freeze: Option<Freeze>) {
+    live.record.timeout.iter_mut().for_each(|timeout| timeout.clock.set_running(freeze.is_none(), Moment::now()));
+    live.record.freeze = freeze;
+}
+
+impl State {
+    /// The terminals, in order, that are `wanted` and that the tokens do or do not cover. A stop overrides a pause.
+    fn select(&self, paused: bool, wanted: impl Fn(&Live) -> bool) -> Vec<Arc<Handle>> {
+        let terminals = self.in_order().into_iter().filter(|live| live.stop.is_none() && wanted(live));
+        terminals.filter(|live| self.is_paused(&live.record) == paused).map(|live| live.handle.clone()).collect()
+    }
+
+    /// Lets a held terminal go, unless it has been paused again or stopped since it was selected.
+    fn launch(&mut self, id: &TerminalId) -> bool {
+        let free = self.live.get(id).is_some_and(|live| live.record.stop.is_none() && !self.is_paused(&live.record));
+        if let Some(live) = self.live.get_mut(id).filter(|_| free) {
+            live.launched = true;
+            live.handle.tell(&[Order::Go]);
+        }
+        free
+    }
+}

@@ -1,0 +1,234 @@
+//! What the daemon holds in memory for a terminal.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+use termd_keeper::protocol::Order;
+use termd_proto::v1::{ErrorReason, ProcessOutcome, TerminalState};
+use termd_proto::{Error, Result};
+use tokio::sync::watch;
+
+use super::stop::Progress;
+use super::{Settings, State, Supervisor, best_effort};
+use crate::model::ids::TerminalId;
+use crate::model::terminal::{Containment, Life, Size, Terminal};
+use crate::output::log;
+use crate::output::replay::Replay;
+use crate::process::cgroup::Cgroup;
+use crate::process::keeper::Link;
+use crate::process::pty::Pty;
+use crate::process::{self, Group};
+
+/// The folder of terminals' folders, relative to the daemon's cwd.
+pub const TERMINALS: &str = "terminals";
+
+pub struct Live {
+    pub record: Terminal,
+    pub handle: Arc<Handle>,
+    pub keeper_pid: Option<i32>,
+    /// Whether the keeper has been told to go.
+    pub launched: bool,
+    /// Whether a freeze has run to its end, and what it could not reach.
+    pub frozen: bool,
+    pub unfrozen: Vec<ProcessOutcome>,
+    pub suspended: bool,
+    /// Whether a task is waiting for its last process, because no keeper can vouch for that.
+    pub trailed: bool,
+    pub ports: Vec<u16>,
+    /// The length of the log when `record.preview` was read from it.
+    pub previewed: u64,
+    pub stop: Option<Progress>,
+}
+
+/// The parts of a terminal that tasks use without the state's lock.
+pub struct Handle {
+    pub id: TerminalId,
+    pub folder: PathBuf,
+    pub link: Option<Link>,
+    pub pty: Mutex<Option<Arc<Pty>>>,
+    pub group: Arc<Mutex<Group>>,
+    pub pulse: watch::Sender<Pulse>,
+    pub replay: Mutex<Replay>,
+    /// Held by whoever is typing; the length of the line that has no end yet.
+    pub typing: tokio::sync::Mutex<usize>,
+    pub application_cursor: AtomicBool,
+}
+
+/// What tasks wait on.
+#[derive(Clone, Debug)]
+pub struct Pulse {
+    /// Rises with every change but output.
+    pub epoch: u64,
+    pub state: TerminalState,
+    pub life: Life,
+    pub size: Size,
+    pub log_end: u64,
+    /// Whether the keeper has reported, or is known to be gone.
+    pub heard: bool,
+    /// Whether the kernel confirmed that no process is left.
+    pub verified: bool,
+    /// Why the command could not be started.
+    pub failure: Option<Box<Error>>,
+}
+
+impl Pulse {
+    pub fn has_ended(&self) -> bool {
+        self.state.has_ended()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        matches!(self.state, TerminalState::Paused | TerminalState::Held)
+    }
+}
+
+pub fn folder(id: &TerminalId) -> PathBuf {
+    Path::new(TERMINALS).join(&id.0)
+}
+
+/// The environment entries by which a terminal's processes can be recognised.
+pub fn marker(settings: &Settings, id: &TerminalId) -> Vec<OsString> {
+    let mut home = OsString::from("TERMD_HOME=");
+    home.push(&settings.paths.home);
+    vec![format!("TERMD_TERMINAL={id}").into(), home]
+}
+
+impl Handle {
+    pub fn new(settings: &Settings, record: &Terminal, link: Option<Link>) -> Self {
+        let folder = folder(&record.id);
+        // After a reboot the same path could be anybody's cgroup.
+        let cgroup =
+            record.cgroup.as_ref().filter(|_| record.boot == process::boot()).map(|it| Cgroup(it.path().into()));
+        let search = (record.containment == Containment::Scan && link.is_some()).then(Default::default);
+        let pulse = Pulse {
+            epoch: 0,
+            state: record.state(false, false),
+            life: record.life,
+            size: record.size,
+            log_end: record.log_end,
+            heard: link.is_none(),
+            verified: false,
+            failure: None,
+        };
+        Self {
+            id: record.id.clone(),
+            replay: Mutex::new(Replay::new(&folder, settings.config.log_limit)),
+            folder,
+            link,
+            pty: Mutex::default(),
+            group: Arc::new(Mutex::new(Group { keeper: None, cgroup, search })),
+            pulse: watch::Sender::new(pulse),
+            typing: Default::default(),
+            application_cursor: AtomicBool::new(false),
+        }
+    }
+
+    pub fn tell(&self, orders: &[Order]) {
+        self.link.iter().for_each(|link| link.send(orders));
+    }
+
+    pub fn now(&self) -> Pulse {
+        self.pulse.borrow().clone()
+    }
+
+    /// Waits until the condition holds or the terminal has ended.
+    pub async fn until(&self, mut condition: impl FnMut(&Pulse) -> bool) -> Pulse {
+        let mut pulses = self.pulse.subscribe();
+        let _ = pulses.wait_for(|pulse| pulse.has_ended() || condition(pulse)).await;
+        self.now()
+    }
+
+    /// The length of the log at this instant. Reports of it are coalesced, and may be a little behind.
+    pub fn log_end(&self) -> u64 {
+        log::span(&self.folder).end.max(self.pulse.borrow().log_end)
+    }
+
+    /// The pty, if the terminal can take input or a signal now.
+    pub fn awake_pty(&self) -> Result<Arc<Pty>> {
+        if self.now().is_paused() {
+            let error = Error::new(ErrorReason::Paused, format!("{} is paused; nothing was sent", self.id));
+            return Err(error.hint("`termctl pauses` shows who holds it"));
+        }
+        self.open_pty()
+    }
+
+    pub fn open_pty(&self) -> Result<Arc<Pty>> {
+        self.pty.lock().clone().ok_or_else(|| self.ended_error())
+    }
+
+    pub fn ended_error(&self) -> Error {
+        let id = &self.id;
+        Error::new(ErrorReason::Ended, format!("{id} has ended")).hint(format!("`termctl restart {id}` runs it again"))
+    }
+}
+
+impl Live {
+    pub fn new(settings: &Settings, record: Terminal, link: Option<Link>) -> Self {
+        Self {
+            handle: Arc::new(Handle::new(settings, &record, link)),
+            keeper_pid: None,
+            launched: record.life != Life::Held,
+            frozen: false,
+            unfrozen: Vec::new(),
+            suspended: false,
+            trailed: false,
+            ports: Vec::new(),
+            previewed: 0,
+            stop: None,
+            record,
+        }
+    }
+
+    pub fn state(&self) -> TerminalState {
+        self.record.state(self.frozen, self.suspended)
+    }
+
+    /// Tells waiting tasks how the terminal stands.
+    pub fn beat(&self) {
+        self.handle.pulse.send_modify(|pulse| {
+            (pulse.state, pulse.life, pulse.size) = (self.state(), self.record.life, self.record.size);
+            pulse.epoch += 1;
+        });
+    }
+}
+
+impl State {
+    /// Stores the records of these live terminals, as far as the disk allows.
+    pub fn save<'a>(&self, ids: impl IntoIterator<Item = &'a TerminalId>) {
+        let mut terminals = ids.into_iter().filter_map(|id| self.live.get(id));
+        best_effort(self.store.atomically(|| terminals.try_for_each(|live| self.store.update_terminal(&live.record))));
+    }
+
+    /// Tells tasks and clients that a live terminal changed.
+    pub fn announce(&mut self, id: &TerminalId) {
+        self.live.get(id).into_iter().for_each(Live::beat);
+        self.publish_terminal(id);
+    }
+
+    /// The record of a terminal, live or ended.
+    pub fn record(&self, id: &TerminalId) -> Result<Terminal> {
+        match self.live.get(id).map(|live| &live.record).or(self.unsaved.get(id)) {
+            Some(record) => Ok(record.clone()),
+            None => self.store.terminal(id)?.ok_or_else(|| Error::not_found(format!("terminal {id} has been removed"))),
+        }
+    }
+
+    /// Live terminals in order of creation.
+    pub fn in_order(&self) -> Vec<&Live> {
+        let mut terminals: Vec<_> = self.live.values().collect();
+        terminals.sort_unstable_by_key(|live| live.record.sequence);
+        terminals
+    }
+}
+
+impl Supervisor {
+    /// The handle of a live terminal, or one that reads what an ended terminal left.
+    pub(super) fn handle(&self, state: &State, id: &TerminalId) -> Result<Arc<Handle>> {
+        match state.live.get(id) {
+            Some(live) => Ok(live.handle.clone()),
+            None => Ok(Arc::new(Handle::new(&self.settings, &state.record(id)?, None))),
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! From a client's words to terminals, threads and workspaces, before anything is done.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use termd_proto::text::{count, fit};
+use termd_proto::v1::ErrorReason;
+use termd_proto::{Error, Result};
+
+use super::live::{Handle, Live};
+use super::{State, Supervisor, best_effort, workspace};
+use crate::model::OsText;
+use crate::model::audit::Actor;
+use crate::model::ids::{Selector, TerminalId, ThreadId};
+use crate::model::pause::{Place, Scope};
+use crate::model::terminal::{Containment, Terminal};
+use crate::model::thread::Thread;
+use crate::model::time::Moment;
+use crate::process;
+
+/// A prefix keeps its meaning this long after its terminal ends, so that a repeated command cannot hit another.
+const RECENT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Default)]
+pub struct Caller {
+    /// From the socket; 0 if it is in another pid namespace.
+    pub pid: i32,
+    pub cwd: Option<OsText>,
+    pub inherited_workspace: Option<OsText>,
+    pub thread: Option<ThreadId>,
+}
+
+/// A scope as a client names it.
+pub enum ScopeName {
+    Terminals(Vec<String>),
+    Thread { id: ThreadId, descendants: bool },
+    Workspace(OsText),
+    All,
+}
+
+/// Calls that change nothing may guess further than those that do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Change,
+}
+
+impl Caller {
+    pub(super) fn workspace(&self) -> Option<OsText> {
+        Some(workspace::of(&workspace::canonical(self.cwd.as_ref()?), self.inherited_workspace.as_ref()))
+    }
+
+    pub(super) fn absolute(&self, path: &OsText) -> Result<OsText> {
+        match &self.cwd {
+            _ if path.path().is_absolute() => Ok(path.clone()),
+            Some(cwd) => Ok(cwd.path().join(path.path()).components().collect::<std::path::PathBuf>().into()),
+            None => Err(Error::invalid(format!("\"{path}\" is relative, and the caller has no cwd"))
+                .hint("give an absolute path, or set caller.cwd")),
+        }
+    }
+
+    pub(super) fn actor(&self) -> Actor {
+        let mut names = process::ancestry(self.pid).map(|process| process.name);
+        Actor { pid: self.pid, program: names.next().unwrap_or("unknown".into()), parent_program: names.next() }
+    }
+}
+
+impl ScopeName {
+    /// Whether this is what a bare `stop` asks for.
+    pub(super) fn is_own_thread(&self, caller: &Caller) -> bool {
+        matches!(self, Self::Thread { id, descendants: false } if Some(id) == caller.thread.as_ref())
+    }
+}
+
+impl Supervisor {
+    pub(super) fn find(&self, caller: &Caller, terminal: &str, access: Access) -> Result<Arc<Handle>> {
+        let state = self.lock();
+        self.handle(&state, &state.resolve(caller, terminal, access)?)
+    }
+}
+
+impl State {
+    pub(super) fn resolve(&self, caller: &Caller, terminal: &str, access: Access) -> Result<TerminalId> {
+        match Selector::parse(terminal)? {
+            Selector::Prefix(id) if self.live.contains_key(&TerminalId(id.clone())) => Ok(TerminalId(id)),
+            Selector::Prefix(prefix) => self.by_prefix(&prefix, access),
+            Selector::Name(name) => self.by_name(caller, &name, access),
+        }
+    }
+
+    fn by_prefix(&self, prefix: &str, access: Access) -> Result<TerminalId> {
+        let since = Moment::now().minus(RECENT);
+        let (recent, older): (Vec<_>, Vec<_>) = self
+            .store
+            .terminals_by_prefix(prefix)?
+            .into_iter()
+            .partition(|(_, ended)| ended.is_none_or(|at| at > since));
+        let matches: Vec<_> = if recent.is_empty() { older } else { recent }.into_iter().map(|(id, _)| id).collect();
+        match &matches[..] {
+            [] if prefix.len() > 1 && prefix.bytes().all(|byte| byte.is_ascii_digit()) => Err(no_match(prefix, access)
+                .hint(format!("for a port or a pid, try `termctl who --port {prefix}` or `--pid {prefix}`"))),
+            [] => Err(no_match(prefix, access)),
+            [id] if prefix.len() == 1 && access == Access::Change => {
+                Err(Error::invalid(format!("\"{prefix}\" is too short to change anything"))
+                    .hint(format!("type more of the id: {id}")))
+            }
+            [id] => Ok(id.clone()),
+            several => Err(self.ambiguous(prefix, several, access).hint("type more of the id")),
+        }
+    }
+
+    fn by_name(&self, caller: &Caller, name: &str, access: Access) -> Result<TerminalId> {
+        let workspace = caller.workspace();
+        let named: Vec<_> =
+            self.live.values().map(|live| &live.record).filter(|it| it.name.as_deref() == Some(name)).collect();
+        if let Some(own) = named.iter().find(|record| Some(&record.workspace) == workspace.as_ref()) {
+            return Ok(own.id.clone());
+        }
+        if let Some(ended) = workspace.map(|own| self.store.newest_named(name, Some(&own))).transpose()?.flatten() {
+            return Ok(ended);
+        }
+        match (&named[..], access) {
+            ([], Access::Change) => Err(no_match(name, access)),
+            ([other, ..], Access::Change) => Err(no_match(name, access)
+                .hint(format!("that name is {} in another workspace, {}; use its id", other.id, other.workspace))),
+            ([], Access::Read) => self.store.newest_named(name, None)?.ok_or_else(|| no_match(name, access)),
+            ([only], Access::Read) => Ok(only.id.clone()),
+            (_, Access::Read) => {
+                let ids: Vec<_> = named.iter().map(|record| record.id.clone()).collect();
+                Err(self.ambiguous(name, &ids, access).hint("they are in other workspaces; use an id"))
+            }
+        }
+    }
+
+    fn ambiguous(&self, text: &str, ids: &[TerminalId], access: Access) -> Error {
+        const LISTED: usize = 12;
+        let records: Vec<_> = ids.iter().take(LISTED).filter_map(|id| self.record(id).ok()).collect();
+        let name = |record: &Terminal| fit(record.name.as_deref().unwrap_or("-"), 20);
+        let width = records.iter().map(|record| name(record).chars().count()).max().unwrap_or(0);
+        let mut message =
+            format!("\"{}\" matches {}{}", fit(text, 60), count(ids.len(), "terminal"), unchanged(access));
+        message.extend(
+            records.iter().map(|it| format!("\n  {}  {:width$}  {}", it.id, name(it), fit(&it.command_line(), 50))),
+        );
+        message.extend((ids.len() > LISTED).then(|| format!("\n  and {} more", ids.len() - LISTED)));
+        Error::new(ErrorReason::Ambiguous, message)
+    }
+
+    pub(super) fn scope(&self, caller: &Caller, name: &ScopeName, access: Access) -> Result<Scope> {
+        Ok(match name {
+            ScopeName::Terminals(names) => {
+                Scope::Terminals(names.iter().map(|it| self.resolve(caller, it, access)).collect::<Result<_>>()?)
+            }
+            ScopeName::Thread { id, descendants } => {
+                Scope::Thread { id: self.thread(id)?.id, descendants: *descendants }
+            }
+            ScopeName::Workspace(folder) => Scope::Workspace(self.workspace(caller, folder, access)?),
+            ScopeName::All => Scope::All,
+        })
+    }
+
+    pub(super) fn workspace(&self, caller: &Caller, folder: &OsText, access: Access) -> Result<OsText> {
+        let folder = workspace::canonical(&caller.absolute(folder)?);
+        let in_use = || self.live.values().map(|live| &live.record.workspace);
+        let paused = self.pauses.iter().any(|pause| matches!(&pause.scope, Scope::Workspace(it) if *it == folder));
+        if paused
+            || in_use().any(|it| *it == folder)
+            || self.store.has_threads_in(&folder)?
+            || self.store.has_terminals_in(&folder)?
+        {
+            return Ok(folder);
+        }
+        if !folder.path().is_dir() {
+            return Err(Error::not_found(format!("there is no workspace {folder}{}", unchanged(access)))
+                .hint("`termctl ls` shows their paths"));
+        }
+        let around = in_use().filter(|it| folder.path().starts_with(it.path())).cloned();
+        match around.chain(workspace::repository(&folder)).max_by_key(|root| root.0.len()) {
+            Some(root) if root != folder && access == Access::Change => {
+                Err(Error::invalid(format!("{folder} is only a part of the workspace {root}{}", unchanged(access)))
+                    .hint(format!("to mean all of it, give --workspace {root}")))
+            }
+            root => Ok(root.unwrap_or(folder)),
+        }
+    }
+
+    pub(super) fn thread(&self, id: &ThreadId) -> Result<Thread> {
+        let unknown = || {
+            Error::not_found(format!("there is no thread \"{}\"", fit(&id.0, 80)))
+                .hint("`termctl thread ls` lists them; `termctl thread new` registers one")
+        };
+        self.store.thread(id)?.ok_or_else(unknown)
+    }
+
+    pub(super) fn lineage(&self, thread: &ThreadId) -> Vec<ThreadId> {
+        best_effort(self.store.lineage(thread)).unwrap_or_else(|| vec![thread.clone()])
+    }
+
+    pub(super) fn place(&self, record: &Terminal) -> Place {
+        let lineage = record.thread.as_ref().map(|thread| self.lineage(thread)).unwrap_or_default();
+        Place { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage }
+    }
+
+    pub(super) fn thread_place(&self, thread: &Thread) -> Place {
+        Place { terminal: None, workspace: thread.workspace.clone(), lineage: self.lineage(&thread.id) }
+    }
+
+    pub(super) fn covers(&self, scope: &Scope, record: &Terminal) -> bool {
+        *scope == Scope::All || scope.covers(&self.place(record))
+    }
+
+    /// The live terminals in a scope, in order of creation.
+    pub(super) fn covered(&self, scope: &Scope) -> impl Iterator<Item = &Live> {
+        self.in_order().into_iter().filter(move |live| self.covers(scope, &live.record))
+    }
+
+    /// The threads in a scope: all of a thread's tree, and the open ones of a wider scope.
+    pub(super) fn threads_in(&self, scope: &Scope) -> Result<Vec<Thread>> {
+        let open = |workspace| {
+            Ok(self.store.threads_after(0, workspace, false, usize::MAX >> 1)?.into_iter().map(|(_, it)| it).collect())
+        };
+        match scope {
+            Scope::Terminals(_) => Ok(Vec::new()),
+            Scope::Thread { id, descendants: true } => Ok(self.store.generations(self.thread(id)?)?.concat()),
+            Scope::Thread { id, descendants: false } => Ok(vec![self.thread(id)?]),
+            Scope::Workspace(workspace) => open(Some(workspace)),
+            Scope::All => open(None),
+        }
+    }
+
+    /// The live terminal that a process belongs to.
+    pub(super) fn owner_of(&self, pid: i32) -> Option<TerminalId> {
+        if self.live.is_empty() {
+            return None;
+        }
+        let line: Vec<_> = process::ancestry(pid).take_while(|process| process.pid() != process::own_pid()).collect();
+        let kept_by = |pid| self.live.values().find(|live| live.keeper_pid == Some(pid));
+        let by_search = || {
+            let mut searched = self
+                .live
+                .values()
+                .filter(|live| live.record.containment == Containment::Scan || live.trailed)
+                .peekable();
+            let carries = searched.peek().map(|_| process::carries(pid))?;
+            searched.find(|live| {
+                let group = live.handle.group.lock();
+                group
+                    .search
+                    .as_ref()
+                    .is_some_and(|it| carries(&it.marker) || line.iter().any(|process| it.seen.contains(&process.id)))
+            })
+        };
+        let owner = line.iter().find_map(|process| kept_by(process.parent).or_else(|| kept_by(process.session)));
+        owner.or_else(by_search).map(|live| live.record.id.clone())
+    }
+}
+
+fn unchanged(access: Access) -> &'static str {
+    if access == Access::Change { "; nothing was changed" } else { "" }
+}
+
+fn no_match(text: &str, access: Access) -> Error {
+    Error::not_found(format!("no terminal matches \"{}\"{}", fit(text, 60), unchanged(access)))
+        .hint("`termctl ls --ended` lists them all")
+}
