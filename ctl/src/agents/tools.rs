@@ -1,0 +1,250 @@
+//! What each MCP tool does. Replies are short plain text.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use termd_proto::Error;
+use termd_proto::v1::{
+    self, ErrorReason, ListRequest, ProcessScope, StartRequest, Terminal, TerminalState, WaitRequest,
+};
+use tokio::sync::Mutex;
+
+use crate::args;
+use crate::client::Client;
+use crate::commands::{logs, ls, questions, run, wait};
+use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
+use crate::lease::Lease;
+use crate::render::{interventions, terminals};
+
+/// Nobody is there to press q, or to close an editor.
+const UNATTENDED: [(&str, &str); 6] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("SYSTEMD_PAGER", "cat"),
+    ("AWS_PAGER", ""),
+];
+/// The most output in one reply, which is some four thousand tokens.
+const MAX_OUTPUT: usize = 16_000;
+const DEFAULT_LINES: u32 = 100;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// After a start or input, the reply waits for this much quiet, but no longer than the second figure.
+const SETTLE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
+
+/// The arguments of every tool; the schemas say which takes which.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    command: Option<String>,
+    name: Option<String>,
+    cwd: Option<String>,
+    ready_text: Option<String>,
+    ready_port: Option<u16>,
+    keep: Option<bool>,
+    include_ended: Option<bool>,
+    terminal: Option<String>,
+    cursor: Option<u64>,
+    lines: Option<u32>,
+    screen: Option<bool>,
+    text: Option<String>,
+    enter: Option<bool>,
+    keys: Option<Vec<String>>,
+    port: Option<u32>,
+    idle_seconds: Option<f64>,
+    timeout_seconds: Option<f64>,
+    question: Option<String>,
+}
+
+pub struct Toolbox {
+    client: &'static Client,
+    any_thread: bool,
+    /// Holds the terminals that end with the agent.
+    lease: Mutex<Option<Lease>>,
+}
+
+fn required(name: &str, value: Option<String>) -> Result<String> {
+    Ok(value
+        .filter(|value| !value.trim().is_empty())
+        .ok_or_else(|| Error::invalid(format!("the argument \"{name}\" is missing or blank")))?)
+}
+
+fn seconds(seconds: Option<f64>) -> Result<Option<Duration>> {
+    Ok(seconds.map(|seconds| args::duration(&seconds.to_string()).map_err(Error::invalid)).transpose()?)
+}
+
+impl Toolbox {
+    pub fn new(client: &'static Client, any_thread: bool) -> Self {
+        Self { client, any_thread, lease: Mutex::default() }
+    }
+
+    pub async fn call(&self, thread: &str, tool: &str, arguments: Map<String, Value>) -> Result<String> {
+        let a: Arguments = serde_json::from_value(arguments.into())
+            .map_err(|cause| Error::invalid(format!("an argument is wrong: {cause}")))?;
+        // The shared connection may date from before a daemon restart, and a call that is not repeated needs a good one.
+        let mut client = self.client.acting_as(v1::Caller { thread_id: thread.into(), ..self.client.caller.clone() });
+        client.disconnect();
+        match tool {
+            "start_terminal" => self.start(&mut client, a).await,
+            "list_terminals" => list(&client, a).await,
+            "ask_human" => {
+                let question = required("question", a.question.or(a.text))?;
+                call!(
+                    client,
+                    Repeat,
+                    threads.put_thread(v1::PutThreadRequest {
+                        caller: client.who(),
+                        thread_id: client.thread(),
+                        ..Default::default()
+                    })
+                )?;
+                Ok(questions::ask(self.client, thread.into(), question, true, |_| {}).await?.answer)
+            }
+            _ => {
+                let terminal =
+                    ls::get(&client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default();
+                match tool {
+                    "read_terminal" => read(&client, &terminal, a).await,
+                    "wait_terminal" => wait_for(&client, &terminal.id, a).await,
+                    "send_input" => send(&client, &self.own(&client, terminal).await?, a).await,
+                    _ => stop(&client, &self.own(&client, terminal).await?).await,
+                }
+            }
+        }
+    }
+
+    /// The terminal's id, if the agent may change it.
+    async fn own(&self, client: &Client, terminal: Terminal) -> Result<String> {
+        let mut owners = Vec::new();
+        if let Some(thread_id) = terminal.thread_id.clone().filter(|_| !self.any_thread) {
+            let brief = call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() }))?
+                .brief
+                .unwrap_or_default();
+            owners.extend(brief.ancestors.into_iter().map(|ancestor| ancestor.id).chain([thread_id]));
+        }
+        if self.any_thread || owners.contains(&client.caller.thread_id) {
+            return Ok(terminal.id);
+        }
+        let owner = terminal.thread_id.map_or("the user".into(), |id| format!("another thread, {id}"));
+        Err(Error::new(ErrorReason::Refused, format!("{} belongs to {owner}; nothing was changed", terminal.id))
+            .hint("you may read it; to change it, ask the user"))?
+    }
+
+    async fn start(&self, client: &mut Client, a: Arguments) -> Result<String> {
+        let timeout = seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT);
+        let mut request = StartRequest {
+            command: vec!["/bin/sh".into(), "-c".into(), required("command", a.command)?],
+            name: a.name.filter(|name| !name.is_empty()),
+            cwd: a.cwd.unwrap_or_default(),
+            ready_text: a.ready_text.filter(|text| !text.is_empty()),
+            ..run::inherited(client, UNATTENDED.map(|(name, value)| (name.into(), value.into())))
+        };
+        if a.keep != Some(true) {
+            let mut lease = self.lease.lock().await;
+            if lease.as_ref().is_none_or(Lease::has_ended) {
+                *lease = Some(Lease::take(self.client).await?);
+            }
+            request.holder = lease.as_ref().and_then(Lease::holder);
+            request.set_process_scope(ProcessScope::Connection);
+        }
+        let (text, port) = (request.ready_text.clone(), a.ready_port.filter(|&port| port > 0));
+        let terminal = run::start(client, request).await?;
+        if terminal.state() == TerminalState::Held {
+            return Ok(format!("{} is held: the thread is paused, and it starts on resume", terminal.id));
+        } else if text.is_some() || port.is_some() {
+            return report(client, &run::until_ready(client, &terminal.id, text, port, timeout).await?, None, 20).await;
+        }
+        report(client, &settled(client, &terminal.id).await?, None, 20).await
+    }
+}
+
+/// The terminal once it has fallen quiet, or has had long enough to.
+async fn settled(client: &Client, id: &str) -> Result<Terminal> {
+    let request = WaitRequest { terminal: id.into(), idle: args::wire(Some(SETTLE.0)), ..Default::default() };
+    match wait::wait(client, request, Some(SETTLE.1)).await {
+        Ok(reply) => Ok(reply.terminal.unwrap_or_default()),
+        Err(_) => Ok(ls::get(client, id).await?.terminal.unwrap_or_default()),
+    }
+}
+
+fn headline(terminal: &Terminal) -> String {
+    terminals::row(terminal)[..3].join(" ").trim_end().into()
+}
+
+/// The terminal's state, its output after `cursor` or else its last lines, and the next cursor.
+async fn report(client: &Client, terminal: &Terminal, cursor: Option<u64>, lines: u32) -> Result<String> {
+    let output = logs::read(client, &terminal.id, cursor.unwrap_or(0), cursor.is_none().then_some(lines)).await?;
+    let cut = output.text.ceil_char_boundary(output.text.len().saturating_sub(MAX_OUTPUT));
+    let omitted = cut as u64 + output.dropped_bytes;
+    let omitted = if omitted > 0 { format!("[{omitted} earlier bytes left out]\n") } else { String::new() };
+    let text = Some(output.text[cut..].trim_end()).filter(|text| !text.is_empty()).unwrap_or("[no output]");
+    Ok(format!("{}\n{omitted}{text}\ncursor: {}", headline(terminal), output.next_offset))
+}
+
+async fn list(client: &Client, a: Arguments) -> Result<String> {
+    let mut listing =
+        ls::list(client, ListRequest { include_ended: a.include_ended == Some(true), ..Default::default() }).await?;
+    listing.terminals.retain(|terminal| !terminal.state().has_ended() || terminal.thread_id == client.thread());
+    let text = terminals::listing(&listing);
+    let shown = &text[..text.floor_char_boundary(MAX_OUTPUT)];
+    Ok(if text.is_empty() {
+        "no terminals".into()
+    } else {
+        format!("{shown}{}your thread: {}", if shown == text { "" } else { "…\n" }, client.caller.thread_id)
+    })
+}
+
+async fn read(client: &Client, terminal: &Terminal, a: Arguments) -> Result<String> {
+    if a.screen != Some(true) {
+        return report(client, terminal, a.cursor, a.lines.unwrap_or(DEFAULT_LINES)).await;
+    }
+    let screen = call!(
+        client,
+        Repeat,
+        terminals.get_screen(v1::GetScreenRequest { caller: None, terminal: terminal.id.clone() })
+    )?
+    .screen
+    .unwrap_or_default();
+    Ok(format!("{}\n{}\ncursor: {}", headline(terminal), screen.lines.join("\n").trim_end(), screen.offset))
+}
+
+async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
+    let (text, mut keys) = (a.text.unwrap_or_default(), a.keys.unwrap_or_default());
+    if a.enter.unwrap_or(keys.is_empty() && !text.ends_with(['\n', '\r'])) {
+        keys.push("Enter".into());
+    }
+    let before = logs::read(client, id, 0, Some(0)).await?.next_offset;
+    let request = v1::SendInputRequest { caller: None, terminal: id.into(), data: text.into_bytes(), keys, eof: false };
+    let stalled = |_| Error::failed("the program does not read its input; only part of it was sent");
+    tokio::time::timeout(DEFAULT_TIMEOUT, async { call!(client, Never, terminals.send_input(request.clone())) })
+        .await
+        .map_err(stalled)??;
+    report(client, &settled(client, id).await?, Some(before), 0).await
+}
+
+async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
+    let (idle, from_offset) = (args::wire(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
+    let request =
+        WaitRequest { terminal: id.into(), text: a.text, port: a.port, idle, from_offset, ..Default::default() };
+    let (verdict, terminal) =
+        match wait::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
+            Ok(reply) => (if reply.satisfied { "" } else { "it ended first\n" }, reply.terminal),
+            Err(failure) if failure.code == TIMED_OUT => {
+                ("timed out; you may wait again\n", ls::get(client, id).await?.terminal)
+            }
+            Err(failure) => return Err(failure),
+        };
+    Ok(format!("{verdict}{}", report(client, &terminal.unwrap_or_default(), a.cursor, 20).await?))
+}
+
+async fn stop(client: &Client, id: &str) -> Result<String> {
+    let reply = call!(
+        client,
+        Repeat,
+        terminals.stop(v1::StopRequest { scope: Some(args::terminal_scope(id)), ..Default::default() })
+    )?;
+    let text = interventions::outcomes(&reply.outcomes);
+    let survived = reply.outcomes.iter().any(|outcome| outcome.result() == v1::StopResult::Survivors);
+    if survived { Err(Failure { text, code: INCOMPLETE }) } else { Ok(text) }
+}

@@ -1,0 +1,126 @@
+//! Arguments that several commands take.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::time::Duration;
+
+use clap::Args;
+use clap_complete::ArgValueCandidates;
+use termd_proto::{Error, v1};
+
+pub use termd_proto::units::parse_duration as duration;
+
+use crate::client::{Client, both_forms};
+use crate::commands::live_terminals;
+use crate::failure::Result;
+
+#[derive(Args)]
+pub struct Target {
+    /// An id, the start of an id, or a name
+    #[arg(add = ArgValueCandidates::new(live_terminals))]
+    pub terminal: String,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Scope {
+    /// Ids, starts of ids, or names
+    #[arg(value_name = "TERMINAL", group = "scope", add = ArgValueCandidates::new(live_terminals))]
+    pub terminals: Vec<String>,
+    /// A thread and its descendants
+    #[arg(long, group = "scope", value_name = "T")]
+    thread: Option<String>,
+    /// With --thread: leave its descendants out
+    #[arg(long, requires = "thread", conflicts_with_all = ["terminals", "workspace", "all"])]
+    no_descendants: bool,
+    /// A workspace
+    #[arg(long, group = "scope", value_name = "DIR")]
+    workspace: Option<OsString>,
+    /// Everything
+    #[arg(long, group = "scope")]
+    all: bool,
+}
+
+impl Scope {
+    /// `None` if no scope was given.
+    pub fn message(&self) -> Option<v1::Scope> {
+        let (workspace, workspace_bytes) = folder(&self.workspace);
+        let (terminals, thread_id) = (self.terminals.clone(), self.thread.clone());
+        let scope = v1::Scope {
+            terminals,
+            thread_id,
+            no_descendants: self.no_descendants,
+            workspace,
+            all: self.all,
+            workspace_bytes,
+        };
+        Some(scope).filter(|scope| *scope != v1::Scope::default())
+    }
+
+    pub fn required(&self, verb: &str) -> Result<v1::Scope> {
+        let hint = "name terminals, or give --thread T, --workspace DIR or --all";
+        Ok(self
+            .message()
+            .ok_or_else(|| Error::invalid(format!("say what to {verb}; nothing was changed")).hint(hint))?)
+    }
+}
+
+#[derive(Args)]
+pub struct OwnThread {
+    /// The thread [default: the caller's]
+    #[arg(long, value_name = "T")]
+    thread: Option<String>,
+}
+
+impl OwnThread {
+    pub fn id(&self, client: &Client) -> Result<String> {
+        Ok(self
+            .thread
+            .clone()
+            .or(client.thread())
+            .ok_or_else(|| Error::invalid("say which thread").hint("give --thread T"))?)
+    }
+}
+
+pub fn terminal_scope(id: &str) -> v1::Scope {
+    v1::Scope { terminals: vec![id.into()], ..Default::default() }
+}
+
+pub fn thread_scope(id: &str, descendants: bool) -> v1::Scope {
+    v1::Scope { thread_id: Some(id.into()), no_descendants: !descendants, ..Default::default() }
+}
+
+/// The API's two fields for an optional folder.
+pub fn folder(path: &Option<OsString>) -> (Option<String>, Vec<u8>) {
+    let (text, bytes) = path.clone().map(both_forms).unzip();
+    (text, bytes.unwrap_or_default())
+}
+
+pub fn owner(pid: Option<u32>) -> Option<v1::Holder> {
+    pid.map(|pid| v1::Holder { lease_id: None, pid: Some(pid) })
+}
+
+pub fn wire(duration: Option<Duration>) -> Option<prost_types::Duration> {
+    duration?.try_into().ok()
+}
+
+pub fn size(text: &str) -> Result<v1::Size, String> {
+    let parse = |(cols, rows): (&str, &str)| {
+        Some(v1::Size { cols: cols.trim().parse().ok()?, rows: rows.trim().parse().ok()? })
+    };
+    text.split_once(['x', 'X', '×']).and_then(parse).ok_or("a size reads COLSxROWS, such as 120x30".into())
+}
+
+pub fn pair(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE".into())
+}
+
+/// The text itself, or standard input for `-`. It reads no more than the daemon needs to refuse it.
+pub fn text_or_stdin(text: String) -> Result<String> {
+    if text != "-" {
+        return Ok(text);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(2 << 20).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,209 @@
+//! Reaching the daemon: starting it if need be, and carrying calls across its restarts.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStringExt;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use termd_proto::{Connection, Error, Paths, THREAD_VARIABLES, v1};
+use tonic::{Code, Response, Status};
+
+use crate::failure::{Failure, NO_DAEMON, Result};
+use crate::launch;
+
+/// How long a daemon that has been started, or that holds the lock, gets to answer.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A daemon that drops this many calls in a row, each at once, is not going to answer the next.
+const MAX_QUICK_LOSSES: u32 = 20;
+
+/// Makes a call: `call!(client, Repeat, terminals.list(request))`. The request is built anew for each attempt.
+macro_rules! call {
+    ($client:expr, $retry:ident, $service:ident . $method:ident ($request:expr)) => {
+        $client
+            .call($crate::client::Retry::$retry, |connection| {
+                let request = $request;
+                async move { connection.$service().$method(request).await }
+            })
+            .await
+    };
+}
+
+/// Calls a paged list to its end. The request is made from `page`, and the replies come in order.
+macro_rules! pages {
+    ($client:expr, $service:ident . $method:ident (|$page:ident| $request:expr)) => {{
+        let (mut replies, mut next) = (Vec::new(), Some(String::new()));
+        while let Some(token) = next {
+            let reply = call!(
+                $client,
+                Repeat,
+                $service.$method({
+                    let $page = Some(termd_proto::v1::Page { size: 0, token: token.clone() });
+                    $request
+                })
+            )?;
+            next = reply.next_page_token.clone();
+            replies.push(reply);
+        }
+        replies
+    }};
+}
+
+/// What to do when the daemon goes away in the middle of a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retry {
+    /// Fail: doing it twice would be wrong.
+    Never,
+    Repeat,
+    /// Repeat, but wait for a daemon that was stopped on purpose rather than start it again.
+    Patient,
+}
+
+pub struct Client {
+    pub paths: Paths,
+    pub json: bool,
+    pub caller: v1::Caller,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// The string and byte forms of a path; one of them is empty.
+pub fn both_forms(path: impl Into<OsString>) -> (String, Vec<u8>) {
+    path.into().into_string().map_or_else(|raw| (String::new(), raw.into_vec()), |text| (text, Vec::new()))
+}
+
+/// An id by which the daemon knows a repeated request.
+pub fn request_id() -> String {
+    format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..))
+}
+
+impl Client {
+    pub fn new(json: bool) -> Result<Self> {
+        // A folder that has been deleted still has its name in PWD.
+        let cwd =
+            std::env::current_dir().ok().or(std::env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
+        let (cwd, cwd_bytes) = both_forms(cwd.unwrap_or_default());
+        let (workspace, workspace_bytes) = both_forms(std::env::var_os("TERMD_WORKSPACE").unwrap_or_default());
+        let thread =
+            THREAD_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).find(|id| !id.trim().is_empty());
+        let caller = v1::Caller { cwd, workspace, thread_id: thread.unwrap_or_default(), cwd_bytes, workspace_bytes };
+        Ok(Self { paths: Paths::from_env()?, json, caller, connection: Mutex::default() })
+    }
+
+    /// A client of the same daemon that speaks for somebody else.
+    pub fn acting_as(&self, caller: v1::Caller) -> Self {
+        Self { paths: self.paths.clone(), json: self.json, caller, connection: Mutex::new(self.slot().clone()) }
+    }
+
+    pub fn who(&self) -> Option<v1::Caller> {
+        Some(self.caller.clone())
+    }
+
+    pub fn thread(&self) -> Option<String> {
+        Some(self.caller.thread_id.clone()).filter(|id| !id.is_empty())
+    }
+
+    fn slot(&self) -> std::sync::MutexGuard<'_, Option<Connection>> {
+        self.connection.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    async fn try_connect(&self) -> Result<Option<Connection>> {
+        use ErrorKind::*;
+        match Connection::open(&self.paths.socket).await {
+            Ok(connection) => Ok(Some(self.slot().insert(connection).clone())),
+            Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | WouldBlock) => {
+                Ok(None)
+            }
+            Err(error) => Err(Error::failed(format!("cannot connect to {}: {error}", self.paths.socket.display()))
+                .hint("each user has a termd of their own; check TERMD_HOME and TERMD_SOCKET"))?,
+        }
+    }
+
+    /// Connects to a daemon that runs or is starting, and starts none.
+    pub async fn running(&self) -> Result<Option<Connection>> {
+        let began = Instant::now();
+        loop {
+            match self.try_connect().await? {
+                None if self.paths.is_locked() => self.pause_between_tries(began).await?,
+                found => return Ok(found),
+            }
+        }
+    }
+
+    async fn pause_between_tries(&self, began: Instant) -> Result<()> {
+        if began.elapsed() > PATIENCE {
+            let error = Error::failed(format!("no daemon answers on {}", self.paths.socket.display()));
+            return Err(Failure::with_code(error.hint(format!("see {}", self.paths.log().display())), NO_DAEMON));
+        }
+        tokio::time::sleep((began.elapsed() / 10).min(Duration::from_millis(100))).await;
+        Ok(())
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        if let Some(connection) = self.slot().clone() {
+            return Ok(connection);
+        }
+        let (began, mut launched) = (Instant::now(), None::<Instant>);
+        loop {
+            if let Some(connection) = self.try_connect().await? {
+                return Ok(connection);
+            }
+            // One that was started can die before it is reached.
+            if launched.is_none_or(|at| at.elapsed() > Duration::from_millis(500) && !self.paths.is_locked()) {
+                launch::start(&self.paths).await?;
+                launched = Some(Instant::now());
+            } else {
+                self.pause_between_tries(began).await?;
+            }
+        }
+    }
+
+    pub fn disconnect(&self) {
+        self.slot().take();
+    }
+
+    /// Turns a failed call or stream into its error, or returns once it is worth another try.
+    pub async fn recover(&self, status: Status, retry: Retry) -> Result<()> {
+        if let Some(error) = Error::from_status(&status) {
+            return Err(error.into());
+        }
+        match status.code() {
+            Code::Unimplemented => {
+                Err(Error::failed("the running daemon is older than this termctl, and cannot do that")
+                    .hint("`termctl daemon restart` replaces it and keeps every terminal"))?
+            }
+            Code::OutOfRange => Err(Error::invalid("the request is larger than the limit of 4 MiB").hint("send less"))?,
+            _ => self.disconnect(),
+        }
+        if retry == Retry::Never {
+            let error = Error::failed(format!("the daemon went away during the call: {}", status.message()));
+            return Err(Failure::with_code(error.hint("see whether it took effect before you repeat it"), NO_DAEMON));
+        }
+        // A daemon that is stopped removes its socket; one that crashes leaves it.
+        let began = Instant::now();
+        while retry == Retry::Patient && !self.paths.socket.exists() && self.paths.home.exists() {
+            tokio::time::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_secs(1))).await;
+        }
+        if retry == Retry::Patient && !self.paths.socket.exists() {
+            return Err(Failure::with_code(Error::failed("the daemon and its state folder are gone"), NO_DAEMON));
+        }
+        Ok(())
+    }
+
+    pub async fn call<T, F: Future<Output = Result<Response<T>, Status>>>(
+        &self,
+        retry: Retry,
+        attempt: impl Fn(Connection) -> F,
+    ) -> Result<T> {
+        let mut quick_losses = 0;
+        loop {
+            let (connection, began) = (self.connect().await?, Instant::now());
+            let status = match attempt(connection).await {
+                Ok(response) => return Ok(response.into_inner()),
+                Err(status) => status,
+            };
+            quick_losses = if began.elapsed() < Duration::from_secs(1) { quick_losses + 1 } else { 0 };
+            self.recover(status, if quick_losses > MAX_QUICK_LOSSES { Retry::Never } else { retry }).await?;
+            tokio::time::sleep(Duration::from_millis(quick_losses.into())).await;
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! `attach`, and the foreground half of `run --attach`.
+
+use std::cell::{Cell, RefCell};
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::Args;
+use termd_proto::RESET_MODES;
+use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, SignalRequest, Terminal, TerminalState};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::args::Target;
+use crate::client::{Client, Retry};
+use crate::failure::Result;
+use crate::render::terminals::state;
+use crate::tty::{self, Endings, Input, Raw};
+
+/// Keystrokes that a program does not read queue up here, and the detach key still gets through.
+const QUEUED_KEYS: usize = 4096;
+const END_OF_INPUT: u8 = 4;
+
+#[derive(Args)]
+pub struct Attach {
+    #[command(flatten)]
+    target: Target,
+    /// Only watch: type nothing, and leave its size alone
+    #[arg(long, short)]
+    read_only: bool,
+}
+
+enum Exit {
+    Detached,
+    Signalled(SignalKind),
+    Over,
+}
+
+struct Session {
+    client: &'static Client,
+    open: RefCell<AttachOpen>,
+    /// Where input goes; replaced when the daemon restarts.
+    requests: watch::Sender<Option<mpsc::Sender<AttachRequest>>>,
+    terminal: watch::Sender<Terminal>,
+    alternate_screen: Cell<bool>,
+    at_line_start: Cell<bool>,
+}
+
+impl Attach {
+    pub async fn run(self, client: &'static Client) -> Result<u8> {
+        let open = AttachOpen { terminal: self.target.terminal, read_only: self.read_only, ..Default::default() };
+        let (exit, terminal) = attach(client, open).await?;
+        if let Exit::Over = exit {
+            remark!("[{}: {}]", terminal.id, state(&terminal));
+        }
+        Ok(if let Exit::Signalled(signal) = exit { tty::status_of(signal) } else { 0 })
+    }
+}
+
+/// Shows all of a terminal's output, and returns its command's status. One that was `reused` is repainted instead.
+pub async fn foreground(client: &'static Client, terminal: String, reused: bool) -> Result<u8> {
+    let from_offset = (!reused || !std::io::stdout().is_terminal()).then_some(0);
+    match attach(client, AttachOpen { terminal, from_offset, lossless: true, ..Default::default() }).await? {
+        (Exit::Detached, _) => Ok(0),
+        (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
+        (Exit::Over, terminal) => super::wait::exit_status(&terminal),
+    }
+}
+
+async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
+    let (requests, terminal, alternate_screen) = Default::default();
+    let open = RefCell::new(AttachOpen { caller: client.who(), ..open });
+    let session = Session { client, open, requests, terminal, alternate_screen, at_line_start: Cell::new(true) };
+    let mut endings = Endings::catch()?;
+    let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
+    let exit = tokio::select! {
+        biased;
+        over = session.show_output() => over.map(|()| Exit::Over),
+        () = session.forward_keys(raw.is_some()) => Ok(Exit::Detached),
+        failed = session.forward_sizes() => failed,
+        signal = session.forward_interrupts(&mut endings, raw.is_none()) => Ok(Exit::Signalled(signal)),
+    };
+    drop(raw);
+    let terminal = session.terminal.borrow().clone();
+    drop(session);
+    if let Ok(Exit::Detached) = exit {
+        remark!("[detached from {}]", terminal.id);
+    }
+    Ok((exit?, terminal))
+}
+
+impl Session {
+    async fn show_output(&self) -> Result<()> {
+        loop {
+            let attempt = || {
+                let (sender, requests) = mpsc::channel(if std::io::stdin().is_terminal() { QUEUED_KEYS } else { 1 });
+                self.requests.send_replace(Some(sender));
+                let first =
+                    AttachRequest { open: Some(self.open.borrow().clone()), input: Vec::new(), size: tty::size() };
+                tokio_stream::once(first).chain(ReceiverStream::new(requests))
+            };
+            let mut messages = call!(self.client, Patient, terminals.attach(attempt()))?;
+            let lost = loop {
+                match messages.message().await {
+                    Ok(Some(message)) => self.show(message)?,
+                    Ok(None) => return Ok(()),
+                    Err(status) => break status,
+                }
+            };
+            self.requests.send_replace(None);
+            self.client.recover(lost, Retry::Patient).await?;
+        }
+    }
+
+    fn show(&self, message: AttachResponse) -> Result<()> {
+        if let Some(refusal) = &message.refusal {
+            // The screen belongs to the program, so a window gets only the bell.
+            let _: () =
+                if std::io::stdin().is_terminal() { tty::write(b"\x07")? } else { remark!("termctl: {refusal}") };
+            return Ok(());
+        }
+        if message.dropped_bytes > 0 && self.open.borrow().lossless {
+            remark!("termctl: {} bytes here are no longer in the log", message.dropped_bytes);
+        }
+        tty::write(&message.data)?;
+        // The daemon never splits a sequence between messages.
+        let switch = |window: &[u8]| {
+            [&b"[?1049"[..], b"[?1047"].iter().find_map(|mode| window.strip_prefix(*mode)).map(|it| it == b"h")
+        };
+        message.data.windows(7).rev().find_map(switch).into_iter().for_each(|on| self.alternate_screen.set(on));
+        message.data.last().into_iter().for_each(|&last| self.at_line_start.set(last == b'\n'));
+        let mut open = self.open.borrow_mut();
+        open.from_offset = Some(message.next_offset);
+        if let Some(terminal) = message.terminal {
+            open.terminal = terminal.id.clone();
+            self.terminal.send_replace(terminal);
+        }
+        Ok(())
+    }
+
+    /// Sends a request on the present stream, or on the next if there is none just now.
+    async fn send(&self, request: AttachRequest) {
+        let mut streams = self.requests.subscribe();
+        loop {
+            let stream = streams.borrow_and_update().clone();
+            if let Some(stream) = stream
+                && let Ok(room) = stream.reserve().await
+            {
+                return room.send(request);
+            }
+            let _ = streams.changed().await;
+        }
+    }
+
+    /// Returns when the user detaches.
+    async fn forward_keys(&self, at_keyboard: bool) {
+        let (mut input, mut prefix, mut mid_line) = (Input::open(), Vec::new(), false);
+        while let Some(mut keys) = input.read().await {
+            mid_line = keys.last() != Some(&b'\n');
+            if !at_keyboard {
+                self.send_when_awake(keys).await;
+                continue;
+            }
+            let detach = take_detach(&mut keys, &mut prefix);
+            // A keystroke that finds no daemon or no room is dropped, not kept for later, so that detaching always works.
+            let stream = self.requests.borrow().clone().filter(|_| !keys.is_empty());
+            let sent = stream
+                .is_some_and(|stream| stream.try_send(AttachRequest { input: keys, ..Default::default() }).is_ok());
+            if detach {
+                return tokio::time::sleep(Duration::from_millis(if sent { 50 } else { 5 })).await;
+            }
+        }
+        if at_keyboard {
+            return;
+        }
+        if self.open.borrow().lossless {
+            self.send_when_awake(vec![END_OF_INPUT; 1 + usize::from(mid_line)]).await;
+        }
+        std::future::pending().await
+    }
+
+    /// Piped input waits out a pause, where it would be refused.
+    async fn send_when_awake(&self, input: Vec<u8>) {
+        let asleep = [TerminalState::Unspecified, TerminalState::Held, TerminalState::Paused];
+        let _ = self.terminal.subscribe().wait_for(|terminal| !asleep.contains(&terminal.state())).await;
+        self.send(AttachRequest { input, ..Default::default() }).await;
+    }
+
+    async fn forward_sizes(&self) -> Result<Exit> {
+        let mut resizes = signal(SignalKind::window_change())?;
+        loop {
+            resizes.recv().await;
+            self.send(AttachRequest { size: tty::size(), ..Default::default() }).await;
+        }
+    }
+
+    /// Returns the signal that ends the session. With no raw keyboard, Ctrl-C arrives as one and is for the command.
+    async fn forward_interrupts(&self, endings: &mut Endings, cooked: bool) -> SignalKind {
+        loop {
+            let (signal, open) = (endings.next().await, self.open.borrow().clone());
+            let request = SignalRequest { caller: open.caller, terminal: open.terminal, signal: "INT".into() };
+            let for_command = cooked && open.lossless && signal == SignalKind::interrupt();
+            if !for_command || call!(self.client, Never, terminals.signal(request.clone())).is_err() {
+                return signal;
+            }
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if std::io::stdout().is_terminal() && !self.terminal.borrow().id.is_empty() {
+            let leave = if self.alternate_screen.get() { "\x1b[?1049l" } else { "" };
+            let newline = if self.at_line_start.get() { "" } else { "\r\n" };
+            let _ = tty::write(format!("\x18{leave}\x1b7\x1b[r\x1b8{RESET_MODES}{newline}").as_bytes());
+        }
+    }
+}
+
+/// Takes the prefix key's business out of `keys`, and says whether it was "detach". A prefix at the very end waits in `held`.
+fn take_detach(keys: &mut Vec<u8>, held: &mut Vec<u8>) -> bool {
+    let typed = std::mem::take(keys);
+    let mut rest = &typed[..];
+    while let Some(&key) = rest.first() {
+        let prefix = tty::prefix_at(rest);
+        let (this, after) = rest.split_at(prefix.unwrap_or(1));
+        match (held.is_empty(), prefix.is_some()) {
+            (true, true) => held.extend(this),
+            (false, false) if key == b'd' => return true,
+            // Pressed twice, it is sent once.
+            (false, true) => keys.append(held),
+            (_, false) => keys.extend(held.drain(..).chain([key])),
+        }
+        rest = after;
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::take_detach;
+
+    #[test]
+    fn only_the_prefix_and_d_detach_however_the_reads_fall() {
+        let run = |reads: &[&[u8]]| {
+            let (mut held, mut sent) = (Vec::new(), Vec::new());
+            let detached = reads.iter().any(|read| {
+                let mut keys = read.to_vec();
+                let detach = take_detach(&mut keys, &mut held);
+                sent.extend(keys);
+                detach
+            });
+            (sent, detached)
+        };
+        assert_eq!(run(&[b"ab\x1d", b"d"]), (b"ab".to_vec(), true));
+        assert_eq!(run(&[b"\x1b[27;5;93~d"]), (Vec::new(), true));
+        assert_eq!(run(&[b"\x1d\x1dd\x1dx"]), (b"\x1dd\x1dx".to_vec(), false));
+    }
+}

@@ -1,0 +1,104 @@
+//! Working a terminal without attaching: `send`, `signal`, `screen` and `resize`.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use clap::Args;
+use termd_proto::v1::{self, GetScreenRequest, ResizeRequest, SendInputRequest, SignalRequest};
+
+use crate::args::{self, Target};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::tty::Input;
+
+#[derive(Args)]
+pub struct Send {
+    #[command(flatten)]
+    target: Target,
+    /// What to type [default: standard input, unless a key is given]
+    text: Option<OsString>,
+    /// Then press Enter
+    #[arg(long)]
+    enter: bool,
+    /// Then press a key, such as C-c, Up or Escape
+    #[arg(long)]
+    key: Vec<String>,
+    /// Then end the input, as Ctrl-D does
+    #[arg(long)]
+    eof: bool,
+}
+
+impl Send {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let (mut terminal, mut written_bytes) = (self.target.terminal, 0);
+        let mut send = async |data: Vec<u8>, keys: Vec<String>, eof| -> Result<()> {
+            let request = SendInputRequest { caller: client.who(), terminal: terminal.clone(), data, keys, eof };
+            let reply = call!(client, Never, terminals.send_input(request.clone())).inspect_err(|_| {
+                (written_bytes > 0).then(|| remark!("{written_bytes} bytes were sent before this:")).unwrap_or_default()
+            })?;
+            (terminal, written_bytes) = (reply.terminal_id, written_bytes + reply.written_bytes);
+            Ok(())
+        };
+        // At a keyboard, a lone --enter or --eof is the key to press; from a pipe it follows the input.
+        let is_key = (self.enter || self.eof) && std::io::IsTerminal::is_terminal(&std::io::stdin());
+        let mut copied = false;
+        if self.text.is_none() && self.key.is_empty() && !is_key {
+            let mut input = Input::open();
+            while let Some(chunk) = input.read().await {
+                send(chunk, Vec::new(), false).await?;
+                copied = true;
+            }
+        }
+        let keys = self.key.into_iter().chain(self.enter.then(|| "Enter".into())).collect();
+        if !copied || self.enter || self.eof {
+            send(self.text.unwrap_or_default().into_vec(), keys, self.eof).await?;
+        }
+        client.show_as("written_bytes", &written_bytes, String::new)
+    }
+}
+
+#[derive(Args)]
+pub struct Signal {
+    #[command(flatten)]
+    target: Target,
+    /// A name, such as INT or HUP
+    #[arg(value_name = "SIG")]
+    signal: String,
+}
+
+impl Signal {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let request = SignalRequest { caller: client.who(), terminal: self.target.terminal, signal: self.signal };
+        client.show(&call!(client, Never, terminals.signal(request.clone()))?, String::new)
+    }
+}
+
+#[derive(Args)]
+pub struct Screen {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Screen {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let request = GetScreenRequest { caller: client.who(), terminal: self.target.terminal };
+        let screen = call!(client, Repeat, terminals.get_screen(request.clone()))?.screen.unwrap_or_default();
+        client.show(&screen, || screen.lines.iter().map(|line| format!("{line}\n")).collect())
+    }
+}
+
+#[derive(Args)]
+pub struct Resize {
+    #[command(flatten)]
+    target: Target,
+    /// The new size
+    #[arg(value_name = "COLSxROWS", value_parser = args::size)]
+    size: v1::Size,
+}
+
+impl Resize {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let request = ResizeRequest { caller: client.who(), terminal: self.target.terminal, size: Some(self.size) };
+        client.show(&call!(client, Repeat, terminals.resize(request.clone()))?.screen, String::new)
+    }
+}

@@ -1,0 +1,124 @@
+//! A file for each command, or for a few that are one idea.
+
+mod attach;
+mod completions;
+mod daemon;
+mod doctor;
+pub mod events;
+mod input;
+pub mod logs;
+pub mod ls;
+pub mod pause;
+pub mod questions;
+mod remove;
+pub mod run;
+mod service;
+mod stop;
+mod thread;
+mod turn;
+pub mod wait;
+
+use clap::Subcommand;
+
+pub use completions::{COMPLETE_VARIABLE, live_terminals};
+
+use crate::client::Client;
+use crate::failure::Result;
+use crate::{agents, ui};
+
+macro_rules! commands {
+    ($($(#[$attribute:meta])* $name:ident($arguments:ty),)*) => {
+        #[derive(Subcommand)]
+        #[command(defer = true)]
+        pub enum Command {
+            $($(#[$attribute])* $name($arguments),)*
+        }
+
+        impl Command {
+            /// Returns the code to exit with.
+            pub async fn run(self, client: &'static Client) -> Result<u8> {
+                match self {
+                    $(Self::$name(arguments) => Box::pin(arguments.run(client)).await,)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Start a command in a new terminal, and print its id
+    Run(Box<run::Run>),
+    /// List live terminals by workspace and thread
+    #[command(visible_alias = "ps")]
+    Ls(ls::Ls),
+    /// Show one terminal with its process tree
+    Show(ls::Show),
+    /// Find the terminal that owns a port or a process
+    Who(ls::Who),
+    /// Print a terminal's output
+    Logs(logs::Logs),
+    /// Wait for a terminal's exit, or for text, a port or quiet
+    Wait(wait::Wait),
+    /// Stop terminals, and confirm that no process is left
+    #[command(visible_alias = "clean")]
+    Stop(stop::Stop),
+    /// Stop a process tree that termd did not start
+    KillTree(stop::KillTree),
+    /// Stop a terminal and start its command again
+    Restart(run::Restart),
+    /// Send a signal to a terminal's foreground process group
+    Signal(input::Signal),
+    /// Forget ended terminals and their logs
+    Rm(remove::Rm),
+    /// Forget all ended terminals
+    Prune(remove::Prune),
+    /// Open a terminal in this window; Ctrl-] then d detaches
+    Attach(attach::Attach),
+    /// Type into a terminal
+    Send(input::Send),
+    /// Print a terminal's screen
+    Screen(input::Screen),
+    /// Change a terminal's size
+    Resize(input::Resize),
+    /// Print a snapshot, then every change
+    Events(events::Events),
+    /// Print the tab strip
+    Tabs(ls::Tabs),
+    /// Open the tab strip above the active terminal
+    Ui(ui::Ui),
+    /// Freeze terminals, a thread tree, a workspace or everything
+    Pause(pause::Pause),
+    /// Release a pause
+    Resume(pause::Resume),
+    /// List who blocks what, and why
+    Pauses(pause::Pauses),
+    /// Wait until a thread may work
+    Gate(pause::Gate),
+    /// Register, list, show and close threads
+    Thread(thread::Thread),
+    /// Record, interrupt and undo a thread's turns
+    Turn(turn::Turn),
+    /// Ask a human, and print the answer
+    Ask(questions::Ask),
+    /// Answer a question
+    Answer(questions::Answer),
+    /// List stops, pauses, resumes, interrupts and undos
+    Audit(thread::Audit),
+    /// Serve MCP tools on standard input and output
+    Mcp(agents::Mcp),
+    /// Handle one of an agent's hook events from standard input
+    Hook(agents::Hook),
+    /// Add the MCP server and hooks to an agent's configuration
+    Integrate(agents::Integrate),
+    /// Start, stop or look at the daemon
+    Daemon(daemon::Daemon),
+    /// Install or remove the user service
+    Service(service::Service),
+    /// Check the set-up, with a remedy for each problem
+    Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manpages(completions::Manpages),
+}

@@ -1,0 +1,177 @@
+//! `pause`, `resume`, `pauses` and `gate`.
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, IsTerminal};
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use termd_proto::Error;
+use termd_proto::text::{count, inert};
+use termd_proto::v1::{ErrorReason, GateRequest, ListPausesRequest, PauseRequest, ResumeRequest};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::wait::within;
+use crate::args::{self, Scope};
+use crate::client::{Client, request_id};
+use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
+use crate::lease::Lease;
+use crate::render::interventions;
+
+#[derive(Args)]
+pub struct Pause {
+    #[command(flatten)]
+    scope: Scope,
+    /// Why, for whoever finds it paused
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Release it after this long
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    ttl: Option<Duration>,
+    /// Release it when this process ends
+    #[arg(long, value_name = "PID", conflicts_with = "command")]
+    owner_pid: Option<u32>,
+    /// Also wait, at most this long, until no thread is mid-turn
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    wait: Option<Duration>,
+    /// Pause for as long as this command runs, and exit as it does
+    #[arg(value_name = "CMD", last = true)]
+    command: Vec<OsString>,
+}
+
+impl Pause {
+    pub async fn run(self, client: &'static Client) -> Result<u8> {
+        let scope = Some(self.scope.required("pause")?);
+        let lease = if self.command.is_empty() { None } else { Some(Lease::take(client).await?) };
+        let request = PauseRequest {
+            caller: client.who(),
+            scope,
+            reason: self
+                .reason
+                .or_else(|| self.command.first().map(|program| format!("while {} runs", program.display()))),
+            ttl: args::wire(self.ttl),
+            holder: lease.as_ref().map_or(args::owner(self.owner_pid), Lease::holder),
+            wait: args::wire(self.wait),
+            request_id: request_id(),
+        };
+        let paused = call!(client, Repeat, pauses.pause(request.clone()))?;
+        interventions::skipped(&paused.skipped_terminal_ids);
+        let stands = if lease.is_some() {
+            "the command was not run".into()
+        } else {
+            format!("the pause stands; `termctl resume {}` releases it", paused.token)
+        };
+        let working = format!("still mid-turn: {}", inert(&paused.working_thread_ids.join(", ")));
+        let reached = if !paused.unfrozen.is_empty() {
+            let message =
+                format!("the pause did not reach every process\n{}", interventions::processes(&paused.unfrozen));
+            Err(Failure::with_code(Error::failed(message).hint(stands), INCOMPLETE))
+        } else if paused.working_thread_ids.is_empty() {
+            Ok(0)
+        } else if self.wait.is_some() {
+            Err(Failure::with_code(Error::failed(working).hint(stands), TIMED_OUT))
+        } else {
+            remark!("{working}");
+            Ok(0)
+        };
+        if lease.is_none() {
+            client.show(&paused, || format!("{}\n", paused.token))?;
+            return reached;
+        }
+        let status = if reached.is_ok() { run_to_end(&self.command).await } else { reached };
+        call!(
+            client,
+            Repeat,
+            pauses.resume(ResumeRequest { token: Some(paused.token.clone()), ..Default::default() })
+        )?;
+        status
+    }
+}
+
+async fn run_to_end(command: &[OsString]) -> Result<u8> {
+    // Ctrl-C reaches the command too; the pause lasts until the command has dealt with it.
+    let _caught = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+    let status = tokio::process::Command::new(&command[0]).args(&command[1..]).status().await.map_err(|cause| {
+        let reason =
+            if cause.kind() == ErrorKind::NotFound { ErrorReason::ProgramNotFound } else { ErrorReason::CannotExecute };
+        Error::new(reason, format!("cannot run {}: {cause}", command[0].display())).hint("the pause is released")
+    })?;
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+#[derive(Args)]
+#[command(mut_arg("terminals", |arg| arg.value_name("TOKEN|TERMINAL").help("A token, or the terminals that a pause was made on")))]
+pub struct Resume {
+    #[command(flatten)]
+    scope: Scope,
+    /// Release every token made on the scope; with --all, every token
+    #[arg(long)]
+    force: bool,
+}
+
+impl Resume {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let mut request = ResumeRequest { caller: client.who(), force: self.force, ..Default::default() };
+        match &self.scope.terminals[..] {
+            [token] if token.trim().starts_with("p-") => request.token = Some(token.clone()),
+            [_, _, ..] if self.scope.terminals.iter().any(|word| word.starts_with("p-")) => {
+                Err(Error::invalid("a token is resumed by itself; nothing was resumed")
+                    .hint("run it once for each token"))?
+            }
+            _ => request.scope = Some(self.scope.required("resume")?),
+        }
+        let reply = call!(client, Repeat, pauses.resume(request.clone()))?;
+        let remaining = if reply.remaining.is_empty() { "" } else { "still paused by:\n" };
+        client.show(&reply, || {
+            format!(
+                "resumed {}\n{remaining}{}",
+                count(reply.resumed_terminal_ids.len(), "terminal"),
+                interventions::pauses("  ", &reply.remaining)
+            )
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Pauses {}
+
+impl Pauses {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let reply = call!(client, Repeat, pauses.list_pauses(ListPausesRequest {}))?;
+        if reply.pauses.is_empty() && std::io::stdout().is_terminal() && !client.json {
+            remark!("nothing is paused");
+        }
+        client.show(&reply, || interventions::pauses("", &reply.pauses))
+    }
+}
+
+#[derive(Args)]
+pub struct Gate {
+    /// The thread [default: the caller's]
+    #[arg(long, value_name = "T")]
+    thread: Option<String>,
+    /// Give up after this long, with exit code 124
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    timeout: Option<Duration>,
+}
+
+pub async fn pass_gate(client: &Client, thread_id: Option<String>, timeout: Option<Duration>) -> Result<()> {
+    let began = Instant::now();
+    let left = || args::wire(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
+    within(timeout, async {
+        call!(
+            client,
+            Patient,
+            pauses.gate(GateRequest { caller: client.who(), thread_id: thread_id.clone(), timeout: left() })
+        )
+    })
+    .await
+    .map(drop)
+}
+
+impl Gate {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        pass_gate(client, self.thread, self.timeout).await?;
+        client.show(&termd_proto::v1::GateResponse {}, String::new)
+    }
+}

@@ -1,0 +1,65 @@
+//! `ask` and `answer`.
+
+use std::io::IsTerminal;
+
+use clap::Args;
+use termd_proto::v1::{AnswerRequest, AskRequest, AwaitAnswerRequest, AwaitAnswerResponse};
+
+use crate::args::{self, OwnThread};
+use crate::client::{Client, request_id};
+use crate::failure::Result;
+use crate::lease::Lease;
+
+#[derive(Args)]
+pub struct Ask {
+    #[command(flatten)]
+    thread: OwnThread,
+    /// Hold the thread and its descendants until the answer
+    #[arg(long)]
+    pause: bool,
+    /// The question; - reads standard input
+    text: String,
+}
+
+/// Asks, and waits for the answer. If the wait is given up, the question is withdrawn.
+pub async fn ask(
+    client: &'static Client,
+    thread_id: String,
+    text: String,
+    pause: bool,
+    asked: impl FnOnce(&str),
+) -> Result<AwaitAnswerResponse> {
+    let lease = Lease::take(client).await?;
+    let request = AskRequest { thread_id, text, pause, holder: lease.holder(), request_id: request_id() };
+    let question = call!(client, Repeat, threads.ask(request.clone()))?.question.unwrap_or_default();
+    asked(&question.id);
+    call!(client, Patient, threads.await_answer(AwaitAnswerRequest { question_id: question.id.clone() }))
+}
+
+impl Ask {
+    pub async fn run(self, client: &'static Client) -> Result<u8> {
+        let asked = |id: &str| {
+            std::io::stderr()
+                .is_terminal()
+                .then(|| remark!("waiting for: termctl answer {id} TEXT"))
+                .unwrap_or_default()
+        };
+        let reply = ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, self.pause, asked).await?;
+        client.show(&reply, || format!("{}\n", reply.answer))
+    }
+}
+
+#[derive(Args)]
+pub struct Answer {
+    /// The question's id, from `termctl thread show`
+    question: String,
+    /// The answer; - reads standard input
+    text: String,
+}
+
+impl Answer {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let request = AnswerRequest { question_id: self.question, text: args::text_or_stdin(self.text)? };
+        client.show(&call!(client, Never, threads.answer(request.clone()))?, String::new)
+    }
+}

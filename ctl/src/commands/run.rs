@@ -1,0 +1,223 @@
+//! `run` and `restart`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+
+use clap::Args;
+use rustix::fs::Mode;
+use termd_proto::Error;
+use termd_proto::v1::{NameConflict, ProcessScope, RestartRequest, StartRequest, Terminal, TerminalState, WaitRequest};
+
+use super::{attach, logs, wait};
+use crate::args::{self, Target};
+use crate::client::{Client, request_id};
+use crate::failure::{Failure, Result, TIMED_OUT};
+use crate::render::terminals::state;
+use crate::tty;
+
+/// How much output is shown of a command that never became ready.
+const LAST_LINES: u32 = 20;
+
+#[derive(Args)]
+pub struct Run {
+    /// A name for it, unique among the workspace's live terminals
+    #[arg(long, value_name = "N")]
+    name: Option<String>,
+    /// A label to find it by
+    #[arg(long, value_name = "K=V", value_parser = args::pair)]
+    label: Vec<(String, String)>,
+    /// The thread that owns it, created if need be [default: the caller's]
+    #[arg(long, value_name = "T")]
+    thread: Option<String>,
+    /// The workspace that owns it [default: the repository around the cwd]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<OsString>,
+    /// The folder to start in
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<std::path::PathBuf>,
+    /// A variable on top of the caller's environment
+    #[arg(long, value_name = "K=V")]
+    env: Vec<OsString>,
+    /// The size of its pty [default: 120x30]
+    #[arg(long, value_name = "COLSxROWS", value_parser = args::size)]
+    size: Option<termd_proto::v1::Size>,
+    /// Stop it after this much unpaused time
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    timeout: Option<Duration>,
+    /// Stop it when this process ends
+    #[arg(long, value_name = "PID")]
+    owner_pid: Option<u32>,
+    /// In a paused scope, fail rather than wait for the resume
+    #[arg(long)]
+    no_queue: bool,
+    /// If the name is in use by the same command, return that terminal
+    #[arg(long, requires = "name", conflicts_with = "replace")]
+    reuse: bool,
+    /// If the name is in use in the same thread, stop that terminal first
+    #[arg(long, requires = "name")]
+    replace: bool,
+    /// Return only once the output matches this regular expression
+    #[arg(long, value_name = "RE")]
+    ready_text: Option<String>,
+    /// Return only once it listens on this port
+    #[arg(long, value_name = "P", value_parser = clap::value_parser!(u16).range(1..))]
+    ready_port: Option<u16>,
+    /// How much unpaused time it has to become ready
+    #[arg(long, value_name = "D", value_parser = args::duration, default_value = "2m")]
+    ready_timeout: Duration,
+    /// Stay attached, and exit as the command does
+    #[arg(long)]
+    attach: bool,
+    /// The program and its arguments [default: $SHELL]
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// A start with all that a command inherits from this process, and these variables on top.
+pub fn inherited(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
+    let mut request = StartRequest { caller: client.who(), request_id: request_id(), ..Default::default() };
+    for (name, value) in std::env::vars_os()
+        .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
+        .chain(extra)
+        .collect::<BTreeMap<_, _>>()
+    {
+        match (name.to_str(), value.to_str()) {
+            (Some(name), Some(value)) => drop(request.env.insert(name.into(), value.into())),
+            _ => request.env_bytes.push([name.into_vec(), value.into_vec()].join(&b'=')),
+        }
+    }
+    let umask = rustix::process::umask(Mode::RWXO);
+    rustix::process::umask(umask);
+    request.umask = Some(umask.bits() as _);
+    request.open_files_limit =
+        Some(rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX));
+    request.set_process_scope(ProcessScope::Workspace);
+    request
+}
+
+pub async fn start(client: &Client, request: StartRequest) -> Result<Terminal> {
+    Ok(call!(client, Repeat, terminals.start(request.clone()))?.terminal.unwrap_or_default())
+}
+
+/// Waits until a terminal is ready. If it never is, the error holds its last output.
+pub async fn until_ready(
+    client: &Client,
+    id: &str,
+    text: Option<String>,
+    port: Option<u16>,
+    timeout: Duration,
+) -> Result<Terminal> {
+    let request = WaitRequest {
+        terminal: id.into(),
+        text,
+        port: port.map(Into::into),
+        timeout_skips_pauses: true,
+        ..Default::default()
+    };
+    let (problem, code) = match wait::wait(client, request, Some(timeout)).await {
+        Ok(reply) if reply.satisfied => return Ok(reply.terminal.unwrap_or_default()),
+        Ok(reply) => (format!("{} before it was ready", state(&reply.terminal.unwrap_or_default())), 1),
+        Err(failure) if failure.code == TIMED_OUT => {
+            (format!("is not ready after {timeout:?}, and is left running"), TIMED_OUT)
+        }
+        Err(failure) => return Err(failure),
+    };
+    let output = logs::read(client, id, 0, Some(LAST_LINES)).await?.text;
+    let output: String = output.lines().map(|line| format!("\n  {}", line.replace('\t', "    "))).collect();
+    Err(Failure::with_code(
+        Error::failed(format!("{id} {problem}{output}")).hint(format!("`termctl logs {id}` shows all its output")),
+        code,
+    ))
+}
+
+fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
+    client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
+}
+
+fn mention_hold(terminal: &Terminal) {
+    if terminal.state() == TerminalState::Held {
+        remark!(
+            "{} is held: it starts when it is no longer paused by {}",
+            terminal.id,
+            terminal.pause_tokens.join(" and ")
+        );
+    }
+}
+
+impl Run {
+    pub async fn run(self: Box<Self>, client: &'static Client) -> Result<u8> {
+        let mut terminal = start(client, self.request(client)?).await?;
+        mention_hold(&terminal);
+        if self.ready_text.is_some() || self.ready_port.is_some() {
+            let id = terminal.id.clone();
+            // The terminal exists even so, and a script needs its id to stop it.
+            terminal = until_ready(client, &id, self.ready_text, self.ready_port, self.ready_timeout)
+                .await
+                .inspect_err(|_| drop(announce(client, &terminal)))?;
+        }
+        if self.attach {
+            return attach::foreground(client, terminal.id, self.reuse).await;
+        }
+        announce(client, &terminal)
+    }
+
+    fn request(&self, client: &Client) -> Result<StartRequest> {
+        let variable = |entry: &OsString| {
+            let bytes = entry.as_encoded_bytes();
+            let at = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0);
+            let at =
+                at.ok_or_else(|| Error::invalid("--env has no name or no \"=\"").hint("write it as NAME=VALUE"))?;
+            Ok((OsString::from_vec(bytes[..at].into()), OsString::from_vec(bytes[at + 1..].into())))
+        };
+        let mut request = inherited(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
+        match self.command.iter().map(|word| word.to_str().map(String::from)).collect() {
+            Some(words) => request.command = words,
+            None => request.command_bytes = self.command.iter().map(|word| word.clone().into_vec()).collect(),
+        }
+        request.cwd_bytes = self.cwd.clone().unwrap_or_default().into_os_string().into_vec();
+        (request.workspace, request.workspace_bytes) = args::folder(&self.workspace);
+        if self.owner_pid.is_some() {
+            request.set_process_scope(ProcessScope::Connection);
+        }
+        if self.reuse || self.replace {
+            request.set_on_name_conflict(if self.reuse { NameConflict::Reuse } else { NameConflict::Replace });
+        }
+        Ok(StartRequest {
+            thread_id: self.thread.clone(),
+            name: self.name.clone(),
+            labels: self.label.iter().cloned().collect(),
+            size: self.size.or_else(|| self.attach.then(tty::size).flatten()),
+            timeout: args::wire(self.timeout),
+            holder: args::owner(self.owner_pid),
+            no_queue: self.no_queue,
+            ready_text: self.ready_text.clone(),
+            ..request
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Restart {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Restart {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } = inherited(client, []);
+        let request = RestartRequest {
+            caller,
+            terminal: self.target.terminal,
+            env,
+            env_bytes,
+            umask,
+            open_files_limit,
+            request_id,
+        };
+        let terminal = call!(client, Repeat, terminals.restart(request.clone()))?.terminal.unwrap_or_default();
+        mention_hold(&terminal);
+        announce(client, &terminal)
+    }
+}

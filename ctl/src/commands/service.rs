@@ -1,0 +1,79 @@
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::daemon::shut_down;
+use crate::client::Client;
+use crate::failure::Result;
+use crate::{launch, service};
+
+#[derive(Args)]
+pub struct Service {
+    #[command(subcommand)]
+    verb: Verb,
+    /// Only show what would be done
+    #[arg(long, global = true)]
+    dry_run: bool,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Run the daemon under systemd or launchd, from now on and at each login
+    Install,
+    /// Remove the service; terminals go on
+    Uninstall,
+}
+
+impl Service {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let file = service::file();
+        let (definition, steps) = match self.verb {
+            Verb::Install => (Some(service::definition(&client.paths)?), service::install_steps()),
+            Verb::Uninstall if file.exists() => (None, vec![service::uninstall_step()]),
+            Verb::Uninstall => (None, Vec::new()),
+        };
+        if !self.dry_run {
+            match &definition {
+                Some(definition) => install(client, definition).await?,
+                None if steps.is_empty() => {}
+                None => {
+                    // With no manager to reach there is nothing to stop, and the file must still go.
+                    if service::run(&service::probe()).await.is_ok() {
+                        service::run(&service::uninstall_step()).await?;
+                    }
+                    std::fs::remove_file(&file)?;
+                }
+            }
+        }
+        let commands: Vec<_> = steps.iter().map(|step| step.join(" ")).collect();
+        let (path, plan) =
+            (file.display(), commands.iter().map(|command| format!("would run: {command}\n")).collect::<String>());
+        client.show(
+            &json!({ "file": path.to_string(), "content": definition, "commands": commands, "dry_run": self.dry_run }),
+            || match &definition {
+                Some(definition) if self.dry_run => format!("would write {path}:\n\n{definition}\n{plan}"),
+                Some(_) => {
+                    format!("installed {path}, and started it; `termctl doctor` says whether it outlives a logout\n")
+                }
+                None if steps.is_empty() => "no service is installed\n".into(),
+                None if self.dry_run => format!("{plan}would remove {path}\n"),
+                None => format!("removed {path}; terminals go on, and any command starts the daemon by itself\n"),
+            },
+        )
+    }
+}
+
+async fn install(client: &Client, definition: &str) -> Result<()> {
+    launch::check(&client.paths).await?;
+    service::run(&service::probe()).await?;
+    let file = service::file();
+    if file.exists() {
+        let _ = service::run(&service::uninstall_step()).await;
+    }
+    crate::agents::files::replace(&file, definition)?;
+    // The service takes the terminals over from a daemon that was started by hand.
+    shut_down(client, false).await?;
+    for step in service::install_steps() {
+        service::run(&step).await?;
+    }
+    Ok(())
+}

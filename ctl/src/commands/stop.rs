@@ -1,0 +1,136 @@
+//! `stop` and `kill-tree`.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use termd_proto::text::{count, fit};
+use termd_proto::v1::{Fate, KillTreeRequest, StopRequest};
+
+use crate::args::{self, Scope};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::render::{self, interventions};
+
+/// A stop that takes longer than this says what it is waiting for, and then keeps that current.
+const PROGRESS: Duration = Duration::from_millis(400);
+
+#[derive(Args)]
+#[command(after_help = "With no scope, it stops the terminals of the caller's thread, without its descendants.")]
+pub struct Stop {
+    #[command(flatten)]
+    scope: Scope,
+    /// The time between the first signal and SIGKILL [default: 5s]
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    grace: Option<Duration>,
+    /// The first signal [default: TERM]
+    #[arg(long, value_name = "SIG")]
+    signal: Option<String>,
+    /// Skip the grace period
+    #[arg(long, short)]
+    force: bool,
+    /// Leave this program and its descendants running
+    #[arg(long, value_name = "PROGRAM")]
+    spare: Vec<String>,
+    /// Ignore the `spare` setting
+    #[arg(long)]
+    no_default_spare: bool,
+    /// Only show what would be stopped
+    #[arg(long)]
+    dry_run: bool,
+    /// Return once the stop is under way
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Stop {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let own_thread = client.thread().filter(|_| self.scope.message().is_none());
+        let scope = own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(args::thread_scope(&id, false)))?;
+        let Self { grace, signal, force, spare, no_default_spare, dry_run, no_wait, .. } = self;
+        let request = StopRequest {
+            caller: client.who(),
+            scope: Some(scope),
+            grace: args::wire(grace),
+            signal,
+            force,
+            spare,
+            dry_run,
+            no_wait,
+            no_default_spare,
+        };
+        let mut progress = ProgressLine(false);
+        let reply = tokio::select! {
+            reply = async { call!(client, Repeat, terminals.stop(request.clone())) } => reply,
+            Err(failure) = progress.follow(client, &request), if std::io::stderr().is_terminal() => Err(failure),
+        };
+        drop(progress);
+        let reply = reply?;
+        interventions::skipped(&reply.skipped_terminal_ids);
+        client.show(&reply, || {
+            if reply.outcomes.is_empty() {
+                "nothing to stop\n".into()
+            } else {
+                interventions::outcomes(&reply.outcomes)
+            }
+        })?;
+        Ok(interventions::verdict(&reply.outcomes))
+    }
+}
+
+/// One line on standard error that is rewritten, and wiped at the end. It holds whether it has been shown.
+struct ProgressLine(bool);
+
+impl ProgressLine {
+    async fn follow(&mut self, client: &Client, request: &StopRequest) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            tokio::time::sleep(PROGRESS).await;
+            let Ok(plan) = call!(client, Never, terminals.stop(StopRequest { dry_run: true, ..request.clone() }))
+            else {
+                continue;
+            };
+            let left: Vec<_> =
+                plan.outcomes.iter().flat_map(|it| &it.processes).filter(|it| it.fate() == Fate::Planned).collect();
+            let names: Vec<_> =
+                left.iter().take(5).map(|process| format!("{} {}", process.pid, fit(&process.command, 30))).collect();
+            let line = format!(
+                "waiting {}s for {}: {}",
+                began.elapsed().as_secs(),
+                count(left.len(), "process"),
+                names.join(", ")
+            );
+            eprint!("\r\x1b[K{}", fit(&line, render::columns().min(80) - 1));
+            self.0 = true;
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.0 {
+            eprint!("\r\x1b[K");
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct KillTree {
+    /// The root: its descendants go too, and its process group if it leads one
+    pid: u32,
+    /// The time between SIGTERM and SIGKILL [default: 5s]
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    grace: Option<Duration>,
+}
+
+impl KillTree {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let reply = call!(
+            client,
+            Never,
+            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: args::wire(self.grace) })
+        )?;
+        client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
+        Ok(interventions::verdict(&reply.outcomes))
+    }
+}

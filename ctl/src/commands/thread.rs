@@ -1,0 +1,134 @@
+//! `thread` and `audit`.
+
+use std::ffi::OsString;
+
+use clap::{Args, Subcommand};
+use termd_proto::text::inert;
+use termd_proto::v1::{
+    ActivateThreadRequest, CloseThreadRequest, GetBriefRequest, ListAuditRequest, ListThreadsRequest, PutThreadRequest,
+};
+
+use crate::args::{self, Scope};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::render::{interventions, threads};
+
+#[derive(Args)]
+pub struct Thread {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Register a thread and print its id, or update or reopen one
+    New {
+        /// Its id [default: a random one]
+        #[arg(value_name = "T")]
+        id: Option<String>,
+        /// A title for people
+        #[arg(long, value_name = "X")]
+        title: Option<String>,
+        /// Its workspace [default: the caller's]
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<OsString>,
+        /// The thread that spawned it; pauses and stops come down from there
+        #[arg(long, value_name = "T")]
+        parent: Option<String>,
+        /// The thread whose history it copied; nothing comes down from there
+        #[arg(long, value_name = "T")]
+        forked_from: Option<String>,
+        /// Something that its host allows it
+        #[arg(long, value_name = "P")]
+        permission: Vec<String>,
+    },
+    /// List the thread tree, with status and preview
+    Ls {
+        /// Only this workspace's
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<OsString>,
+        /// Closed threads too
+        #[arg(long)]
+        closed: bool,
+    },
+    /// Make a thread the one that its workspace falls back on, and show it
+    Activate(Named),
+    /// Show all that is needed to pick a thread up again
+    Show(Named),
+    /// Stop the terminals of a thread and its descendants, and close them
+    Close(Named),
+}
+
+#[derive(Args)]
+struct Named {
+    /// The thread's id
+    #[arg(value_name = "T")]
+    id: String,
+}
+
+impl Thread {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let brief = match self.verb {
+            Verb::New { id, title, workspace, parent, forked_from, permission } => {
+                let (workspace, workspace_bytes) = args::folder(&workspace);
+                let request = PutThreadRequest {
+                    caller: client.who(),
+                    thread_id: id,
+                    title,
+                    workspace,
+                    parent_id: parent,
+                    forked_from_id: forked_from,
+                    permissions: permission,
+                    workspace_bytes,
+                };
+                let reply = call!(client, Repeat, threads.put_thread(request.clone()))?;
+                return client
+                    .show(&reply, || reply.thread.iter().map(|thread| format!("{}\n", inert(&thread.id))).collect());
+            }
+            Verb::Ls { workspace, closed } => {
+                let (workspace, workspace_bytes) = args::folder(&workspace);
+                let request = ListThreadsRequest {
+                    caller: client.who(),
+                    workspace,
+                    include_closed: closed,
+                    page: None,
+                    workspace_bytes,
+                };
+                let pages = pages!(client, threads.list_threads(|page| ListThreadsRequest { page, ..request.clone() }));
+                let all: Vec<_> = pages.into_iter().flat_map(|page| page.threads).collect();
+                return client.show_as("threads", &all, || threads::tree(&all));
+            }
+            Verb::Close(Named { id }) => {
+                let reply = call!(client, Repeat, threads.close_thread(CloseThreadRequest { thread_id: id.clone() }))?;
+                interventions::skipped(&reply.skipped_terminal_ids);
+                client
+                    .show(&reply, || format!("{}closed {}\n", interventions::outcomes(&reply.outcomes), inert(&id)))?;
+                return Ok(interventions::verdict(&reply.outcomes));
+            }
+            Verb::Activate(Named { id }) => {
+                call!(client, Repeat, threads.activate_thread(ActivateThreadRequest { thread_id: id.clone() }))?.brief
+            }
+            Verb::Show(Named { id }) => {
+                call!(client, Repeat, threads.get_brief(GetBriefRequest { thread_id: id.clone() }))?.brief
+            }
+        };
+        client.show(&brief, || brief.iter().map(threads::brief).collect())
+    }
+}
+
+#[derive(Args)]
+pub struct Audit {
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Audit {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let pages = pages!(
+            client,
+            threads.list_audit(|page| ListAuditRequest { caller: client.who(), scope: self.scope.message(), page })
+        );
+        let entries: Vec<_> = pages.into_iter().flat_map(|page| page.entries).collect();
+        client.show_as("entries", &entries, || interventions::audit("", &entries))
+    }
+}

@@ -1,0 +1,47 @@
+//! Starting the daemon: through the user service where that is installed, else by itself.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use termd_proto::{Error, Paths};
+use tokio::process::Command;
+
+use crate::failure::{Failure, NO_DAEMON, Result};
+use crate::service;
+
+/// All that the daemon needs of its caller's environment. It outlives the caller, so it gets no more.
+const INHERITED: [&str; 7] =
+    ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "RUST_LOG", "TERMD_CONTAINMENT", "TERMD_CGROUP"];
+
+/// The path of a program that was installed with this one.
+pub fn sibling(name: &str) -> Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    Ok(own.canonicalize().unwrap_or(own).with_file_name(name))
+}
+
+pub async fn start(paths: &Paths) -> Result<()> {
+    if service::is_installed(paths) && !paths.is_locked() && service::start().await {
+        return Ok(());
+    }
+    termd(paths, "--detach").await
+}
+
+/// Fails as a daemon would that started now, if that is for its configuration.
+pub async fn check(paths: &Paths) -> Result<()> {
+    termd(paths, "--check").await
+}
+
+async fn termd(paths: &Paths, flag: &str) -> Result<()> {
+    let program = sibling("termd")?;
+    let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = Command::new(&program);
+    command.arg(flag).env_clear().envs(inherited).envs(paths.variables()).current_dir("/");
+    let output = command.stdin(Stdio::null()).output().await.map_err(|cause| {
+        let error = Error::failed(format!("cannot start {}: {cause}", program.display()));
+        Failure::with_code(error.hint("termd, termd-keeper and termctl belong in one folder"), NO_DAEMON)
+    })?;
+    match String::from_utf8_lossy(&output.stderr).trim_end() {
+        "" => Ok(()),
+        text => Err(Failure { text: text.into(), code: output.status.code().map_or(1, |code| code.max(1) as u8) }),
+    }
+}

@@ -1,0 +1,123 @@
+//! Showing results. Whatever came from a user or a program goes through `inert` or `fit` on its way out.
+
+/// Prints a line on standard output.
+macro_rules! say {
+    ($($format:tt)*) => {
+        $crate::render::print(format!("{}\n", format_args!($($format)*)))
+    };
+}
+
+/// Prints a line on standard error, for people rather than scripts.
+macro_rules! remark {
+    ($($format:tt)*) => {{
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{}\n", format_args!($($format)*)).as_bytes());
+    }};
+}
+
+pub mod interventions;
+pub mod terminals;
+pub mod threads;
+
+use std::io::IsTerminal;
+
+use prost_types::Timestamp;
+use serde::Serialize;
+use termd_proto::text::{fit, inert, width};
+
+use crate::client::Client;
+use crate::failure::Result;
+
+/// Writes to standard output. A reader that has gone, as `head` does, ends the program quietly.
+pub fn print(text: impl AsRef<[u8]>) {
+    match crate::tty::write(text.as_ref()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(141),
+        Err(error) => {
+            remark!("error: cannot write the output: {error}");
+            std::process::exit(1)
+        }
+    }
+}
+
+pub fn json(value: &impl Serialize) {
+    let text = serde_json::to_string(value).unwrap_or_default();
+    // JSON allows DEL and the C1 controls as they are, and terminals act on some of them.
+    let escape =
+        |letter: char| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() };
+    say!("{}", if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text });
+}
+
+impl Client {
+    /// Prints a result as JSON or for people, and succeeds.
+    pub fn show(&self, value: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<u8> {
+        if self.json {
+            json(value);
+        } else {
+            print(for_people());
+        }
+        Ok(0)
+    }
+
+    /// As `show`, for an object with one key.
+    pub fn show_as(&self, key: &str, value: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<u8> {
+        self.show(&std::collections::BTreeMap::from([(key, value)]), for_people)
+    }
+}
+
+/// The columns that a line may take.
+pub fn columns() -> usize {
+    crate::tty::size().filter(|_| std::io::stdout().is_terminal()).map_or(200, |size| size.cols.max(40) as usize)
+}
+
+pub fn pad(text: &str, columns: usize) -> String {
+    format!("{text}{}", " ".repeat(columns.saturating_sub(width(text))))
+}
+
+/// Rows in aligned columns, each line cut to the terminal's width. A column that is empty throughout takes no room.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
+    let count = rows.first().map_or(0, Vec::len);
+    let widths: Vec<_> =
+        (0..count).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
+    let room = columns();
+    let line = |row: &Vec<String>| {
+        let mut line = indent.to_owned();
+        for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
+            line += &if column + 1 < count { pad(cell, widths[column] + 2) } else { cell.clone() };
+        }
+        fit(line.trim_end(), room) + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// The time since then, in its largest unit.
+pub fn age(since: Option<&Timestamp>) -> String {
+    since.map_or(String::new(), |since| span(jiff::Timestamp::now().as_second() - since.seconds))
+}
+
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// A path with the home folder as `~`.
+pub fn path(path: &str) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| Some(std::path::Path::new(path).strip_prefix(home).ok()?.to_owned())) {
+        Some(rest) => inert(format!("~/{}", rest.display()).trim_end_matches('/')).into(),
+        None => inert(path).into(),
+    }
+}
+
+/// A command as it could be typed.
+pub fn command(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=,+@%".contains(c));
+    let quoted = words
+        .iter()
+        .map(|word| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', "'\\''")) });
+    inert(&quoted.collect::<Vec<_>>().join(" ")).into()
+}

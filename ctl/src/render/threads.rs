@@ -1,0 +1,129 @@
+//! Threads: the tree, the brief, transcripts and effects.
+
+use std::collections::{HashMap, HashSet};
+
+use termd_proto::json::word;
+use termd_proto::text::{count, fit, inert};
+use termd_proto::v1::{Brief, Effect, NoteKind, Question, Thread, ThreadStatus, Turn, TurnState};
+
+use super::{columns, interventions, path, table, terminals};
+
+pub fn title(thread: &Thread) -> String {
+    fit(thread.title.as_ref().unwrap_or(&thread.id), 60)
+}
+
+/// The thread's title with whatever is notable about it, and the id that commands take.
+pub fn heading(thread: &Thread, pause_reasons: &[String]) -> String {
+    let paused =
+        if pause_reasons.is_empty() { "paused".into() } else { format!("paused: {}", pause_reasons.join(", ")) };
+    let facts =
+        [(thread.status() != ThreadStatus::Idle).then(|| word(thread.status())), thread.paused.then_some(paused)];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let id = thread.title.as_ref().map_or(String::new(), |_| format!("  thread {}", inert(&thread.id)));
+    if facts.is_empty() { title(thread) + &id } else { format!("{} ({facts}){id}", title(thread)) }
+}
+
+pub fn tree(threads: &[Thread]) -> String {
+    let listed: HashSet<_> = threads.iter().map(|thread| &thread.id).collect();
+    let mut children = HashMap::<_, Vec<_>>::new();
+    for thread in threads.iter().rev() {
+        children.entry(thread.parent_id.as_ref().filter(|parent| listed.contains(parent))).or_default().push(thread);
+    }
+    let mut roots = children.remove(&None).unwrap_or_default();
+    roots.sort_by_key(|root| &root.workspace);
+    let mut out = String::new();
+    for roots in roots.chunk_by(|a, b| a.workspace == b.workspace) {
+        let (mut pending, mut rows): (Vec<_>, _) = (roots.iter().map(|root| (*root, 0)).collect(), Vec::new());
+        while let Some((thread, depth)) = pending.pop() {
+            rows.push(row(thread, depth));
+            pending.extend(children.remove(&Some(&thread.id)).into_iter().flatten().map(|child| (child, depth + 1)));
+        }
+        out += &format!("{}\n{}", path(&roots[0].workspace), table("", &rows).concat());
+    }
+    out
+}
+
+fn row(thread: &Thread, depth: usize) -> Vec<String> {
+    let counts =
+        [(thread.terminal_count, "terminal"), (thread.turn_count, "turn"), (thread.question_count, "question")];
+    let counts =
+        counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number as usize, noun));
+    let fork = thread.forked_from_id.iter().map(|source| format!("fork of {}", fit(source, 20)));
+    vec![
+        format!("{} {}{}", if thread.active { '*' } else { ' ' }, "  ".repeat(depth), inert(&thread.id)),
+        fit(thread.title.as_deref().unwrap_or_default(), 40),
+        word(thread.status()) + if thread.paused { ", paused" } else { "" },
+        counts.chain(fork).collect::<Vec<_>>().join(", "),
+        thread.preview.as_ref().map_or(String::new(), |line| format!("↳ {}", inert(line))),
+    ]
+}
+
+pub fn question(question: &Question) -> String {
+    let place = if question.answer_in_agent { " (answer it in the agent)" } else { "" };
+    format!("{}  {}{place}", question.id, fit(&question.text, 2000))
+}
+
+pub fn brief(brief: &Brief) -> String {
+    let Some(thread) = &brief.thread else { return String::new() };
+    let names = |threads: &[Thread]| threads.iter().map(|it| it.id.clone()).collect::<Vec<_>>().join(", ");
+    let facts = [
+        ("workspace", path(&thread.workspace)),
+        ("ancestors", names(&brief.ancestors)),
+        ("forked from", thread.forked_from_id.clone().unwrap_or_default()),
+        ("children", names(&brief.children)),
+        ("permissions", thread.permissions.join(", ")),
+        (
+            "transcript",
+            format!("{}, context revision {}", count(thread.turn_count as usize, "turn"), thread.context_revision),
+        ),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("  {name:13}{}\n", inert(&value)));
+    let sections = [
+        ("questions", brief.questions.iter().map(|it| format!("  {}\n", question(it))).collect()),
+        ("pauses", interventions::pauses("  ", &brief.pauses)),
+        ("terminals", table("  ", &brief.terminals.iter().map(terminals::row).collect::<Vec<_>>()).concat()),
+        ("latest turns", turns("  ", &brief.turns, false)),
+        ("last intervention", interventions::audit("  ", brief.last_intervention.as_slice())),
+    ];
+    let sections =
+        sections.into_iter().filter(|(_, body)| !body.is_empty()).map(|(name, body)| format!("{name}\n{body}"));
+    [heading(thread, &[]) + "\n"].into_iter().chain(facts).chain(sections).collect()
+}
+
+/// Turns with their notes; unless `in_full`, only the open turn's.
+pub fn turns(indent: &str, turns: &[Turn], in_full: bool) -> String {
+    let mut lines = Vec::new();
+    for turn in turns {
+        lines.push(format!(
+            "{}  {}{}  {}",
+            turn.id,
+            word(turn.state()),
+            if turn.undone { ", undone" } else { "" },
+            turn.prompt
+        ));
+        for note in turn.notes.iter().filter(|_| in_full || turn.state() == TurnState::Open) {
+            let shown = if note.kind() == NoteKind::Output { usize::MAX } else { 1 };
+            lines.extend(note.text.lines().take(shown).map(|line| format!("  {:10}{line}", word(note.kind()))));
+        }
+    }
+    let room = columns();
+    lines.iter().map(|line| fit(&format!("{indent}{line}"), room) + "\n").collect()
+}
+
+pub fn effects(effects: &[Effect]) -> String {
+    let row = |effect: &Effect| {
+        let terminal = effect
+            .terminal_id
+            .as_ref()
+            .map(|id| format!("[{id}] {}", if effect.still_running { "still running" } else { "ended" }));
+        vec![word(effect.kind()), terminal.unwrap_or_default(), fit(&effect.text, 200)]
+    };
+    if effects.is_empty() {
+        String::new()
+    } else {
+        format!("not undone:\n{}", table("  ", &effects.iter().map(row).collect::<Vec<_>>()).concat())
+    }
+}

@@ -1,0 +1,150 @@
+//! The user service: a systemd unit on Linux, a launchd agent on macOS.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use termd_proto::{Error, Paths};
+
+use crate::failure::Result;
+use crate::launch;
+
+const UNIT: &str = include_str!("../../packaging/systemd/termd.service");
+const AGENT: &str = include_str!("../../packaging/launchd/dev.termd.daemon.plist");
+const LABEL: &str = "dev.termd.daemon";
+const LAUNCHD: bool = cfg!(target_os = "macos");
+
+/// A command for the service manager.
+pub type Step = Vec<String>;
+
+pub fn file() -> PathBuf {
+    let home = std::env::home_dir().unwrap_or_default();
+    if LAUNCHD {
+        return home.join(format!("Library/LaunchAgents/{LABEL}.plist"));
+    }
+    let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    config.unwrap_or(home.join(".config")).join("systemd/user/termd.service")
+}
+
+fn as_text(path: &std::ffi::OsStr) -> Result<&str> {
+    let text = path.to_str().filter(|text| !text.contains(char::is_control));
+    Ok(text.ok_or_else(|| {
+        Error::invalid(format!("{path:?} cannot be written in a service file")).hint("use a path of printable UTF-8")
+    })?)
+}
+
+fn unit_quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
+}
+
+fn xml_escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// The part of the service's file that ties it to this instance.
+fn environment(paths: &Paths, launchd: bool) -> Result<String> {
+    let line = |(name, value): &(&str, std::ffi::OsString)| {
+        as_text(value).map(|value| match launchd {
+            true => format!("    <key>{name}</key>\n    <string>{}</string>\n", xml_escaped(value)),
+            false => format!("Environment={}\n", unit_quoted(&format!("{name}={value}"))),
+        })
+    };
+    paths.variables().iter().map(line).collect()
+}
+
+pub fn definition(paths: &Paths) -> Result<String> {
+    render(paths, as_text(launch::sibling("termd")?.as_os_str())?, LAUNCHD)
+}
+
+fn render(paths: &Paths, program: &str, launchd: bool) -> Result<String> {
+    let environment = environment(paths, launchd)?;
+    Ok(if launchd {
+        let variables = format!("  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n{environment}  </dict>\n");
+        AGENT.replace("/usr/local/bin/termd", &xml_escaped(program)).replace("  </array>\n", &variables)
+    } else {
+        UNIT.replace("ExecStart=/usr/bin/termd\n", &format!("ExecStart={}\n{environment}", unit_quoted(program)))
+    })
+}
+
+/// Whether a service runs this very instance: one that termctl installed, or the package's, enabled.
+pub fn is_installed(paths: &Paths) -> bool {
+    match std::fs::read_to_string(file()) {
+        Ok(text) => environment(paths, LAUNCHD).is_ok_and(|ours| text.contains(&ours)),
+        Err(_) => {
+            paths.config.parent() != Some(&paths.home)
+                && file().with_file_name("default.target.wants/termd.service").exists()
+        }
+    }
+}
+
+fn step(words: &[&str]) -> Step {
+    let manager: &[&str] = if LAUNCHD { &["launchctl"] } else { &["systemctl", "--user"] };
+    manager.iter().chain(words).map(|word| word.to_string()).collect()
+}
+
+fn domain() -> String {
+    format!("gui/{}", rustix::process::getuid().as_raw())
+}
+
+/// A step that changes nothing, and fails if the manager cannot be reached.
+pub fn probe() -> Step {
+    if LAUNCHD { step(&["print", &domain()]) } else { step(&["show", "--property=Version"]) }
+}
+
+pub fn install_steps() -> Vec<Step> {
+    match LAUNCHD {
+        true => vec![step(&["bootstrap", &domain(), &file().to_string_lossy()])],
+        false => vec![step(&["daemon-reload"]), step(&["enable", "--now", "termd.service"])],
+    }
+}
+
+pub fn uninstall_step() -> Step {
+    if LAUNCHD {
+        step(&["bootout", &format!("{}/{LABEL}", domain())])
+    } else {
+        step(&["disable", "--now", "termd.service"])
+    }
+}
+
+pub async fn start() -> bool {
+    let start = if LAUNCHD {
+        step(&["kickstart", &format!("{}/{LABEL}", domain())])
+    } else {
+        step(&["start", "termd.service"])
+    };
+    // systemd refuses a unit that has been started too often in a row, until it is told to forget that.
+    run(&start).await.is_ok()
+        || !LAUNCHD && run(&step(&["reset-failed", "termd.service"])).await.is_ok() && run(&start).await.is_ok()
+}
+
+pub async fn run(step: &Step) -> Result<()> {
+    let output = tokio::process::Command::new(&step[0]).args(&step[1..]).stdin(Stdio::null()).output().await;
+    let cause = match output {
+        Ok(output) if output.status.success() => return Ok(()),
+        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::failed(format!("`{}` failed: {cause}", step.join(" ")))
+        .hint("termd also works with no service: any command starts it"))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_stay_text_in_both_kinds_of_file() {
+        let home = PathBuf::from("/a \"b\"/100%/<c>&");
+        let paths = Paths { socket: home.join("termd.sock"), config: home.join("config.toml"), home };
+        let unit = render(&paths, "/my bin/termd", false).unwrap();
+        assert!(
+            unit.contains("ExecStart=\"/my bin/termd\"\nEnvironment=\"TERMD_HOME=/a \\\"b\\\"/100%%/<c>&\"\n"),
+            "{unit}"
+        );
+        let agent = render(&paths, "/x&y/termd", true).unwrap();
+        assert!(
+            agent.contains("<string>/x&amp;y/termd</string>") && agent.contains("100%/&lt;c&gt;&amp;</string>"),
+            "{agent}"
+        );
+        assert!(render(&Paths { home: "/a\nExecStart=x".into(), ..paths }, "/termd", false).is_err());
+    }
+}

@@ -1,0 +1,212 @@
+//! What the user can do from the strip.
+
+use termd_proto::Error;
+use termd_proto::json::word;
+use termd_proto::text::count;
+use termd_proto::v1::{self, Fate, Scope};
+
+use super::{App, Mode};
+use crate::args;
+use crate::client::request_id;
+use crate::commands::{ls, run};
+use crate::failure::Result;
+use crate::render::{self, interventions, threads};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Tab,
+    /// The tab's thread, with its descendants.
+    Thread,
+}
+
+pub enum Action {
+    Show(String),
+    ShowThread(String),
+    NewShell,
+    ListOverflow,
+    ListThreads,
+    BeginAnswer,
+    Answer(String, String),
+    TogglePause(Reach),
+    ConfirmStop(Reach),
+    Stop(Scope),
+    Nothing,
+    Quit,
+}
+
+impl App {
+    pub(super) async fn act(&mut self, action: Action) -> Result<()> {
+        let client = self.client;
+        match action {
+            Action::Show(id) => {
+                let thread =
+                    self.tabs().into_iter().find(|tab| tab.terminal_id == id).and_then(|tab| tab.thread_id.clone());
+                self.choose(thread, Some(id)).await;
+            }
+            Action::ShowThread(id) => self.choose(Some(id), None).await,
+            Action::NewShell => {
+                let thread = self.brief.as_ref().and_then(|brief| brief.thread.clone());
+                let workspace = thread.as_ref().map(|thread| thread.workspace.clone());
+                let elsewhere =
+                    workspace.clone().filter(|folder| !std::path::Path::new(&client.caller.cwd).starts_with(folder));
+                let (thread_id, cwd, size) = (self.thread(), elsewhere.unwrap_or_default(), Some(self.body()));
+                self.chosen_terminal = Some(
+                    run::start(
+                        client,
+                        v1::StartRequest { thread_id, workspace, cwd, size, ..run::inherited(client, []) },
+                    )
+                    .await?
+                    .id,
+                );
+            }
+            Action::ListOverflow => {
+                let groups = if self.strip.overflow.is_empty() { &self.strip.groups } else { &self.strip.overflow };
+                let width = groups.iter().map(|group| termd_proto::text::width(&group.label)).max().unwrap_or(0);
+                let items = groups.iter().flat_map(|group| {
+                    group.tabs.iter().enumerate().map(move |(index, tab)| {
+                        let place = render::pad(if index == 0 { &group.label } else { "" }, width);
+                        (
+                            format!("{place}  [{}]  {}", tab.label, word(tab.state())),
+                            Action::Show(tab.terminal_id.clone()),
+                        )
+                    })
+                });
+                self.mode = Mode::Menu { title: Vec::new(), items: items.collect(), selected: 0 };
+            }
+            Action::ListThreads => {
+                let pages =
+                    pages!(client, threads.list_threads(|page| v1::ListThreadsRequest { page, ..Default::default() }));
+                let item = |it: v1::Thread| {
+                    (
+                        format!("{}  {}", render::path(&it.workspace), threads::heading(&it, &[])),
+                        Action::ShowThread(it.id),
+                    )
+                };
+                self.mode = Mode::Menu {
+                    title: vec!["Threads".into()],
+                    items: pages.into_iter().flat_map(|page| page.threads).rev().map(item).collect(),
+                    selected: 0,
+                };
+            }
+            Action::BeginAnswer => {
+                let question =
+                    self.brief.iter().flat_map(|brief| &brief.questions).find(|question| !question.answer_in_agent);
+                let question =
+                    question.ok_or_else(|| Error::not_found("this thread has no question to answer here"))?.clone();
+                self.mode = Mode::Answer { question, text: String::new() };
+            }
+            Action::Answer(question_id, text) => drop(call!(
+                client,
+                Never,
+                threads.answer(v1::AnswerRequest { question_id: question_id.clone(), text: text.clone() })
+            )?),
+            Action::TogglePause(reach) => self.toggle_pause(self.scope(reach)?).await?,
+            Action::ConfirmStop(reach) => self.confirm_stop(self.scope(reach)?).await?,
+            Action::Stop(scope) => {
+                let notices = self.notices.clone();
+                tokio::spawn(async move {
+                    let stopped = call!(
+                        client,
+                        Repeat,
+                        terminals.stop(v1::StopRequest { scope: Some(scope.clone()), ..Default::default() })
+                    );
+                    let text =
+                        stopped.map_or_else(|failure| failure.text, |reply| interventions::outcomes(&reply.outcomes));
+                    notices.send(text.lines().filter(|line| !line.starts_with(' ')).collect::<Vec<_>>().join("; "))
+                });
+            }
+            Action::Nothing | Action::Quit => {}
+        }
+        self.refresh().await
+    }
+
+    async fn choose(&mut self, thread: Option<String>, terminal: Option<String>) {
+        if let Some(thread_id) = &thread {
+            let _ = call!(
+                self.client,
+                Repeat,
+                threads.activate_thread(v1::ActivateThreadRequest { thread_id: thread_id.clone() })
+            );
+        }
+        (self.chosen_thread, self.chosen_terminal) = (thread, terminal);
+    }
+
+    fn scope(&self, reach: Reach) -> Result<Scope> {
+        Ok(match reach {
+            Reach::Tab => {
+                args::terminal_scope(&self.active().ok_or_else(|| Error::not_found("no tab is active"))?.terminal_id)
+            }
+            Reach::Thread => {
+                args::thread_scope(&self.thread().ok_or_else(|| Error::not_found("this tab has no thread"))?, true)
+            }
+        })
+    }
+
+    async fn toggle_pause(&mut self, scope: Scope) -> Result<()> {
+        let (client, scope) = (self.client, Some(scope));
+        let pauses = call!(client, Repeat, pauses.list_pauses(v1::ListPausesRequest {}))?.pauses;
+        self.notice = Some(if pauses.iter().any(|pause| pause.scope == scope) {
+            let reply =
+                call!(client, Repeat, pauses.resume(v1::ResumeRequest { scope: scope.clone(), ..Default::default() }))?;
+            format!(
+                "resumed {}; {} left",
+                count(reply.resumed_terminal_ids.len(), "terminal"),
+                count(reply.remaining.len(), "pause")
+            )
+        } else {
+            let request = v1::PauseRequest {
+                scope,
+                reason: Some("from termctl ui".into()),
+                request_id: request_id(),
+                ..Default::default()
+            };
+            let reply = call!(client, Repeat, pauses.pause(request.clone()))?;
+            let unfrozen = if reply.unfrozen.is_empty() {
+                String::new()
+            } else {
+                format!(", but for {}", count(reply.unfrozen.len(), "process"))
+            };
+            format!("paused {}{unfrozen}; the same keys resume", count(reply.terminal_ids.len(), "terminal"))
+        });
+        Ok(())
+    }
+
+    /// Names the owner and all that would end, and lets the user choose.
+    async fn confirm_stop(&mut self, scope: Scope) -> Result<()> {
+        let client = self.client;
+        let plan = call!(
+            client,
+            Repeat,
+            terminals.stop(v1::StopRequest { scope: Some(scope.clone()), dry_run: true, ..Default::default() })
+        )?;
+        let listing = ls::list(client, v1::ListRequest { scope: Some(scope), ..Default::default() }).await?;
+        let (mut title, mut ids) = (Vec::new(), Vec::new());
+        for outcome in &plan.outcomes {
+            let Some(terminal) = listing.terminals.iter().find(|it| Some(&it.id) == outcome.terminal_id.as_ref())
+            else {
+                continue;
+            };
+            let thread = listing.threads.iter().find(|it| Some(&it.id) == terminal.thread_id.as_ref());
+            let owner = thread.map_or("no thread".into(), threads::title);
+            title.push(format!(
+                "{}, of {owner} in {}",
+                render::terminals::row(terminal)[0],
+                render::path(&terminal.workspace)
+            ));
+            let ending = outcome.processes.iter().filter(|process| process.fate() == Fate::Planned);
+            title.extend(ending.map(|process| format!("    {} {}", process.pid, process.command)));
+            ids.push(terminal.id.clone());
+        }
+        if ids.is_empty() {
+            Err(Error::not_found("there is nothing to stop"))?;
+        }
+        title.insert(0, format!("Stop {}? This ends:", count(ids.len(), "terminal")));
+        // Exactly what was shown is stopped, even if the thread starts more meanwhile.
+        let items = vec![
+            ("No, leave it".into(), Action::Nothing),
+            ("Yes, stop (y)".into(), Action::Stop(Scope { terminals: ids, ..Default::default() })),
+        ];
+        self.mode = Mode::Menu { title, items, selected: 0 };
+        Ok(())
+    }
+}

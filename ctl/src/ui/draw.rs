@@ -1,0 +1,166 @@
+//! Composing the window, and writing only the rows that changed.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use termd_proto::RESET_MODES;
+use termd_proto::json::word;
+use termd_proto::text::{fit, width};
+use termd_proto::v1::{Tab, TerminalState, ThreadStatus};
+
+use super::keys::HELP;
+use super::{App, Mode};
+use crate::render::{pad, threads};
+use crate::tty;
+
+const BAR: &str = "0;38;5;252;48;5;237";
+const CHOSEN: &str = "0;1;38;5;231;48;5;25";
+const ALERT: &str = "0;1;38;5;16;48;5;214";
+const ASLEEP: &str = "0;38;5;110;48;5;237";
+
+/// What the window shows now.
+#[derive(Default)]
+pub struct Painter {
+    rows: Vec<String>,
+    modes: Option<String>,
+}
+
+fn styled(style: &str, text: &str, columns: usize) -> String {
+    format!("\x1b[{style}m{}\x1b[0m", pad(&fit(text, columns), columns))
+}
+
+fn tab_style(tab: &Tab) -> &'static str {
+    match tab.state() {
+        _ if tab.active => CHOSEN,
+        _ if tab.thread_status() == ThreadStatus::Waiting => ALERT,
+        TerminalState::Running => BAR,
+        _ => ASLEEP,
+    }
+}
+
+impl App {
+    pub(super) fn paint(&mut self) -> std::io::Result<()> {
+        let (columns, height) = (self.size.cols as usize, self.body().rows as usize);
+        let frame = self.frame.borrow().clone();
+        let screen = frame.screen.unwrap_or_default();
+        // Another window may have made the terminal taller than this one; the cursor stays in view.
+        let hidden = (screen.cursor_row as usize + 1).saturating_sub(height);
+        let mut body: Vec<_> = match (&self.watched, &self.brief) {
+            (Some(_), _) => screen.lines.into_iter().skip(hidden).collect(),
+            (None, Some(brief)) => threads::brief(brief).lines().map(|line| fit(line, columns)).collect(),
+            (None, None) => vec![
+                String::new(),
+                fit("  No terminal is active. Click +, or press Ctrl-] then c, for a shell.", columns),
+            ],
+        };
+        body.resize(height, String::new());
+        let menu = self.menu(columns);
+        body.iter_mut().zip(menu).for_each(|(row, line)| *row = line);
+        let rows: Vec<_> =
+            [self.strip_row(columns)].into_iter().chain(body).chain([self.status_row(columns)]).collect();
+
+        let mut out = String::from("\x1b[?25l");
+        let typing = matches!(self.mode, Mode::Typing | Mode::Command) && self.watched.is_some();
+        if self.painter.modes.replace(frame.input_modes.clone()).as_ref() != Some(&frame.input_modes) {
+            // The strip always wants clicks, in the one form that can tell every column.
+            let clicks = if frame.wants_mouse { "" } else { "\x1b[?1000h" };
+            out = format!("{RESET_MODES}{}{clicks}\x1b[?1006h\x1b[?7l\x1b[?25l", frame.input_modes);
+        }
+        for (index, row) in rows.iter().enumerate().filter(|(index, row)| self.painter.rows.get(*index) != Some(row)) {
+            let _ = write!(out, "\x1b[{}H\x1b[0m\x1b[2K{row}", index + 1);
+        }
+        if typing && !frame.input_modes.contains("[?25l") {
+            let _ = write!(out, "\x1b[{};{}H\x1b[?25h", screen.cursor_row as usize - hidden + 2, screen.cursor_col + 1);
+        }
+        self.painter.rows = rows;
+        tty::write(out.as_bytes())
+    }
+
+    fn strip_row(&self, columns: usize) -> String {
+        let (line, mut out, mut style) = (pad(&self.strip.line, columns), String::new(), "");
+        let tabs: Vec<_> = self.strip.groups.iter().flat_map(|group| &group.tabs).collect();
+        for (at, letter) in line.char_indices() {
+            let column = width(&line[..at]) as u32;
+            let tab =
+                tabs.iter().find(|tab| tab.column.is_some_and(|start| (start..start + tab.width).contains(&column)));
+            let wanted = tab.map_or(BAR, |tab| tab_style(tab));
+            if std::mem::replace(&mut style, wanted) != wanted {
+                let _ = write!(out, "\x1b[{wanted}m");
+            }
+            out.push(letter);
+        }
+        out + "\x1b[0m"
+    }
+
+    fn status_row(&self, columns: usize) -> String {
+        let question = self.brief.as_ref().and_then(|brief| brief.questions.first());
+        match (&self.mode, &self.notice, question) {
+            (Mode::Command, ..) => styled(CHOSEN, &format!(" {HELP}"), columns),
+            (Mode::Menu { .. }, ..) => styled(BAR, " ↑↓ choose  Enter go  Esc back", columns),
+            (Mode::Answer { question, text }, ..) => {
+                styled(ALERT, &format!(" {} > {text}_", fit(&question.text, columns / 2)), columns)
+            }
+            (_, Some(notice), _) => styled(ALERT, &format!(" {notice}"), columns),
+            (_, _, Some(question)) => {
+                let how = if question.answer_in_agent { "answer it in the agent" } else { "Ctrl-] a answers" };
+                styled(
+                    ALERT,
+                    &format!(" waiting: {}  ({how})", fit(&question.text, columns.saturating_sub(38).max(10))),
+                    columns,
+                )
+            }
+            (Mode::Typing, None, None) => {
+                let thread = self.brief.as_ref().and_then(|brief| brief.thread.as_ref());
+                let facts = [
+                    self.active().map(|tab| format!("{} {}", tab.terminal_id, word(tab.state()))),
+                    thread.map(|it| {
+                        format!(
+                            "{} ({}{})",
+                            threads::title(it),
+                            word(it.status()),
+                            if it.paused { ", paused" } else { "" }
+                        )
+                    }),
+                    thread.and_then(|thread| thread.preview.as_ref()).map(|line| format!("↳ {line}")),
+                ];
+                let (facts, keys) =
+                    (facts.into_iter().flatten().collect::<Vec<_>>().join("  ·  "), "  Ctrl-] for keys ");
+                let room = columns.saturating_sub(keys.len());
+                styled(BAR, &(pad(&fit(&format!(" {facts}"), room), room) + keys), columns)
+            }
+        }
+    }
+
+    /// How many lines of a menu's title fit, and which of its items.
+    fn menu_layout(&self) -> Option<(usize, Range<usize>)> {
+        let Mode::Menu { title, items, selected } = &self.mode else { return None };
+        let height = self.body().rows as usize;
+        let title_rows = title.len().min(height.saturating_sub(items.len().clamp(1, 3)));
+        let first = (selected + 1).saturating_sub(height - title_rows);
+        Some((title_rows, first..items.len().min(first + height - title_rows)))
+    }
+
+    pub(super) fn menu_item_at(&self, row: usize) -> Option<usize> {
+        let (title_rows, mut shown) = self.menu_layout()?;
+        shown.nth(row.checked_sub(1 + title_rows)?)
+    }
+
+    fn menu(&self, columns: usize) -> Vec<String> {
+        let (Mode::Menu { title, items, selected }, Some((title_rows, shown))) = (&self.mode, self.menu_layout())
+        else {
+            return Vec::new();
+        };
+        let mut lines: Vec<_> = title[..title_rows].iter().map(|line| (BAR, format!(" {line}"))).collect();
+        if let Some(last) = lines.last_mut().filter(|_| title_rows < title.len()) {
+            last.1 = format!(" and {} more lines", title.len() - title_rows + 1);
+        }
+        lines.extend(
+            shown.map(|index| (if index == *selected { CHOSEN } else { BAR }, format!("  {}", items[index].0))),
+        );
+        let wide = lines.iter().map(|(_, line)| width(line) + 2).max().unwrap_or(0).min(columns);
+        // The overflow drops down from its button.
+        let indent =
+            self.strip.overflow_column.filter(|_| title.is_empty()).map_or(0, |at| (at as usize).min(columns - wide));
+        lines.iter().map(|(style, line)| " ".repeat(indent) + &styled(style, line, wide)).collect()
+    }
+}

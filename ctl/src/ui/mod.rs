@@ -1,0 +1,250 @@
+//! `termctl ui`: the daemon's tab strip above the active terminal's screen, which the daemon also draws.
+
+mod actions;
+mod draw;
+mod keys;
+
+use std::io::IsTerminal;
+
+use clap::Args;
+use termd_proto::v1::{self, Brief, GetTabsResponse, Size, Tab, WatchScreenResponse};
+use termd_proto::{Error, RESET_MODES};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::JoinHandle;
+
+use crate::client::{Client, Retry};
+use crate::commands::events;
+use crate::failure::Result;
+use crate::tty::{self, Endings, Input, Raw};
+use actions::Action;
+
+#[derive(Args)]
+pub struct Ui {
+    /// The thread to begin with [default: the caller's, else the workspace's active one]
+    #[arg(long, value_name = "T")]
+    thread: Option<String>,
+}
+
+/// What the next key means.
+enum Mode {
+    Typing,
+    /// The prefix key has been pressed.
+    Command,
+    Menu {
+        title: Vec<String>,
+        items: Vec<(String, Action)>,
+        selected: usize,
+    },
+    Answer {
+        question: v1::Question,
+        text: String,
+    },
+}
+
+struct App {
+    client: &'static Client,
+    size: Size,
+    mode: Mode,
+    /// What the user picked; the daemon decides where they have not.
+    chosen_terminal: Option<String>,
+    chosen_thread: Option<String>,
+    strip: GetTabsResponse,
+    brief: Option<Brief>,
+    /// The terminal on show, and the task that fetches its frames.
+    watched: Option<(String, JoinHandle<Result<()>>)>,
+    frame: watch::Sender<WatchScreenResponse>,
+    keystrokes: mpsc::UnboundedSender<(String, Vec<u8>)>,
+    notices: mpsc::UnboundedSender<String>,
+    notice: Option<String>,
+    painter: draw::Painter,
+}
+
+/// The alternate screen, until this is dropped.
+struct FullScreen;
+
+impl Drop for FullScreen {
+    fn drop(&mut self) {
+        let _ = tty::write(format!("{RESET_MODES}\x1b[?1049l").as_bytes());
+    }
+}
+
+impl Ui {
+    pub async fn run(self, client: &'static Client) -> Result<u8> {
+        let no_terminal = || Error::invalid("termctl ui needs a terminal").hint("`termctl tabs` prints the strip");
+        let size = tty::size()
+            .filter(|_| std::io::stdout().is_terminal() && std::io::stdin().is_terminal())
+            .ok_or_else(no_terminal)?;
+        let (notices, mut noticed) = mpsc::unbounded_channel();
+        let (chosen_terminal, strip, brief, watched, frame, notice, painter) = Default::default();
+        let keystrokes = type_in_order(client, notices.clone());
+        let mut app = App {
+            client,
+            size,
+            mode: Mode::Typing,
+            chosen_terminal,
+            chosen_thread: self.thread,
+            strip,
+            brief,
+            watched,
+            frame,
+            keystrokes,
+            notices,
+            notice,
+            painter,
+        };
+        app.refresh().await?;
+
+        let (mut endings, mut resizes, mut frames) =
+            (Endings::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
+        let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
+        tty::write(b"\x1b[?1049h")?;
+        let (changed, activated) = (Notify::new(), std::cell::Cell::new(None));
+        let mut events = std::pin::pin!(events::follow(client, None, None, |event| {
+            event.thread.into_iter().filter(|thread| thread.active).for_each(|thread| activated.set(Some(thread)));
+            changed.notify_one();
+        }));
+        let mut last_active = None;
+        loop {
+            app.paint()?;
+            let step = tokio::select! {
+                keys = input.read() => match keys {
+                    Some(keys) => app.press_all(&keys).await,
+                    None => return Ok(0),
+                },
+                _ = frames.changed() => Ok(true),
+                () = changed.notified() => {
+                    // Another window has switched this workspace's thread, and this one follows.
+                    let here = |thread: &v1::Thread| app.strip.groups.iter().any(|it| it.current && it.workspace == thread.workspace);
+                    if let Some(thread) = activated.take().filter(here).filter(|it| last_active.replace(it.id.clone()).as_ref() != Some(&it.id)) {
+                        app.follow_thread(thread.id);
+                    }
+                    app.refresh().await.map(|()| true)
+                }
+                notice = noticed.recv() => {
+                    app.notice = notice;
+                    Ok(true)
+                }
+                _ = resizes.recv() => app.resized().await.map(|()| true),
+                signal = endings.next() => return Ok(tty::status_of(signal)),
+                failed = &mut events => return failed,
+            };
+            match step {
+                Ok(true) => {}
+                Ok(false) => return Ok(0),
+                Err(failure) => app.notice = failure.text.lines().next().map(String::from),
+            }
+        }
+    }
+}
+
+/// Input goes through a task of its own, so that a program that does not read cannot freeze the window.
+fn type_in_order(
+    client: &'static Client,
+    notices: mpsc::UnboundedSender<String>,
+) -> mpsc::UnboundedSender<(String, Vec<u8>)> {
+    let (keystrokes, mut typed) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some((terminal, data)) = typed.recv().await {
+            let request = v1::SendInputRequest { terminal, data, ..Default::default() };
+            if let Err(failure) = call!(client, Never, terminals.send_input(request.clone())) {
+                let _ = notices.send(failure.text.lines().next().unwrap_or_default().into());
+            }
+        }
+    });
+    keystrokes
+}
+
+impl App {
+    fn tabs(&self) -> Vec<&Tab> {
+        let mut tabs: Vec<_> =
+            self.strip.groups.iter().chain(&self.strip.overflow).flat_map(|group| &group.tabs).collect();
+        tabs.sort_by_key(|tab| tab.position);
+        tabs
+    }
+
+    fn active(&self) -> Option<&Tab> {
+        self.strip.groups.iter().flat_map(|group| &group.tabs).find(|tab| tab.active)
+    }
+
+    fn thread(&self) -> Option<String> {
+        self.active().map_or(self.strip.thread_id.clone(), |tab| tab.thread_id.clone())
+    }
+
+    fn follow_thread(&mut self, id: String) {
+        if self.thread().as_ref() != Some(&id) {
+            (self.chosen_thread, self.chosen_terminal) = (Some(id), None);
+        }
+    }
+
+    /// The part of the window between the strip and the status line.
+    fn body(&self) -> Size {
+        Size { cols: self.size.cols.min(1000), rows: self.size.rows.saturating_sub(2).clamp(1, 1000) }
+    }
+
+    async fn resized(&mut self) -> Result<()> {
+        (self.size, self.painter) = (tty::size().unwrap_or(self.size), Default::default());
+        self.watched.take().into_iter().for_each(|(_, task)| task.abort());
+        self.refresh().await
+    }
+
+    /// Asks the daemon for the strip and the current thread again, and shows the active terminal.
+    async fn refresh(&mut self) -> Result<()> {
+        let client = self.client;
+        let request = v1::GetTabsRequest {
+            caller: client.who(),
+            thread_id: self.chosen_thread.clone(),
+            width: self.size.cols,
+            active_terminal_id: self.chosen_terminal.clone(),
+        };
+        self.strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
+        let thread = self.thread().map(|thread_id| v1::GetBriefRequest { thread_id });
+        self.brief = match thread {
+            Some(request) => {
+                call!(client, Repeat, threads.get_brief(request.clone())).ok().and_then(|reply| reply.brief)
+            }
+            None => None,
+        };
+        let active = self.active().map(|tab| tab.terminal_id.clone());
+        // A terminal that somebody else starts must not take the keyboard from the one on show.
+        self.chosen_terminal = active.clone();
+        if self.watched.as_ref().map(|(id, _)| id) != active.as_ref() {
+            self.watched.take().into_iter().for_each(|(_, task)| task.abort());
+            self.frame.send_replace(Default::default());
+            self.watched =
+                active.map(|id| (id.clone(), tokio::spawn(watch_screen(client, id, self.body(), self.frame.clone()))));
+        }
+        Ok(())
+    }
+}
+
+async fn watch_screen(
+    client: &'static Client,
+    terminal: String,
+    size: Size,
+    frames: watch::Sender<WatchScreenResponse>,
+) -> Result<()> {
+    let _ = call!(
+        client,
+        Repeat,
+        terminals.resize(v1::ResizeRequest { caller: None, terminal: terminal.clone(), size: Some(size) })
+    );
+    loop {
+        let mut stream = call!(
+            client,
+            Patient,
+            terminals.watch_screen(v1::WatchScreenRequest {
+                caller: None,
+                terminal: terminal.clone(),
+                max_cols: size.cols
+            })
+        )?;
+        loop {
+            match stream.message().await {
+                Ok(Some(frame)) => drop(frames.send_replace(frame)),
+                Ok(None) => return Ok(()),
+                Err(status) => break client.recover(status, Retry::Patient).await?,
+            }
+        }
+    }
+}
