@@ -38,6 +38,7 @@ const SHELLS: [&str; 14] =
 pub enum Run {
     Going,
     /// In an uninterruptible wait.
+    #[cfg(target_os = "linux")]
     Blocked,
     Stopped,
     /// A zombie with no live thread.
