@@ -1,5 +1,6 @@
 //! The user service: a systemd unit on Linux, a launchd agent on macOS.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -40,23 +41,26 @@ fn xml_escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-/// The part of the service's file that ties it to this instance.
-fn environment(paths: &Paths, launchd: bool) -> Result<String> {
-    let line = |(name, value): &(&str, std::ffi::OsString)| {
+/// The lines of the service's file that set these variables.
+fn environment(variables: &[(&str, OsString)], launchd: bool) -> Result<String> {
+    let line = |(name, value): &(&str, OsString)| {
         as_text(value).map(|value| match launchd {
             true => format!("    <key>{name}</key>\n    <string>{}</string>\n", xml_escaped(value)),
             false => format!("Environment={}\n", unit_quoted(&format!("{name}={value}"))),
         })
     };
-    paths.variables().iter().map(line).collect()
+    variables.iter().map(line).collect()
 }
 
 pub fn definition(paths: &Paths) -> Result<String> {
-    render(paths, as_text(launch::sibling("termd")?.as_os_str())?, LAUNCHD)
+    // The manager may lack what a shell's profile sets, and would then look elsewhere for config.toml.
+    let folders = ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
+    let variables: Vec<_> = paths.variables().into_iter().chain(folders.into_iter().flatten()).collect();
+    render(&variables, as_text(launch::sibling("termd")?.as_os_str())?, LAUNCHD)
 }
 
-fn render(paths: &Paths, program: &str, launchd: bool) -> Result<String> {
-    let environment = environment(paths, launchd)?;
+fn render(variables: &[(&str, OsString)], program: &str, launchd: bool) -> Result<String> {
+    let environment = environment(variables, launchd)?;
     Ok(if launchd {
         let variables = format!("  </array>\n  <key>EnvironmentVariables</key>\n  <dict>\n{environment}  </dict>\n");
         AGENT.replace("/usr/local/bin/termd", &xml_escaped(program)).replace("  </array>\n", &variables)
@@ -65,15 +69,21 @@ fn render(paths: &Paths, program: &str, launchd: bool) -> Result<String> {
     })
 }
 
-/// Whether a service runs this very instance: one that termctl installed, or the package's, enabled.
-pub fn is_installed(paths: &Paths) -> bool {
+/// The file by which a service runs this very instance: the one that termctl wrote, or the link that enables the
+/// package's unit.
+pub fn installed(paths: &Paths) -> Option<PathBuf> {
     match std::fs::read_to_string(file()) {
-        Ok(text) => environment(paths, LAUNCHD).is_ok_and(|ours| text.contains(&ours)),
+        Ok(text) => environment(&paths.variables(), LAUNCHD).is_ok_and(|ours| text.contains(&ours)).then(file),
         Err(_) => {
-            paths.config.parent() != Some(&paths.home)
-                && file().with_file_name("default.target.wants/termd.service").exists()
+            let link = file().with_file_name("default.target.wants/termd.service");
+            let is_default = paths.config.parent() != Some(&paths.home) && paths.variables().len() == 1;
+            (is_default && link.exists()).then_some(link)
         }
     }
+}
+
+pub fn is_installed(paths: &Paths) -> bool {
+    installed(paths).is_some()
 }
 
 fn step(words: &[&str]) -> Step {
@@ -105,6 +115,11 @@ pub fn uninstall_step() -> Step {
     }
 }
 
+/// systemd remembers a deleted unit for as long as terminals are left in its cgroup.
+pub fn reload_step() -> Option<Step> {
+    (!LAUNCHD).then(|| step(&["daemon-reload"]))
+}
+
 pub async fn start() -> bool {
     let start = if LAUNCHD {
         step(&["kickstart", &format!("{}/{LABEL}", domain())])
@@ -133,18 +148,17 @@ mod tests {
 
     #[test]
     fn paths_stay_text_in_both_kinds_of_file() {
-        let home = PathBuf::from("/a \"b\"/100%/<c>&");
-        let paths = Paths { socket: home.join("termd.sock"), config: home.join("config.toml"), home };
-        let unit = render(&paths, "/my bin/termd", false).unwrap();
+        let variables = [("TERMD_HOME", "/a \"b\"/100%/<c>&".into())];
+        let unit = render(&variables, "/my bin/termd", false).unwrap();
         assert!(
             unit.contains("ExecStart=\"/my bin/termd\"\nEnvironment=\"TERMD_HOME=/a \\\"b\\\"/100%%/<c>&\"\n"),
             "{unit}"
         );
-        let agent = render(&paths, "/x&y/termd", true).unwrap();
+        let agent = render(&variables, "/x&y/termd", true).unwrap();
         assert!(
             agent.contains("<string>/x&amp;y/termd</string>") && agent.contains("100%/&lt;c&gt;&amp;</string>"),
             "{agent}"
         );
-        assert!(render(&Paths { home: "/a\nExecStart=x".into(), ..paths }, "/termd", false).is_err());
+        assert!(render(&[("TERMD_HOME", "/a\nExecStart=x".into())], "/termd", false).is_err());
     }
 }

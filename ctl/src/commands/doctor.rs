@@ -73,9 +73,9 @@ impl Doctor {
             }
             Err(failure) => checks.push(failed("socket", &failure.text)),
         }
-        checks.push(match service::is_installed(paths) {
-            true => check("service", format!("installed: {}", service::file().display()), None),
-            false => check(
+        checks.push(match service::installed(paths) {
+            Some(file) => check("service", format!("installed: {}", file.display()), None),
+            None => check(
                 "service",
                 "not installed; a logout may end the terminals",
                 Some((Status::Warning, "termctl service install")),

@@ -1,3 +1,6 @@
+use std::io::ErrorKind;
+use std::path::Path;
+
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -25,23 +28,20 @@ enum Verb {
 
 impl Service {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let file = service::file();
+        let installed = service::installed(&client.paths).filter(|_| matches!(self.verb, Verb::Uninstall));
+        let file = installed.clone().unwrap_or_else(service::file);
         let (definition, steps) = match self.verb {
             Verb::Install => (Some(service::definition(&client.paths)?), service::install_steps()),
-            Verb::Uninstall if file.exists() => (None, vec![service::uninstall_step()]),
+            Verb::Uninstall if installed.is_some() => {
+                (None, [service::uninstall_step()].into_iter().chain(service::reload_step()).collect())
+            }
             Verb::Uninstall => (None, Vec::new()),
         };
         if !self.dry_run {
             match &definition {
                 Some(definition) => install(client, definition).await?,
                 None if steps.is_empty() => {}
-                None => {
-                    // With no manager to reach there is nothing to stop, and the file must still go.
-                    if service::run(&service::probe()).await.is_ok() {
-                        service::run(&service::uninstall_step()).await?;
-                    }
-                    std::fs::remove_file(&file)?;
-                }
+                None => uninstall(&file).await?,
             }
         }
         let commands: Vec<_> = steps.iter().map(|step| step.join(" ")).collect();
@@ -54,11 +54,31 @@ impl Service {
                 Some(_) => {
                     format!("installed {path}, and started it; `termctl doctor` says whether it outlives a logout\n")
                 }
+                None if steps.is_empty() && file.exists() => {
+                    format!("{path} is for another TERMD_HOME or TERMD_SOCKET, and was left alone\n")
+                }
                 None if steps.is_empty() => "no service is installed\n".into(),
                 None if self.dry_run => format!("{plan}would remove {path}\n"),
                 None => format!("removed {path}; terminals go on, and any command starts the daemon by itself\n"),
             },
         )
+    }
+}
+
+async fn uninstall(file: &Path) -> Result<()> {
+    // With no manager to reach there is nothing to stop, and the file must still go.
+    let reachable = service::run(&service::probe()).await.is_ok();
+    if reachable {
+        service::run(&service::uninstall_step()).await?;
+    }
+    match std::fs::remove_file(file) {
+        // Disabling the package's unit has removed its link.
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        result => result?,
+    }
+    match service::reload_step().filter(|_| reachable) {
+        Some(reload) => service::run(&reload).await,
+        None => Ok(()),
     }
 }
 
