@@ -3,7 +3,7 @@
 use termd_proto::Error;
 use termd_proto::json::word;
 use termd_proto::text::count;
-use termd_proto::v1::{self, Fate, Scope};
+use termd_proto::v1::{self, Fate, Scope, ThreadStatus};
 
 use super::{App, Mode};
 use crate::args;
@@ -65,8 +65,9 @@ impl App {
                 let items = groups.iter().flat_map(|group| {
                     group.tabs.iter().enumerate().map(move |(index, tab)| {
                         let place = render::pad(if index == 0 { &group.label } else { "" }, width);
+                        let waiting = if tab.thread_status() == ThreadStatus::Waiting { ", waiting" } else { "" };
                         (
-                            format!("{place}  [{}]  {}", tab.label, word(tab.state())),
+                            format!("{place}  [{}]  {}{waiting}", tab.label, word(tab.state())),
                             Action::Show(tab.terminal_id.clone()),
                         )
                     })
@@ -74,25 +75,31 @@ impl App {
                 self.mode = Mode::Menu { title: Vec::new(), items: items.collect(), selected: 0 };
             }
             Action::ListThreads => {
-                let pages =
-                    pages!(client, threads.list_threads(|page| v1::ListThreadsRequest { page, ..Default::default() }));
+                let mut open = self.threads().await?;
+                open.reverse();
+                if open.is_empty() {
+                    Err(Error::not_found("no thread is open"))?;
+                }
+                let selected = open.iter().position(|it| Some(&it.id) == self.thread().as_ref()).unwrap_or(0);
                 let item = |it: v1::Thread| {
                     (
                         format!("{}  {}", render::path(&it.workspace), threads::heading(&it, &[])),
                         Action::ShowThread(it.id),
                     )
                 };
-                self.mode = Mode::Menu {
-                    title: vec!["Threads".into()],
-                    items: pages.into_iter().flat_map(|page| page.threads).rev().map(item).collect(),
-                    selected: 0,
-                };
+                self.mode =
+                    Mode::Menu { title: vec!["Threads".into()], items: open.into_iter().map(item).collect(), selected };
             }
             Action::BeginAnswer => {
+                if self.brief.as_ref().is_none_or(|brief| brief.questions.is_empty()) {
+                    let waiting = self.threads().await?.into_iter().find(|thread| thread.question_count > 0);
+                    self.choose(Some(waiting.ok_or_else(|| Error::not_found("no question is open"))?.id), None).await;
+                    self.refresh().await?;
+                }
                 let question =
                     self.brief.iter().flat_map(|brief| &brief.questions).find(|question| !question.answer_in_agent);
                 let question =
-                    question.ok_or_else(|| Error::not_found("this thread has no question to answer here"))?.clone();
+                    question.ok_or_else(|| Error::not_found("this question is answered in the agent"))?.clone();
                 self.mode = Mode::Answer { question, text: String::new() };
             }
             Action::Answer(question_id, text) => drop(call!(
@@ -120,13 +127,23 @@ impl App {
         self.refresh().await
     }
 
+    async fn threads(&self) -> Result<Vec<v1::Thread>> {
+        let client = self.client;
+        let pages = pages!(client, threads.list_threads(|page| v1::ListThreadsRequest { page, ..Default::default() }));
+        Ok(pages.into_iter().flat_map(|page| page.threads).collect())
+    }
+
     async fn choose(&mut self, thread: Option<String>, terminal: Option<String>) {
         if let Some(thread_id) = &thread {
-            let _ = call!(
+            let reply = call!(
                 self.client,
                 Repeat,
                 threads.activate_thread(v1::ActivateThreadRequest { thread_id: thread_id.clone() })
             );
+            // Noted now, so that its event is not taken for another window's switch.
+            if let Some(thread) = reply.ok().and_then(|reply| reply.brief?.thread) {
+                self.active_threads.borrow_mut().insert(thread.workspace, thread.id);
+            }
         }
         (self.chosen_thread, self.chosen_terminal) = (thread, terminal);
     }
@@ -148,11 +165,11 @@ impl App {
         self.notice = Some(if pauses.iter().any(|pause| pause.scope == scope) {
             let reply =
                 call!(client, Repeat, pauses.resume(v1::ResumeRequest { scope: scope.clone(), ..Default::default() }))?;
-            format!(
-                "resumed {}; {} left",
-                count(reply.resumed_terminal_ids.len(), "terminal"),
-                count(reply.remaining.len(), "pause")
-            )
+            let left = match reply.remaining.len() {
+                0 => String::new(),
+                others => format!("; {} left", count(others, "pause")),
+            };
+            format!("resumed {}{left}", count(reply.resumed_terminal_ids.len(), "terminal"))
         } else {
             let request = v1::PauseRequest {
                 scope,

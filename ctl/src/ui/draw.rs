@@ -17,6 +17,7 @@ const BAR: &str = "0;38;5;252;48;5;237";
 const CHOSEN: &str = "0;1;38;5;231;48;5;25";
 const ALERT: &str = "0;1;38;5;16;48;5;214";
 const ASLEEP: &str = "0;38;5;110;48;5;237";
+const NO_TERMINAL: &str = "No terminal is active. Click +, or press Ctrl-] then c, for a shell.";
 
 /// What the window shows now.
 #[derive(Default)]
@@ -47,15 +48,16 @@ impl App {
         let hidden = (screen.cursor_row as usize + 1).saturating_sub(height);
         let mut body: Vec<_> = match (&self.watched, &self.brief) {
             (Some(_), _) => screen.lines.into_iter().skip(hidden).collect(),
-            (None, Some(brief)) => threads::brief(brief).lines().map(|line| fit(line, columns)).collect(),
-            (None, None) => vec![
-                String::new(),
-                fit("  No terminal is active. Click +, or press Ctrl-] then c, for a shell.", columns),
-            ],
+            (None, brief) => {
+                let brief = brief.as_ref().map(threads::brief).unwrap_or_default();
+                [NO_TERMINAL, ""].into_iter().chain(brief.lines()).map(|line| fit(line, columns)).collect()
+            }
         };
         body.resize(height, String::new());
-        let menu = self.menu(columns);
-        body.iter_mut().zip(menu).for_each(|(row, line)| *row = line);
+        let (span, menu) = self.menu();
+        for (row, line) in body.iter_mut().zip(menu) {
+            let _ = write!(row, "\x1b[{}G{line}", span.start + 1);
+        }
         let rows: Vec<_> =
             [self.strip_row(columns)].into_iter().chain(body).chain([self.status_row(columns)]).collect();
 
@@ -79,11 +81,15 @@ impl App {
     fn strip_row(&self, columns: usize) -> String {
         let (line, mut out, mut style) = (pad(&self.strip.line, columns), String::new(), "");
         let tabs: Vec<_> = self.strip.groups.iter().flat_map(|group| &group.tabs).collect();
+        let hidden_question =
+            self.strip.overflow.iter().flat_map(|group| &group.tabs).any(|tab| tab_style(tab) == ALERT);
+        let button = self.strip.overflow_column.zip(self.strip.new_column).filter(|_| hidden_question);
         for (at, letter) in line.char_indices() {
             let column = width(&line[..at]) as u32;
             let tab =
                 tabs.iter().find(|tab| tab.column.is_some_and(|start| (start..start + tab.width).contains(&column)));
-            let wanted = tab.map_or(BAR, |tab| tab_style(tab));
+            let on_button = button.is_some_and(|(start, plus)| column >= start && column + 2 < plus);
+            let wanted = tab.map_or(if on_button { ALERT } else { BAR }, |tab| tab_style(tab));
             if std::mem::replace(&mut style, wanted) != wanted {
                 let _ = write!(out, "\x1b[{wanted}m");
             }
@@ -140,15 +146,17 @@ impl App {
         Some((title_rows, first..items.len().min(first + height - title_rows)))
     }
 
-    pub(super) fn menu_item_at(&self, row: usize) -> Option<usize> {
+    pub(super) fn menu_item_at(&self, row: usize, column: usize) -> Option<usize> {
         let (title_rows, mut shown) = self.menu_layout()?;
-        shown.nth(row.checked_sub(1 + title_rows)?)
+        shown.nth(row.checked_sub(1 + title_rows)?).filter(|_| self.menu().0.contains(&column))
     }
 
-    fn menu(&self, columns: usize) -> Vec<String> {
+    /// The columns that the open menu covers, and its rows.
+    fn menu(&self) -> (Range<usize>, Vec<String>) {
+        let columns = self.size.cols as usize;
         let (Mode::Menu { title, items, selected }, Some((title_rows, shown))) = (&self.mode, self.menu_layout())
         else {
-            return Vec::new();
+            return Default::default();
         };
         let mut lines: Vec<_> = title[..title_rows].iter().map(|line| (BAR, format!(" {line}"))).collect();
         if let Some(last) = lines.last_mut().filter(|_| title_rows < title.len()) {
@@ -161,6 +169,6 @@ impl App {
         // The overflow drops down from its button.
         let indent =
             self.strip.overflow_column.filter(|_| title.is_empty()).map_or(0, |at| (at as usize).min(columns - wide));
-        lines.iter().map(|(style, line)| " ".repeat(indent) + &styled(style, line, wide)).collect()
+        (indent..indent + wide, lines.iter().map(|(style, line)| styled(style, line, wide)).collect())
     }
 }

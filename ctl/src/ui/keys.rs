@@ -5,7 +5,25 @@ use super::{App, Mode};
 use crate::failure::Result;
 use crate::tty;
 
-pub const HELP: &str = "n/p/1-9 tab  c shell  o more  t thread  a answer  z/Z pause tab/thread  x/X stop  d quit";
+/// Fits 80 columns.
+pub const HELP: &str = "n/p/1-9 tab  c shell  t thread  a answer  z pause  x stop  d quit  ? all keys";
+
+const COMMANDS_TITLE: &str = "After Ctrl-]";
+const COMMANDS: [(u8, &str); 11] = [
+    (b'n', "next tab (1 to 9: that tab)"),
+    (b'p', "previous tab"),
+    (b'c', "new shell in this thread"),
+    (b'o', "tabs that do not fit"),
+    (b't', "switch thread"),
+    (b'a', "answer a question"),
+    (b'z', "pause or resume this tab"),
+    (b'Z', "pause or resume its thread"),
+    (b'x', "stop this tab"),
+    (b'X', "stop its thread's terminals"),
+    (b'd', "quit; the terminals go on"),
+];
+const WHEEL_UP: u32 = 64;
+const WHEEL_DOWN: u32 = 65;
 
 /// An SGR mouse report, with its column and row from 0.
 #[derive(Clone, Copy)]
@@ -28,6 +46,22 @@ fn key_length(input: &[u8]) -> usize {
     }
 }
 
+/// A key as it would have arrived had the program on show not asked for modified keys to be spelled out.
+fn plain(key: &[u8]) -> Option<String> {
+    let text = str::from_utf8(key.strip_prefix(b"\x1b[")?).ok()?;
+    let (code, modifiers) = match text.strip_suffix('u') {
+        Some(numbers) => numbers.split_once(';').unwrap_or((numbers, "1")),
+        None => text.strip_prefix("27;")?.strip_suffix('~')?.split_once(';').map(|(held, code)| (code, held))?,
+    };
+    let letter = char::from_u32(code.parse().ok()?)?;
+    match modifiers {
+        "1" => Some(letter.into()),
+        "2" => Some(letter.to_uppercase().collect()),
+        "5" if letter.is_ascii_lowercase() => Some(char::from(letter as u8 & 0x1f).into()),
+        _ => None,
+    }
+}
+
 fn mouse(key: &[u8]) -> Option<Mouse> {
     let (last, numbers) = key.strip_prefix(b"\x1b[<")?.split_last()?;
     let mut numbers = str::from_utf8(numbers).ok()?.split(';').map(|number| number.parse::<u32>().ok());
@@ -44,15 +78,18 @@ impl App {
     /// Handles what was read from the keyboard. False means quit.
     pub(super) async fn press_all(&mut self, mut input: &[u8]) -> Result<bool> {
         let mut typed = Vec::new();
-        self.notice = None;
         while !input.is_empty() {
             let key = input.split_off(..key_length(input)).unwrap_or_default();
+            // The release of a click must not wipe out what the click had to say.
+            if mouse(key).is_none_or(|mouse| mouse.pressed) {
+                self.notice = None;
+            }
             let action = match mouse(key) {
                 Some(mouse) => self.click(mouse, &mut typed),
                 None => self.press(key, &mut typed),
             };
             if let Some(tab) = self.active().filter(|_| !typed.is_empty() && (action.is_some() || input.is_empty())) {
-                let _ = self.keystrokes.send((tab.terminal_id.clone(), std::mem::take(&mut typed)));
+                let _ = self.keystrokes.send((tab.terminal_id.clone(), self.body(), std::mem::take(&mut typed)));
             }
             match action {
                 Some(Action::Quit) => return Ok(false),
@@ -65,11 +102,23 @@ impl App {
 
     fn press(&mut self, key: &[u8], typed: &mut Vec<u8>) -> Option<Action> {
         let is_prefix = tty::prefix_at(key).is_some();
-        match (std::mem::replace(&mut self.mode, Mode::Typing), key) {
+        let plain = plain(key);
+        let meaning = plain.as_ref().map_or(key, String::as_bytes);
+        match (std::mem::replace(&mut self.mode, Mode::Typing), meaning) {
             (Mode::Typing, _) if is_prefix => self.mode = Mode::Command,
             (Mode::Typing, _) => typed.extend(key),
             (Mode::Command, _) if is_prefix => typed.extend(key),
-            (Mode::Command, _) => return self.command(key),
+            (Mode::Command, b"?") => {
+                let item = |&(key, what): &(u8, &str)| {
+                    (format!("{}  {what}", char::from(key)), self.command(&[key]).unwrap_or(Action::Nothing))
+                };
+                let (title, items) = (vec![COMMANDS_TITLE.into()], COMMANDS.iter().map(item).collect());
+                self.mode = Mode::Menu { title, items, selected: 0 };
+            }
+            (Mode::Command, _) => return self.command(meaning),
+            (Mode::Menu { title, .. }, _) if title == [COMMANDS_TITLE] && self.command(meaning).is_some() => {
+                return self.command(meaning);
+            }
             (Mode::Menu { .. }, b"\x1b" | b"q" | b"n" | b"\x03") | (Mode::Answer { .. }, b"\x1b" | b"\x03") => {}
             (Mode::Menu { mut items, selected, .. }, b"\r") => {
                 return (selected < items.len()).then(|| items.swap_remove(selected).1);
@@ -78,7 +127,7 @@ impl App {
                 return items.into_iter().next_back().map(|item| item.1);
             }
             (Mode::Menu { title, items, selected }, _) => {
-                let selected = match key {
+                let selected = match meaning {
                     b"\x1b[A" | b"\x1bOA" | b"k" => selected.saturating_sub(1),
                     b"\x1b[B" | b"\x1bOB" | b"j" | b"\t" => (selected + 1).min(items.len().saturating_sub(1)),
                     _ => selected,
@@ -87,9 +136,9 @@ impl App {
             }
             (Mode::Answer { question, text }, b"\r") => return Some(Action::Answer(question.id, text)),
             (Mode::Answer { question, mut text }, _) => {
-                match key {
+                match meaning {
                     b"\x7f" | b"\x08" => drop(text.pop()),
-                    [0x20..=0xff, ..] => text += &String::from_utf8_lossy(key),
+                    [0x20..=0xff, ..] => text += &String::from_utf8_lossy(meaning),
                     _ => {}
                 }
                 self.mode = Mode::Answer { question, text };
@@ -123,7 +172,10 @@ impl App {
         let Mouse { button, column, row, pressed } = mouse;
         let is_click = button == 0 && pressed;
         if let Mode::Menu { .. } = self.mode {
-            let index = self.menu_item_at(row as usize).filter(|_| is_click);
+            if let WHEEL_UP | WHEEL_DOWN = button {
+                return self.press(if button == WHEEL_UP { b"k" } else { b"j" }, typed);
+            }
+            let index = self.menu_item_at(row as usize, column as usize).filter(|_| is_click);
             return match is_click.then(|| std::mem::replace(&mut self.mode, Mode::Typing))? {
                 Mode::Menu { items, .. } => items.into_iter().nth(index?).map(|item| item.1),
                 _ => None,
@@ -157,5 +209,19 @@ impl App {
             }
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain;
+
+    #[test]
+    fn spelled_out_keys_mean_the_same_to_the_strip() {
+        assert_eq!(plain(b"\x1b[27;2;90~").as_deref(), Some("Z"));
+        assert_eq!(plain(b"\x1b[120;2u").as_deref(), Some("X"));
+        assert_eq!(plain(b"\x1b[27u").as_deref(), Some("\x1b"));
+        assert_eq!(plain(b"\x1b[27;5;99~").as_deref(), Some("\x03"));
+        assert_eq!([plain(b"\x1b[A"), plain(b"\x1b[27;3;120~"), plain(b"x")], [None, None, None]);
     }
 }

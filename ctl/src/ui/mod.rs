@@ -4,7 +4,11 @@ mod actions;
 mod draw;
 mod keys;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use termd_proto::v1::{self, Brief, GetTabsResponse, Size, Tab, WatchScreenResponse};
@@ -18,6 +22,12 @@ use crate::commands::events;
 use crate::failure::Result;
 use crate::tty::{self, Endings, Input, Raw};
 use actions::Action;
+
+/// After this long without a keystroke, another window may have set the terminal's size.
+const TYPING_GAP: Duration = Duration::from_secs(1);
+
+/// Bytes for a terminal, with the size that this window wants it to have.
+type Keystrokes = mpsc::UnboundedSender<(String, Size, Vec<u8>)>;
 
 #[derive(Args)]
 pub struct Ui {
@@ -49,12 +59,14 @@ struct App {
     /// What the user picked; the daemon decides where they have not.
     chosen_terminal: Option<String>,
     chosen_thread: Option<String>,
+    /// The active thread of each workspace.
+    active_threads: Rc<RefCell<HashMap<String, String>>>,
     strip: GetTabsResponse,
     brief: Option<Brief>,
     /// The terminal on show, and the task that fetches its frames.
     watched: Option<(String, JoinHandle<Result<()>>)>,
     frame: watch::Sender<WatchScreenResponse>,
-    keystrokes: mpsc::UnboundedSender<(String, Vec<u8>)>,
+    keystrokes: Keystrokes,
     notices: mpsc::UnboundedSender<String>,
     notice: Option<String>,
     painter: draw::Painter,
@@ -84,6 +96,7 @@ impl Ui {
             mode: Mode::Typing,
             chosen_terminal,
             chosen_thread: self.thread,
+            active_threads: Rc::default(),
             strip,
             brief,
             watched,
@@ -99,12 +112,18 @@ impl Ui {
             (Endings::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
         let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
         tty::write(b"\x1b[?1049h")?;
-        let (changed, activated) = (Notify::new(), std::cell::Cell::new(None));
+        let (changed, activated, known) = (Notify::new(), RefCell::new(Vec::new()), app.active_threads.clone());
         let mut events = std::pin::pin!(events::follow(client, None, None, |event| {
-            event.thread.into_iter().filter(|thread| thread.active).for_each(|thread| activated.set(Some(thread)));
+            let mut known = known.borrow_mut();
+            known.extend(event.threads.into_iter().filter(|it| it.active).map(|it| (it.workspace, it.id)));
+            // Any change to the active thread says that it is active; only a different one is a switch.
+            if let Some(thread) = event.thread.filter(|thread| thread.active)
+                && known.insert(thread.workspace.clone(), thread.id.clone()).as_ref() != Some(&thread.id)
+            {
+                activated.borrow_mut().push(thread);
+            }
             changed.notify_one();
         }));
-        let mut last_active = None;
         loop {
             app.paint()?;
             let step = tokio::select! {
@@ -116,7 +135,7 @@ impl Ui {
                 () = changed.notified() => {
                     // Another window has switched this workspace's thread, and this one follows.
                     let here = |thread: &v1::Thread| app.strip.groups.iter().any(|it| it.current && it.workspace == thread.workspace);
-                    if let Some(thread) = activated.take().filter(here).filter(|it| last_active.replace(it.id.clone()).as_ref() != Some(&it.id)) {
+                    if let Some(thread) = activated.take().into_iter().rfind(here) {
                         app.follow_thread(thread.id);
                     }
                     app.refresh().await.map(|()| true)
@@ -139,13 +158,14 @@ impl Ui {
 }
 
 /// Input goes through a task of its own, so that a program that does not read cannot freeze the window.
-fn type_in_order(
-    client: &'static Client,
-    notices: mpsc::UnboundedSender<String>,
-) -> mpsc::UnboundedSender<(String, Vec<u8>)> {
-    let (keystrokes, mut typed) = mpsc::unbounded_channel();
+fn type_in_order(client: &'static Client, notices: mpsc::UnboundedSender<String>) -> Keystrokes {
+    let (keystrokes, mut typed): (Keystrokes, _) = mpsc::unbounded_channel();
     tokio::spawn(async move {
-        while let Some((terminal, data)) = typed.recv().await {
+        let mut last_typed = None;
+        while let Some((terminal, size, data)) = typed.recv().await {
+            if last_typed.replace(Instant::now()).is_none_or(|last| last.elapsed() > TYPING_GAP) {
+                resize(client, &terminal, size).await;
+            }
             let request = v1::SendInputRequest { terminal, data, ..Default::default() };
             if let Err(failure) = call!(client, Never, terminals.send_input(request.clone())) {
                 let _ = notices.send(failure.text.lines().next().unwrap_or_default().into());
@@ -218,17 +238,19 @@ impl App {
     }
 }
 
+/// A terminal that cannot be resized is shown at the size it has.
+async fn resize(client: &'static Client, terminal: &str, size: Size) {
+    let request = v1::ResizeRequest { caller: None, terminal: terminal.into(), size: Some(size) };
+    let _ = call!(client, Repeat, terminals.resize(request.clone()));
+}
+
 async fn watch_screen(
     client: &'static Client,
     terminal: String,
     size: Size,
     frames: watch::Sender<WatchScreenResponse>,
 ) -> Result<()> {
-    let _ = call!(
-        client,
-        Repeat,
-        terminals.resize(v1::ResizeRequest { caller: None, terminal: terminal.clone(), size: Some(size) })
-    );
+    resize(client, &terminal, size).await;
     loop {
         let mut stream = call!(
             client,
