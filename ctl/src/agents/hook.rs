@@ -9,7 +9,7 @@ use termd_proto::Error;
 use termd_proto::text::fit;
 use termd_proto::v1::{Caller, Observation, ObserveRequest};
 
-use super::Agent;
+use super::{Agent, calls};
 use crate::args;
 use crate::client::Client;
 use crate::commands::pause::pass_gate;
@@ -62,7 +62,17 @@ impl Hook {
             }
             Err(_) => false,
         };
-        if !may_be_paused || request.observation() != Observation::ToolStarting {
+        if request.observation() != Observation::ToolStarting {
+            return Ok(0);
+        }
+        if self.agent == Agent::Claude
+            && event["tool_name"].as_str().is_some_and(|tool| tool.starts_with("mcp__termd__"))
+            && let Some(call) = event["tool_use_id"].as_str()
+            && let Err(cause) = calls::announce(&client.paths, call, &request.thread_id)
+        {
+            remark!("termd: cannot note which thread makes this call: {cause}");
+        }
+        if !may_be_paused {
             return Ok(0);
         }
         match pass_gate(&client, Some(request.thread_id), Some(self.deny_after)).await {

@@ -16,6 +16,8 @@ use crate::launch;
 const SERVER: &str = "termd";
 /// How long a tool call may be held, in seconds. The hook denies it just before the agent would let it through.
 const HOLD: i64 = 86_400;
+/// Codex shows these to hooks but hides them from an MCP server, which would then use another instance of termd.
+const FOLDER_VARIABLES: [&str; 3] = ["XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"];
 const EVENTS: [&str; 9] = [
     "SessionStart",
     "UserPromptSubmit",
@@ -193,6 +195,8 @@ impl Setup {
             let server = servers.entry(SERVER).or_insert(json!({ "type": "stdio", "command": "", "args": ["mcp"] }));
             let server = server.as_object_mut().ok_or("mcpServers.termd is not an object")?;
             server.insert("command".into(), json!(self.termctl));
+            // Claude Code gives up on a call that stays silent, as ask_human does until the human answers.
+            server.entry("timeout").or_insert(json!(HOLD * 1000));
             for (name, path) in &self.instance {
                 server
                     .entry("env")
@@ -226,6 +230,13 @@ impl Setup {
         server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
         // A human may take longer over ask_human than the minute that a tool gets by default.
         server.entry("tool_timeout_sec").or_insert(value(HOLD));
+        let passed = server.entry("env_vars").or_insert(value(Array::new()));
+        let passed = passed.as_array_mut().ok_or("mcp_servers.termd.env_vars is not a list")?;
+        for name in FOLDER_VARIABLES {
+            if !passed.iter().any(|entry| entry.as_str() == Some(name)) {
+                passed.push(name);
+            }
+        }
         for (name, path) in &self.instance {
             let env = server.entry("env").or_insert(value(toml_edit::InlineTable::new()));
             let env = env.as_table_like_mut().ok_or("mcp_servers.termd.env is not a table")?;

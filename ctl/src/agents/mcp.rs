@@ -8,8 +8,9 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
-use termd_proto::Error;
+use termd_proto::{Error, Paths};
 
+use super::calls;
 use super::tools::Toolbox;
 use crate::client::Client;
 use crate::failure::Result;
@@ -25,6 +26,7 @@ pub struct Mcp {
 }
 
 struct Server {
+    paths: &'static Paths,
     toolbox: Toolbox,
     /// For calls that name no thread.
     thread: String,
@@ -33,7 +35,7 @@ struct Server {
 impl Mcp {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let thread = client.thread().unwrap_or_else(|| format!("mcp-{:08x}", fastrand::u32(..)));
-        let server = Server { toolbox: Toolbox::new(client, self.any_thread), thread };
+        let server = Server { paths: &client.paths, toolbox: Toolbox::new(client, self.any_thread), thread };
         let failed = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("the MCP session failed: {cause}")).hint("this command is for an agent to run")
         };
@@ -66,7 +68,9 @@ impl ServerHandler for Server {
         if !tools().iter().any(|tool| tool.name == request.name) {
             return Err(ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None));
         }
-        let named = request.meta.iter().chain([&context.meta]).find_map(|meta| meta.0.0.get("threadId")?.as_str());
+        let meta = |key| request.meta.iter().chain([&context.meta]).find_map(|meta| meta.0.0.get(key)?.as_str());
+        let announced = meta("claudecode/toolUseId").and_then(|call| calls::claim(self.paths, call));
+        let named = meta("threadId").or(announced.as_deref());
         let thread = named.filter(|id| !id.trim().is_empty()).unwrap_or(&self.thread);
         let call = self.toolbox.call(thread, &request.name, request.arguments.unwrap_or_default());
         let result = match context.ct.run_until_cancelled(call).await {

@@ -1,5 +1,6 @@
 //! Coding agents: the MCP server, the hooks, and setting both up.
 
+mod calls;
 pub mod files;
 mod hook;
 mod integrate;
