@@ -1,0 +1,151 @@
+// The real agents, each set up as its user would and pointed at a scripted model.
+
+import assert from "node:assert/strict";
+import { type ChildProcess, spawn } from "node:child_process";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { networkInterfaces } from "node:os";
+import { join } from "node:path";
+import type { TestContext } from "node:test";
+
+import { until } from "./facts.js";
+import { messages, Model, type Protocol, responses, type ToolCall } from "./model.js";
+import { Scratch } from "./scratch.js";
+
+export const CODEX = join(import.meta.dirname, "../node_modules/@openai/codex/bin/codex.js");
+const CLAUDE = join(import.meta.dirname, "../node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs");
+
+export interface Agent {
+  name: "codex" | "claude";
+  protocol: Protocol;
+  /** The file of hooks, within the home folder. */
+  hooks: string;
+  /** Writes the settings that the user had before termd. */
+  configure(user: Scratch, url: string): void;
+  /** Node's arguments for one turn with no human. */
+  command(prompt: string): string[];
+  shell(command: string): ToolCall;
+  subagent(task: string): ToolCall;
+}
+
+export const codex: Agent = {
+  name: "codex",
+  protocol: responses,
+  hooks: "codex/hooks.json",
+  configure(user, url) {
+    const folder = join(user.home, "codex");
+    Object.assign(user.env, { CODEX_HOME: folder, SCRIPTED_KEY: "dummy" });
+    mkdirSync(folder);
+    const config = [
+      'model = "scripted"',
+      'model_provider = "scripted"',
+      'sandbox_mode = "danger-full-access"',
+      'approval_policy = "never"',
+      "analytics.enabled = false",
+      // How long Codex's background server keeps a session that its user has left; a minute by default.
+      "thread_unload_delay_secs = 1",
+      "[model_providers.scripted]",
+      'name = "scripted"',
+      `base_url = "${url}/v1"`,
+      'env_key = "SCRIPTED_KEY"',
+    ];
+    writeFileSync(join(folder, "config.toml"), config.join("\n") + "\n");
+  },
+  // The flag stands for the user's visit to /hooks.
+  command: (prompt) => [CODEX, "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt],
+  shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
+  subagent: (message) => ({ namespace: "multi_agent_v1", name: "spawn_agent", input: { message } }),
+};
+
+export const claude: Agent = {
+  name: "claude",
+  protocol: messages,
+  hooks: "claude/settings.json",
+  configure(user, url) {
+    const folder = join(user.home, "claude");
+    Object.assign(user.env, {
+      CLAUDE_CONFIG_DIR: folder,
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: "dummy",
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    });
+    mkdirSync(folder);
+    const permissions = { defaultMode: "default", allow: ["mcp__termd", "Bash(touch:*)"] };
+    writeFileSync(join(folder, "settings.json"), JSON.stringify({ permissions }));
+  },
+  command: (prompt) => [CLAUDE, "--print", prompt],
+  shell: (command) => ({ name: "Bash", input: { command } }),
+  subagent: (prompt) => ({ name: "Agent", input: { description: "Help", prompt, subagent_type: "general-purpose" } }),
+};
+
+/** A call of one of termd's tools, which both agents name alike. */
+export function termd(name: string, input: object): ToolCall {
+  return { namespace: "mcp__termd", name, input };
+}
+
+export type Hooks = Record<string, { hooks: { type: string; command: string; timeout?: number }[] }[]>;
+
+export class Session {
+  readonly user: Scratch;
+  readonly model: Model;
+  output = "";
+  private child?: ChildProcess;
+
+  private constructor(
+    t: TestContext,
+    private readonly agent: Agent,
+  ) {
+    this.user = new Scratch(t);
+    this.model = new Model(agent.protocol);
+    this.user.defer(() => {
+      this.model.close();
+      if (this.child?.exitCode) t.diagnostic(this.output);
+      this.kill();
+    });
+  }
+
+  /** A user who has run `termctl integrate`. */
+  static async integrated(t: TestContext, agent: Agent, prepare?: (user: Scratch) => void): Promise<Session> {
+    assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "a real agent runs only where there is no network: use ./run");
+    const session = new Session(t, agent);
+    prepare?.(session.user);
+    agent.configure(session.user, await session.model.listen());
+    await session.user.termctl("integrate", agent.name);
+    return session;
+  }
+
+  editHooks(edit: (hooks: Hooks) => void): void {
+    const path = join(this.user.home, this.agent.hooks);
+    const settings = JSON.parse(readFileSync(path, "utf8")) as { hooks: Hooks };
+    edit(settings.hooks);
+    writeFileSync(path, JSON.stringify(settings));
+  }
+
+  private start(args: string[]): ChildProcess {
+    const child = spawn(process.execPath, args, { cwd: this.user.project, env: this.user.env, detached: true });
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (data: Buffer) => (this.output += data.toString()));
+    return (this.child = child);
+  }
+
+  prompt(text: string): void {
+    this.start(this.agent.command(text)).stdin?.end();
+  }
+
+  /** Starts Claude Code as an editor does, for many turns. Returns the way to send it a message. */
+  converse(): (message: string) => void {
+    const stream = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
+    const { stdin } = this.start([CLAUDE, "--print", ...stream, "--permission-prompt-tool", "stdio"]);
+    return (content) => stdin?.write(JSON.stringify({ type: "user", message: { role: "user", content } }) + "\n");
+  }
+
+  /** Kills the agent's process group: npm's launcher and the program that it started. */
+  kill(): void {
+    if (this.child?.pid && this.child.exitCode === null && this.child.signalCode === null) {
+      process.kill(-this.child.pid, "SIGKILL");
+    }
+  }
+
+  /** The exit code, or the signal's name. */
+  exit(): Promise<number | string> {
+    return until("the agent exits", () => this.child?.exitCode ?? this.child?.signalCode ?? undefined);
+  }
+}
