@@ -67,7 +67,14 @@ pub struct Manpages {
 impl Manpages {
     pub async fn run(self, _: &Client) -> Result<u8> {
         std::fs::create_dir_all(&self.folder)?;
-        clap_mangen::generate_to(Cli::command(), &self.folder)?;
+        let mut root = Cli::command().disable_help_subcommand(true);
+        root.build();
+        let mut commands = vec![&root];
+        while let Some(command) = commands.pop() {
+            commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
+            let page = clap_mangen::Man::new(command.clone()).source(format!("termd {}", termd_proto::VERSION));
+            page.generate_to(&self.folder)?;
+        }
         Ok(0)
     }
 }
