@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { claude, CODEX, codex, Session, termd } from "./agents.js";
 import { until } from "./facts.js";
@@ -200,7 +201,8 @@ test("interactive codex runs the hooks once trusted, reports Escape, and ends it
   const { user, model } = await Session.integrated(t, codex);
   appendFileSync(join(user.home, "codex/config.toml"), `\n[projects."${user.project}"]\ntrust_level = "trusted"\n`);
   await user.termctl("run", "--name", "tui", "--", process.execPath, CODEX);
-  const shows = (text: string) => until(`Codex shows ${text}`, async () => (await user.termctl("screen", "tui")).includes(text));
+  const shows = (text: string) =>
+    until(`Codex shows ${text}`, async () => (await user.termctl("screen", "tui")).includes(text));
   const press = (key: string) => user.termctl("send", "tui", "--key", key);
   // As a paste, since Codex takes an Enter that follows fast typing for a line break.
   const enter = async (text: string) => {
@@ -227,4 +229,17 @@ test("interactive codex runs the hooks once trusted, reports Escape, and ends it
   assert.equal(await web.hit(), 1);
   await enter("/exit");
   await web.ends();
+});
+
+test("claude waits for a human for longer than it lets other tools stay silent", async (t) => {
+  const session = await Session.integrated(t, claude, ({ env }) => (env.CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT = "1000"));
+  const { user, model } = session;
+  session.prompt("Migrate");
+  const { request, thread } = await startServer(session);
+  request.reply(termd("ask_human", { question: "Which database?" }));
+  const question = await until("the question is asked", async () => (await user.brief(thread)).questions[0]);
+  // Claude Code looks for silent calls every 30 seconds.
+  await sleep(33_000);
+  await user.termctl("answer", question.id, "The staging one");
+  assert.match((await model.next()).result, /The staging one/);
 });

@@ -105,7 +105,11 @@ export class Session {
 
   /** A user who has run `termctl integrate`. */
   static async integrated(t: TestContext, agent: Agent, prepare?: (user: Scratch) => void): Promise<Session> {
-    assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "a real agent runs only where there is no network: use ./run");
+    assert.deepEqual(
+      Object.keys(networkInterfaces()),
+      ["lo"],
+      "a real agent runs only where there is no network: use ./run",
+    );
     const session = new Session(t, agent);
     prepare?.(session.user);
     agent.configure(session.user, await session.model.listen());
@@ -122,7 +126,8 @@ export class Session {
 
   private start(args: string[]): ChildProcess {
     const child = spawn(process.execPath, args, { cwd: this.user.project, env: this.user.env, detached: true });
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (data: Buffer) => (this.output += data.toString()));
+    for (const stream of [child.stdout, child.stderr])
+      stream.on("data", (data: Buffer) => (this.output += data.toString()));
     return (this.child = child);
   }
 

@@ -7,7 +7,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const DEADLINE_MS = 60_000;
 
 /** The probe's first result that is neither `undefined` nor `false`. */
-export async function until<T>(fact: string, probe: () => T | false | undefined | Promise<T | false | undefined>): Promise<T> {
+export async function until<T>(
+  fact: string,
+  probe: () => T | false | undefined | Promise<T | false | undefined>,
+): Promise<T> {
   const deadline = performance.now() + DEADLINE_MS;
   while (performance.now() < deadline) {
     const result = await probe();

@@ -17,19 +17,26 @@ type Input = Record<string, unknown>;
 
 async function connect(user: Scratch, flags: string[] = [], env: Record<string, string> = {}) {
   const client = new Client({ name: "termd-tests", version: "1" });
-  const transport = new StdioClientTransport({ command: TERMCTL, args: ["mcp", ...flags], cwd: user.project, env: { ...user.env, ...env } });
+  const transport = new StdioClientTransport({
+    command: TERMCTL,
+    args: ["mcp", ...flags],
+    cwd: user.project,
+    env: { ...user.env, ...env },
+  });
   user.defer(() => client.close());
   await client.connect(transport);
 
   /** The calls of one thread: `call` must succeed, `fail` must not, and each returns the reply's text. */
   const as = (threadId?: string) => {
-    const expecting = (isError: boolean) => async (name: string, input: Input = {}, signal?: AbortSignal) => {
-      const reply = await client.callTool({ name, arguments: input, _meta: { threadId } }, undefined, { signal });
-      const result = CallToolResultSchema.parse(reply);
-      const text = result.content.map((block) => (block.type === "text" ? block.text : "")).join("");
-      assert.equal(result.isError ?? false, isError, text);
-      return text;
-    };
+    const expecting =
+      (isError: boolean) =>
+      async (name: string, input: Input = {}, signal?: AbortSignal) => {
+        const reply = await client.callTool({ name, arguments: input, _meta: { threadId } }, undefined, { signal });
+        const result = CallToolResultSchema.parse(reply);
+        const text = result.content.map((block) => (block.type === "text" ? block.text : "")).join("");
+        assert.equal(result.isError ?? false, isError, text);
+        return text;
+      };
     return { call: expecting(false), fail: expecting(true) };
   };
   return { client, transport, as, ...as("mine") };
@@ -42,15 +49,18 @@ function cursorOf(reply: string): number {
 test("the server lists its tools, and marks those that only read", async (t) => {
   const { client } = await connect(new Scratch(t));
   const { tools } = await client.listTools();
-  assert.deepEqual(Object.fromEntries(tools.map((tool) => [tool.name, [tool.annotations?.readOnlyHint, tool.inputSchema.required]])), {
-    start_terminal: [false, ["command"]],
-    list_terminals: [true, []],
-    read_terminal: [true, ["terminal"]],
-    send_input: [false, ["terminal"]],
-    wait_terminal: [true, ["terminal"]],
-    stop_terminal: [false, ["terminal"]],
-    ask_human: [false, ["question"]],
-  });
+  assert.deepEqual(
+    Object.fromEntries(tools.map((tool) => [tool.name, [tool.annotations?.readOnlyHint, tool.inputSchema.required]])),
+    {
+      start_terminal: [false, ["command"]],
+      list_terminals: [true, []],
+      read_terminal: [true, ["terminal"]],
+      send_input: [false, ["terminal"]],
+      wait_terminal: [true, ["terminal"]],
+      stop_terminal: [false, ["terminal"]],
+      ask_human: [false, ["question"]],
+    },
+  );
 });
 
 test("a server is ready when it is returned, is listed, and is gone once stopped", async (t) => {
@@ -101,7 +111,10 @@ test("a wrong call gets a reason, and the session goes on", async (t) => {
   const { client, call, fail } = await connect(new Scratch(t));
   assert.match(await fail("start_terminal"), /"command" is missing/);
   assert.match(await fail("start_terminal", { command: "true", ready_port: "web" }), /an argument is wrong/);
-  assert.match(await fail("start_terminal", { command: "echo no such module; exit 1", ready_text: "ready" }), /no such module/);
+  assert.match(
+    await fail("start_terminal", { command: "echo no such module; exit 1", ready_text: "ready" }),
+    /no such module/,
+  );
   assert.match(await fail("stop_terminal", { terminal: " " }), /"terminal" is missing or blank/);
   assert.match(await fail("read_terminal", { terminal: "nothing" }), /nothing/);
   await assert.rejects(client.callTool({ name: "reboot" }), /there is no tool/);
@@ -157,7 +170,8 @@ test("ask_human holds the thread's tree, and no other, until it is answered", as
   const answer = call("ask_human", { question: "Drop the table?" });
   const question = await until("the question is asked", async () => (await user.brief("mine")).questions[0]);
   assert.equal(question.text, "Drop the table?");
-  for (const name of ["mine", "child"]) await until(`${name} is paused`, async () => (await user.terminal(name)).state === "paused");
+  for (const name of ["mine", "child"])
+    await until(`${name} is paused`, async () => (await user.terminal(name)).state === "paused");
   const held = await Promise.all([mine.assertFrozen(), child.assertFrozen()]);
   assert.equal(await other.hit(), 1);
 

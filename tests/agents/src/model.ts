@@ -115,13 +115,21 @@ export const messages: Protocol = {
       typeof reply === "string"
         ? [{ type: "text", text: "" }, { type: "text_delta", text: reply }, "end_turn"]
         : [
-            { type: "tool_use", id: `toolu_${id}`, name: [reply.namespace, reply.name].filter(Boolean).join("__"), input: {} },
+            {
+              type: "tool_use",
+              id: `toolu_${id}`,
+              name: [reply.namespace, reply.name].filter(Boolean).join("__"),
+              input: {},
+            },
             { type: "input_json_delta", partial_json: JSON.stringify(reply.input) },
             "tool_use",
           ];
     const usage = { input_tokens: 1, output_tokens: 1 };
     return [
-      { type: "message_start", message: { id: `msg_${id}`, type: "message", role: "assistant", model: "scripted", content: [], usage } },
+      {
+        type: "message_start",
+        message: { id: `msg_${id}`, type: "message", role: "assistant", model: "scripted", content: [], usage },
+      },
       { type: "content_block_start", index: 0, content_block: block },
       { type: "content_block_delta", index: 0, delta },
       { type: "content_block_stop", index: 0 },

@@ -19,7 +19,8 @@ export class Web {
 
   /** From any text that holds the server's first line. */
   constructor(output: string) {
-    const [, port, ...pids] = /port=(\d+) pid=(\d+) helper=(\d+)/.exec(output) ?? assert.fail(`no server started: ${output}`);
+    const [, port, ...pids] =
+      /port=(\d+) pid=(\d+) helper=(\d+)/.exec(output) ?? assert.fail(`no server started: ${output}`);
     this.port = Number(port);
     this.pids = pids.map(Number);
   }
