@@ -34,7 +34,9 @@ impl Send {
         let mut send = async |data: Vec<u8>, keys: Vec<String>, eof| -> Result<()> {
             let request = SendInputRequest { caller: client.who(), terminal: terminal.clone(), data, keys, eof };
             let reply = call!(client, Never, terminals.send_input(request.clone())).inspect_err(|_| {
-                (written_bytes > 0).then(|| remark!("{written_bytes} bytes were sent before this:")).unwrap_or_default()
+                if written_bytes > 0 {
+                    remark!("{written_bytes} bytes were sent before this:");
+                }
             })?;
             (terminal, written_bytes) = (reply.terminal_id, written_bytes + reply.written_bytes);
             Ok(())

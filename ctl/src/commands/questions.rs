@@ -39,10 +39,9 @@ pub async fn ask(
 impl Ask {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let asked = |id: &str| {
-            std::io::stderr()
-                .is_terminal()
-                .then(|| remark!("waiting for: termctl answer {id} TEXT"))
-                .unwrap_or_default()
+            if std::io::stderr().is_terminal() {
+                remark!("waiting for: termctl answer {id} TEXT");
+            }
         };
         let reply = ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, self.pause, asked).await?;
         client.show(&reply, || format!("{}\n", reply.answer))

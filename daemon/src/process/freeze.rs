@@ -32,7 +32,7 @@ struct Attempt<'a> {
 }
 
 /// Freezes the groups side by side, giving up on what still runs after `patience`.
-/// `found_suspended` is told, by index, of each process that was already stopped, before its group is signalled further.
+/// `found_suspended` is told, by index, of each process that was already stopped. No group is locked meanwhile.
 pub fn freeze(
     groups: &[&Mutex<Group>],
     patience: Duration,
@@ -42,7 +42,7 @@ pub fn freeze(
     let mut attempts: Vec<_> = groups.iter().map(|group| Attempt::new(group)).collect();
     for round in 0u32.. {
         for (index, attempt) in attempts.iter_mut().enumerate().filter(|(_, attempt)| !attempt.done) {
-            attempt.advance(|id| found_suspended(index, id));
+            attempt.advance().into_iter().for_each(|id| found_suspended(index, id));
         }
         if attempts.iter().all(|attempt| attempt.done) || began.elapsed() > patience {
             break;
@@ -67,9 +67,11 @@ impl<'a> Attempt<'a> {
         self.by_cgroup && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.is_freezing())
     }
 
-    fn advance(&mut self, mut found_suspended: impl FnMut(Identity)) {
+    /// Makes one pass, and returns the processes that it found stopped by somebody else.
+    fn advance(&mut self) -> Vec<Identity> {
+        let mut suspended = Vec::new();
         if self.cgroup_is_freezing() {
-            return;
+            return suspended;
         }
         let Self { seen, awaited, still, refused, by_cgroup, .. } = self;
         still.extend(awaited.extract_if(|&id| current(id).is_none_or(|process| system::is_still(&process))));
@@ -85,7 +87,7 @@ impl<'a> Attempt<'a> {
                 return;
             }
             if seen.insert(id) && process.run == Run::Stopped {
-                found_suspended(id);
+                suspended.push(id);
                 still.insert(id);
                 settled = false;
             }
@@ -113,6 +115,7 @@ impl<'a> Attempt<'a> {
         };
         let new_departures = self.listing.departed.iter().filter(|&&pid| self.departed.insert(pid)).count();
         self.done = settled && new_departures == 0;
+        suspended
     }
 
     fn finish(mut self) -> Frozen {

@@ -78,16 +78,14 @@ impl Takedown {
             && !self.has_spared()
             && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.kill().is_ok());
         for target in &self.targets {
-            match signal(target.id, number) {
-                Err(error) if error.raw_os_error() != Some(libc::ESRCH) => {
-                    // cgroup.kill reaches other users' processes too.
-                    if !whole_cgroup {
-                        self.refused.insert(target.id, signals::refusal(&error));
-                        continue;
-                    }
+            // cgroup.kill has reached other users' processes too.
+            if let Err(error) = signal(target.id, number)
+                && !whole_cgroup
+            {
+                if error.raw_os_error() != Some(libc::ESRCH) {
+                    self.refused.insert(target.id, signals::refusal(&error));
                 }
-                Err(_) if !whole_cgroup => continue,
-                _ => {}
+                continue;
             }
             self.delivered = true;
             if number == libc::SIGKILL {

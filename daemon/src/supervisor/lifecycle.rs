@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use termd_keeper::protocol::{self, Order, Report};
-use termd_keeper::{SOCKET_FILE, STATUS_FILE};
 use termd_proto::Error;
 use termd_proto::v1::ErrorReason;
 
-use super::live::{Handle, Live, marker};
+use super::live::{Handle, Live, clear_folder, marker};
 use super::{State, Supervisor, best_effort, blocking};
 use crate::model::ids::TerminalId;
 use crate::model::terminal::{Containment, Exit, Happening, Life, Started, Terminal};
@@ -106,6 +105,8 @@ impl Supervisor {
         let proven = last.ended_at != 0 && live.record.containment == Containment::Subreaper;
         live.record.life = live.record.life.after(Happening::KeeperVanished);
         let at = if last.ended_at == 0 { Moment::now() } else { Moment(last.ended_at as i64) };
+        // A stop that had sent nothing yet is not what ended it.
+        let unsent = live.record.stop.take_if(|stop| !stop.signalled && last.ended_at == 0 && live.stop.is_none());
         if rebooted || proven {
             return self.finish(state, &handle.id, at, proven);
         }
@@ -122,6 +123,7 @@ impl Supervisor {
         if live.record.cgroup.is_none() {
             live.record.containment = Containment::Scan;
         }
+        live.record.stop = live.record.stop.take().or(unsent);
         live.launched = true;
         self.trail(live);
         state.save([&handle.id]);
@@ -226,17 +228,17 @@ fn start_failure(record: &Terminal, report: &Report) -> Error {
 async fn clear_away(handle: Arc<Handle>, saved: bool) {
     // Whoever waits for the end is answered first.
     tokio::time::sleep(Duration::from_millis(2)).await;
-    if saved {
-        let _ = [SOCKET_FILE, STATUS_FILE].map(|file| std::fs::remove_file(handle.folder.join(file)));
-        let _ = std::fs::remove_dir(&handle.folder);
-    }
-    let Some(cgroup) = handle.group.lock().cgroup.clone() else { return };
-    // The kernel counts a reaped process as a member for a moment longer.
-    for patience in (0..10).map(|doublings| Duration::from_millis(1 << doublings)) {
-        if !cgroup.is_populated() {
-            break;
+    let cgroup = handle.group.lock().cgroup.clone();
+    if let Some(cgroup) = cgroup {
+        // The kernel counts a reaped process as a member for a moment longer.
+        for patience in
+            (0..10).map(|doublings| Duration::from_millis(1 << doublings)).take_while(|_| cgroup.is_populated())
+        {
+            tokio::time::sleep(patience).await;
         }
-        tokio::time::sleep(patience).await;
+        cgroup.remove();
     }
-    cgroup.remove();
+    if saved {
+        clear_folder(&handle.folder);
+    }
 }

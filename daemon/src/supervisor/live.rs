@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use termd_keeper::protocol::Order;
+use termd_keeper::{SOCKET_FILE, STATUS_FILE};
 use termd_proto::v1::{ErrorReason, ProcessOutcome, TerminalState};
 use termd_proto::{Error, Result};
 use tokio::sync::watch;
@@ -86,6 +87,12 @@ impl Pulse {
 
 pub fn folder(id: &TerminalId) -> PathBuf {
     Path::new(TERMINALS).join(&id.0)
+}
+
+/// Removes a keeper's own files, and the folder too if there is no output in it.
+pub fn clear_folder(folder: &Path) {
+    let _ = [STATUS_FILE, SOCKET_FILE].map(|file| std::fs::remove_file(folder.join(file)));
+    let _ = std::fs::remove_dir(folder);
 }
 
 /// The environment entries by which a terminal's processes can be recognised.

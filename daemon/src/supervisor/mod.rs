@@ -54,6 +54,7 @@ use crate::model::Identity;
 use crate::model::ids::{LeaseId, TerminalId, ThreadId};
 use crate::model::pause::Pause;
 use crate::model::terminal::{Containment, Terminal};
+use crate::process::cgroup::Cgroup;
 use crate::process::ports::PortMap;
 use crate::store::Store;
 use live::Live;
@@ -66,6 +67,12 @@ pub struct Settings {
     pub cgroups: Option<PathBuf>,
     pub keeper: PathBuf,
     pub open_files: u64,
+}
+
+impl Settings {
+    fn cgroup_for(&self, id: &TerminalId) -> Option<Cgroup> {
+        self.cgroups.as_ref().map(|base| Cgroup(base.join(format!("termd-{id}"))))
+    }
 }
 
 /// There is one, and it lives as long as the process.

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use termd_keeper::{SOCKET_FILE, STATUS_FILE};
 use termd_proto::v1::EventKind;
 use termd_proto::{Error, Result};
 
 use super::live::{self, TERMINALS};
 use super::resolve::Access;
-use super::{Caller, State, Supervisor, best_effort};
+use super::{Caller, Settings, State, Supervisor, best_effort};
 use crate::config::Config;
 use crate::model::ids::TerminalId;
 use crate::model::limits;
@@ -15,6 +16,7 @@ use crate::model::pause::Scope;
 use crate::model::terminal::Terminal;
 use crate::model::time::Moment;
 use crate::output::log;
+use crate::process::cgroup::Cgroup;
 
 /// Sweeps follow the end of a terminal by this much, which gathers many ends into one; else they are hourly.
 const DELAY: Duration = Duration::from_secs(1);
@@ -45,7 +47,7 @@ impl Supervisor {
 
     pub(super) async fn keep_tidy(&'static self) {
         tokio::time::sleep(DELAY).await;
-        self.lock().clear_strays();
+        self.lock().clear_strays(&self.settings);
         loop {
             best_effort(self.lock().sweep(&self.settings.config));
             let _ = tokio::time::timeout(INTERVAL, self.untidy.notified()).await;
@@ -72,15 +74,16 @@ impl State {
         Ok(())
     }
 
-    /// Removes the folders of starts that a crash cut short before they were recorded.
-    fn clear_strays(&self) {
-        for entry in std::fs::read_dir(TERMINALS).into_iter().flatten().flatten() {
-            let names = std::fs::read_dir(entry.path()).into_iter().flatten().flatten();
-            let unused = names.map(|file| file.file_name()).all(|name| name == termd_keeper::SOCKET_FILE);
-            if unused
-                && matches!(self.store.terminal(&TerminalId(entry.file_name().to_string_lossy().into())), Ok(None))
-            {
-                let _ = std::fs::remove_dir_all(entry.path());
+    /// Removes what a crash left of starts that were not recorded yet, and of ends that were not cleared away yet.
+    fn clear_strays(&self, settings: &Settings) {
+        for folder in std::fs::read_dir(TERMINALS).into_iter().flatten().flatten() {
+            let (id, folder) = (TerminalId(folder.file_name().to_string_lossy().into()), folder.path());
+            let stray = !self.live.contains_key(&id) && !self.unsaved.contains_key(&id);
+            // Only a socket marks it as unfinished; logs whose database was moved aside are left alone.
+            let unrecorded = || !folder.join(STATUS_FILE).exists();
+            if stray && folder.join(SOCKET_FILE).exists() && (unrecorded() || self.record(&id).is_ok()) {
+                live::clear_folder(&folder);
+                settings.cgroup_for(&id).iter().for_each(Cgroup::remove);
             }
         }
     }

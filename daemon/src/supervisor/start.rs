@@ -282,7 +282,7 @@ impl Supervisor {
             record.id = TerminalId::random();
         }
         record.sequence = state.last_sequence + 1;
-        let cgroup = self.settings.cgroups.as_ref().map(|base| Cgroup(base.join(format!("termd-{}", record.id))));
+        let cgroup = self.settings.cgroup_for(&record.id);
         record.cgroup = cgroup.as_ref().map(|cgroup| cgroup.0.clone().into());
         let inherit = |pause: &Pause| match (&pause.scope, &plan.replaces) {
             (Scope::Terminals(ids), Some((old, _))) if ids.contains(old) => Some(Pause {

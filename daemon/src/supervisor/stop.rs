@@ -74,7 +74,9 @@ impl Supervisor {
             let state = self.lock();
             let scope = match state.scope(&caller, &scope, Access::Change) {
                 // The caller's own thread may never have started anything.
-                Err(_) if scope.is_own_thread(&caller) => return Ok(v1::StopResponse::default()),
+                Err(error) if error.reason == v1::ErrorReason::NotFound && scope.is_own_thread(&caller) => {
+                    return Ok(v1::StopResponse::default());
+                }
                 scope => scope?,
             };
             let targets = state.targets(&scope, &caller);
@@ -135,7 +137,8 @@ impl Supervisor {
         order: StopOrder,
     ) -> Stopping {
         let intent = self.intent(&order);
-        for live in state.live.values_mut().filter(|live| ids.contains(&live.record.id)) {
+        for id in &ids {
+            let Some(live) = state.live.get_mut(id) else { continue };
             match (&live.stop, &mut live.record.stop) {
                 (Some(_), Some(joined)) => joined.deadline = joined.deadline.min(intent.deadline),
                 (_, slot) => *slot = Some(intent.clone()),
@@ -232,7 +235,7 @@ impl Supervisor {
                 biased;
                 _ = handle.until(|pulse| pulse.epoch != epoch) => {}
                 () = sleep_until(Some(deadline)) => break,
-                Some(()) = async { Some(process::exited(awaited?).await) } => takedown = step(takedown, Takedown::look).await,
+                Some(()) = async { process::exited(awaited?).await; Some(()) } => takedown = step(takedown, Takedown::look).await,
             }
         }
 
