@@ -1,0 +1,87 @@
+//! Keepers outlive upgrades, so the bytes of each released version of the protocol are pinned here.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use termd_keeper::protocol::{Message, Order, Program, Report, Spec};
+
+/// A frame, built without the code under test.
+fn frame(kind: u32, fields: &[&[u8]]) -> Vec<u8> {
+    let fields = fields.concat();
+    [&kind.to_le_bytes()[..], &(fields.len() as u32).to_le_bytes(), &fields].concat()
+}
+
+fn numbers(numbers: &[u64]) -> Vec<u8> {
+    numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+}
+
+#[test]
+fn orders_are_as_version_1_keepers_read_them() {
+    let program = Program { path: b"/sh".into(), arguments: vec![b"sh".into()], environment: vec![b"A=b".into()] };
+    let encoded = [&numbers(&[3])[..], b"/sh", &numbers(&[1, 2]), b"sh", &numbers(&[1, 3]), b"A=b"].concat();
+    let (cwd, cgroup) = (b"/".into(), Vec::new());
+    let spec = Spec {
+        program: program.clone(),
+        cwd,
+        cgroup,
+        umask: 18,
+        open_files: 64,
+        cols: 80,
+        rows: 24,
+        log_limit: 99,
+        subreaper: true,
+    };
+    for (order, mut bytes) in [
+        (Order::Prepare(spec), frame(1, &[&encoded, &numbers(&[1]), b"/", &numbers(&[0, 18, 64, 80, 24, 99, 1])])),
+        (Order::Go, frame(2, &[])),
+        (Order::Watch { offset: 7 }, frame(3, &[&numbers(&[7])])),
+        (Order::Answer { offset: 7, bytes: b"ok".into() }, frame(4, &[&numbers(&[7, 2]), b"ok"])),
+        (Order::Release, frame(5, &[])),
+        (Order::SpawnOutside(program), frame(6, &[&encoded])),
+    ] {
+        assert_eq!(order.encode(), bytes);
+        assert_eq!(Order::take(&mut bytes), Ok(Some(order)));
+    }
+}
+
+#[test]
+fn a_version_1_report_is_read_and_what_a_later_version_adds_is_skipped() {
+    let fields = numbers(&[1, 20, 21, 100, 200, 300, 1792, 1, 5, 2, 4096, 12]);
+    let expected = Report {
+        version: 1,
+        keeper_pid: 20,
+        command_pid: 21,
+        started_at: 100,
+        exited_at: 200,
+        ended_at: 300,
+        wait_status: 1792,
+        suspended: true,
+        failed_step: 5,
+        errno: 2,
+        log_end: 4096,
+        answered: 12,
+    };
+    for mut bytes in [frame(1, &[&fields]), [frame(99, &[b"new"]), frame(1, &[&fields, b"more"])].concat()] {
+        assert_eq!(Report::take(&mut bytes), Ok(Some(expected)));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_frame_is_refused_or_read_as_something_that_encodes_again(
+        kind in 0..8u32,
+        fields in prop::collection::vec(prop_oneof![4 => 0..3u64, 2 => Just(8), 1 => any::<u64>()], 0..24),
+        cut in 0..4usize,
+    ) {
+        let fields = numbers(&fields);
+        let bytes = frame(kind, &[&fields[..fields.len().saturating_sub(cut)]]);
+        prop_assert_eq!(Order::take(&mut bytes[..bytes.len() - 1].to_vec()), Ok(None));
+        if let Ok(Some(order)) = Order::take(&mut bytes.clone()) {
+            prop_assert_eq!(Order::take(&mut order.encode()), Ok(Some(order)));
+        }
+        if let Ok(Some(report)) = Report::take(&mut bytes.clone()) {
+            prop_assert_eq!(Report::take(&mut report.encode()), Ok(Some(report)));
+        }
+    }
+}

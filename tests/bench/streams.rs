@@ -1,0 +1,67 @@
+//! Keystrokes and floods.
+
+use std::time::Duration;
+
+use crate::harness::window::Window;
+use crate::harness::{World, quote, until};
+use crate::*;
+
+const ECHOER: &str = "stty raw -echo; echo ready; cat";
+
+fn shell(w: &World, script: &str) -> Window {
+    let mut command = w.program("sh");
+    command.args(["-c", script]);
+    Window::open(command, 120, 30)
+}
+
+/// In microseconds.
+fn keystroke(window: &mut Window) -> f64 {
+    while window.read(Duration::from_millis(2)) {}
+    window.seen.clear();
+    1e3 * timed(|| {
+        window.press("~");
+        window.shows("~");
+    })
+}
+
+pub fn echo() {
+    let w = with_tmux();
+    time(tmux(&w, &format!("new -d -s echo {}", quote(ECHOER))));
+    let ours = w.window(&format!("attach {}", w.sh("", ECHOER)), 120, 30);
+    let mut windows = [ours, Window::open(tmux(&w, "attach -t echo"), 120, 30), shell(&w, ECHOER)];
+    windows.iter_mut().for_each(|window| window.shows("ready"));
+    let [quiet, theirs, bare] = medians(501, |_| windows.each_mut().map(keystroke));
+    compare("echo through attach / tmux", "µs", [quiet, theirs], 1.25);
+    compare("echo through attach / bare pty", "µs", [quiet, bare], f64::INFINITY);
+
+    let flood = w.ok("run -- yes");
+    let [flooded] = medians(301, |_| [keystroke(&mut windows[0])]);
+    compare("echo beside a flood / quiet", "µs", [flooded, quiet], 2.0);
+    let _stalled = w.background(&format!("logs -f --raw {flood}"));
+    let [stalled] = medians(301, |_| [keystroke(&mut windows[0])]);
+    compare("echo beside it and a stalled client / quiet", "µs", [stalled, quiet], 2.0);
+}
+
+pub fn drain() {
+    let w = with_tmux();
+    w.write("text", ("x".repeat(79) + "\n").repeat(375_000));
+    let flood = "a=$(date +%s%N); cat $D/text; echo $(($(date +%s%N) - a)) > $D/draft; mv $D/draft $D/took";
+    let took = || {
+        until("the flood to end", || w.has("took"));
+        let nanoseconds: f64 = w.read("took").trim().parse().unwrap();
+        std::fs::remove_file(w.dir.join("took")).unwrap();
+        std::thread::sleep(Duration::from_millis(300));
+        nanoseconds / 1e6
+    };
+    let [ours, bare, theirs] = medians(9, |_| {
+        w.sh("", flood);
+        let ours = took();
+        let window = shell(&w, flood);
+        w.program("cat").stdin(window.master).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+        let bare = took();
+        time(tmux(&w, &format!("new -d -x120 -y30 {}", quote(flood))));
+        [ours, bare, took()]
+    });
+    compare("drain 30 MB / bare pty", "ms", [ours, bare], 1.15);
+    compare("drain 30 MB / tmux", "ms", [ours, theirs], 0.75);
+}

@@ -1,0 +1,133 @@
+//! Kills the daemon at random moments under a mixed load. `TERMD_CRASH_KILLS` and `TERMD_CRASH_SEED` vary it.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::*;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// One user of the daemon, who remembers all that it was told and checks it after each step.
+struct Worker<'a> {
+    w: &'a World,
+    thread: String,
+    random: fastrand::Rng,
+    /// Long-lived terminals, each with the tag that its command appends to `$D/ran` once.
+    servers: Vec<(String, String)>,
+    /// Short ones, each with how many lines it prints; it exits with that number modulo 100.
+    jobs: Vec<(String, u32)>,
+    tokens: Vec<String>,
+    started: usize,
+}
+
+impl Worker<'_> {
+    fn step(&mut self) {
+        let (w, flags) = (self.w, format!("--thread {}", self.thread));
+        match self.random.u8(..10) {
+            0..=2 if self.servers.len() < 4 => {
+                self.started += 1;
+                let tag = format!("{}-{}.", self.thread, self.started);
+                let stubborn = if self.random.bool() { "trap '' TERM;" } else { "" };
+                self.servers.push((
+                    w.sh(&flags, &format!("echo {tag} >> $D/ran; {stubborn} setsid sh -c 'sleep 600; : {tag}' & wait")),
+                    tag,
+                ));
+            }
+            3 | 4 => {
+                let lines = self.random.u32(1..5000);
+                self.jobs.push((w.sh(&flags, &format!("seq {lines}; exit {}", lines % 100)), lines));
+            }
+            5 => self.tokens.push(w.ok(&format!("pause {flags}"))),
+            6 | 7 => self.tokens.pop().into_iter().for_each(|token| drop(w.ok(&format!("resume {token}")))),
+            _ if self.servers.is_empty() => {}
+            _ => {
+                let (id, tag) = self.servers.swap_remove(self.random.usize(..self.servers.len()));
+                let no_wait = self.random.bool();
+                w.ok(&format!("stop {id} --grace 30ms {}", if no_wait { "--no-wait" } else { "" }));
+                if no_wait {
+                    w.reaches(&id, "stopped");
+                }
+                assert_eq!((w.state(&id), self.processes(&tag)), ("stopped".into(), vec![]));
+                assert!(w.read("ran").matches(&tag).count() <= 1, "{tag} ran twice");
+            }
+        }
+        self.check();
+    }
+
+    fn processes(&self, tag: &str) -> Vec<procs::Proc> {
+        procs::marked(tag).into_iter().filter(|process| process.name == "sh").collect()
+    }
+
+    fn check(&mut self) {
+        let (w, paused) = (self.w, !self.tokens.is_empty());
+        let brief = w.json(&format!("thread show {}", self.thread));
+        assert_eq!(each(&brief["pauses"], "token"), self.tokens);
+        for (id, tag) in &self.servers {
+            if !paused {
+                until("a server to come up", || self.processes(tag).len() >= 2);
+                assert_eq!((w.state(id), w.read("ran").matches(tag).count()), ("running".into(), 1));
+            }
+            // The parent of a vfork waits in state D for its stopped child.
+            assert!(
+                self.processes(tag)
+                    .iter()
+                    .all(|it| procs::is_frozen(it.pid) == paused || it.state == 'D' || procs::is_gone(it.pid)),
+                "{tag}"
+            );
+        }
+        for (id, lines) in self.jobs.extract_if(.., |_| !paused) {
+            w.exits(lines as i32 % 100, &format!("wait {id}"));
+            assert!(w.ok(&format!("logs {id}")).lines().eq((1..=lines).map(|number| number.to_string())));
+        }
+    }
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_whenever_the_daemon_is_killed() {
+    let (w, seed) = (World::new(), setting("TERMD_CRASH_SEED", 1));
+    let threads = [0, 1, 2].map(|index| w.ok(&format!("thread new {}-{index}", w.dir.file_name().unwrap().display())));
+    std::thread::scope(|scope| {
+        let killer = scope.spawn(|| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            for _ in 0..setting("TERMD_CRASH_KILLS", 25) {
+                // Found in /proc, so that it is also caught while it starts and recovers.
+                let daemon =
+                    until_some("a daemon", || w.processes().into_iter().rfind(|process| process.name == "termd"));
+                std::thread::sleep(Duration::from_millis(random.u64(..150)));
+                if w.processes().iter().any(|process| process.pid == daemon.pid) {
+                    procs::signal(daemon.pid, Signal::SIGKILL);
+                }
+                until("its death", || procs::is_gone(daemon.pid));
+            }
+        });
+        let killer = std::sync::Arc::new(killer);
+        let workers = threads.iter().zip(1..).map(|(thread, index)| {
+            let (random, killer) = (fastrand::Rng::with_seed(seed + index), killer.clone());
+            let mut worker = Worker {
+                w: &w,
+                thread: thread.clone(),
+                random,
+                servers: vec![],
+                jobs: vec![],
+                tokens: vec![],
+                started: 0,
+            };
+            scope.spawn(move || {
+                while !killer.is_finished() {
+                    worker.step();
+                }
+                worker.tokens.drain(..).for_each(|token| drop(worker.w.ok(&format!("resume {token}"))));
+                worker.check();
+                worker.servers.into_iter().map(|(id, _)| id)
+            })
+        });
+        let expected = workers.collect::<Vec<_>>().into_iter().flat_map(|worker| worker.join().unwrap()).collect();
+        until("no terminal but those acknowledged", || w.live() == expected);
+    });
+    assert!(!w.ok("ls --ended").contains(" lost "));
+    w.ok("stop --all --force");
+    until("no keeper or process to be left", || w.processes().len() == 1);
+}

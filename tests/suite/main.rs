@@ -1,0 +1,39 @@
+//! The real binaries against real processes. `TERMD_CONTAINMENT` and `TERMD_CGROUP` choose the containment.
+#![cfg(target_os = "linux")]
+
+#[path = "../harness/mod.rs"]
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod harness;
+
+mod api;
+mod compatibility;
+mod crash;
+mod daemon;
+mod hooks;
+mod input;
+mod output;
+mod pause;
+mod pause_model;
+mod privileged;
+mod recovery;
+mod selecting;
+mod start;
+mod stop;
+mod threads;
+mod windows;
+
+/// A server that needs 300 ms after SIGTERM to write `$D/clean`, and dies of SIGHUP.
+const SLOW_SERVER: &str = r#"perl -e '$|=1; $SIG{TERM} = sub { select undef, undef, undef, .3; open F, ">$ENV{D}/clean"; exit }; print "ready\n"; sleep 600'"#;
+
+/// A server on a free loopback port, which it prints.
+const LISTENER: &str = r#"perl -MIO::Socket::INET -e '$|=1; $s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1"); print "port ", $s->sockport, "\n"; sleep 600'"#;
+
+/// A process that forks a successor in a new session and exits, as fast as it can, appending to `$D/hops`.
+const HOPPER: &str = r#"perl -MPOSIX -e '$SIG{TERM} = $SIG{HUP} = "IGNORE"; open F, ">>$ENV{D}/hops"; $end = time + 90; while (time < $end) { _exit 0 if fork; setsid; syswrite F, "x" }'"#;
+
+/// Says that a test cannot run here. `TERMD_TEST_ALL` makes that a failure.
+fn skip(why: &str) {
+    assert!(std::env::var_os("TERMD_TEST_ALL").is_none(), "{why}");
+    // Written past the test runner's capture, so that it is seen.
+    std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {why}\n").as_bytes()).unwrap();
+}

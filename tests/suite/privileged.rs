@@ -1,0 +1,99 @@
+//! Other users, a full disk and no ptys. These need root, and use only namespaces and cgroups that they make.
+
+use crate::harness::*;
+use crate::skip;
+
+const AS_USER: &str = "setpriv --reuid 60001 --regid 60001 --clear-groups";
+
+fn as_root() -> Option<World> {
+    let w = World::new();
+    if w.shell("[ $(id -u) = 0 ] && unshare -m true").code == 0 {
+        return Some(w);
+    }
+    skip("a test that needs root");
+    None
+}
+
+/// Copies the binaries to where another user can run them.
+fn share(w: &World) {
+    let done = w.shell(&format!(
+        "mkdir $D/bin; cd $(dirname {TERMCTL}); cp termd termd-keeper termctl $D/bin; chmod -R a+rX $D"
+    ));
+    assert_eq!(done.code, 0, "{done:?}");
+}
+
+#[test]
+fn another_user_is_refused_even_where_the_files_would_let_them_in() {
+    let Some(w) = as_root() else { return };
+    share(&w);
+    w.ok("daemon start");
+    w.shell("chmod 777 $D/state $D/state/termd.sock");
+    assert_ne!(w.shell(&format!("{AS_USER} $D/bin/termctl run -- true")).code, 0);
+    assert!(w.read("state/termd.log").contains("refused a connection from another user"));
+    assert_eq!(w.ok("ls --ended"), "");
+}
+
+#[test]
+fn a_descendant_of_another_user_is_reported_or_reached_through_the_cgroup() {
+    let Some(w) = as_root() else { return };
+    share(&w);
+    // As sudo would, this copy turns its caller into a third user.
+    w.shell("cp $(command -v setpriv) $D/become; chown 60002:60001 $D/become; chmod 4750 $D/become; mkdir $D/state; chown 60001 $D/state");
+    let cgroup = w.containment() == "cgroup";
+    let delegate = "export TERMD_CGROUP=$TERMD_CGROUP/${D##*/}; mkdir $TERMD_CGROUP; chown -R 60001 $TERMD_CGROUP; echo $$ > $TERMD_CGROUP/cgroup.procs;";
+    let ctl = |line: &str| w.shell(&format!("{AS_USER} $D/bin/termctl {line}"));
+    w.shell(&format!("{} {AS_USER} $D/bin/termctl daemon start", if cgroup { delegate } else { "" }));
+    let id = ctl("run -- sh -c '$D/become --reuid 60002 $D/nap 600 & wait'").out;
+    let id = id.trim();
+    w.until_naps(1);
+
+    let (paused, stopped) = (ctl(&format!("pause {id}")), ctl(&format!("--json stop {id} --grace 100ms")));
+    if cgroup {
+        assert_eq!((paused.code, stopped.code, w.naps()), (0, 0, vec![]), "{stopped:?}");
+    } else {
+        assert!(paused.code == 5 && paused.out.starts_with("p-") && paused.err.contains("another user"), "{paused:?}");
+        assert!(
+            stopped.code == 5 && stopped.out.contains(r#""fate":"survived","reason":"permission denied"#),
+            "{stopped:?}"
+        );
+        assert!(ctl("ls").out.contains("stopping"));
+        procs::signal(w.naps()[0].pid, nix::sys::signal::Signal::SIGKILL);
+        until("the terminal to end", || ctl("ls -q").out.is_empty());
+    }
+    ctl("daemon stop");
+}
+
+#[test]
+fn on_a_full_disk_programs_go_on_and_stop_and_list_work() {
+    let Some(mut w) = as_root() else { return };
+    w.env.insert("TERMD_SOCKET", w.dir.join("socket").into());
+    w.shell(
+        "mkdir $D/state; unshare -m sh -c 'mount -t tmpfs -o size=2m,mode=700 small $D/state && termctl daemon start'",
+    );
+    let (idle, talker) = (w.idle(""), w.sh("", "echo before; read go; seq 200000; exit 6"));
+    w.printed(&talker, "before");
+    let filler = w.sh("", "cat /dev/zero > $TERMD_HOME/filler; touch $D/full; read go; rm $TERMD_HOME/filler");
+    until("the disk to fill", || w.has("full"));
+
+    assert!(w.fails(1, "run -- true").contains("space"));
+    w.ok(&format!("send {talker} '' --enter"));
+    w.exits(6, &format!("wait {talker}"));
+    let log = w.json(&format!("logs {talker}"));
+    assert!(text(&log["text"]).starts_with("before") && log["dropped_bytes"].as_u64().unwrap() > 1_000_000);
+    assert_eq!(w.json(&format!("stop {idle}"))["outcomes"][0]["result"], "graceful");
+    until("only the filler", || w.live() == [filler.clone()].into());
+    assert_eq!((w.state(&idle), w.naps()), ("stopped".into(), vec![]));
+
+    w.ok(&format!("send {filler} '' --enter"));
+    w.reaches(&filler, "exited");
+    w.idle("");
+}
+
+#[test]
+fn running_out_of_ptys_is_a_clear_error_that_harms_nobody() {
+    let Some(w) = as_root() else { return };
+    w.shell("unshare -m sh -c 'mount -t devpts -o newinstance,max=2 few /dev/pts && termctl daemon start'");
+    let ids = [w.idle(""), w.idle("")];
+    assert!(w.fails(6, "run -- true").contains("no pty"));
+    assert_eq!((w.ok("ls --ended -q"), w.naps().len()), (ids.join("\n"), 2));
+}

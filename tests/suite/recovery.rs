@@ -1,0 +1,118 @@
+//! What becomes of terminals when the daemon, a keeper or the machine goes away.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::*;
+
+#[test]
+fn output_and_status_are_kept_while_there_is_no_daemon() {
+    let w = World::new();
+    let id = w.sh("--thread t", "until [ -e $D/go ]; do sleep .02; done; seq 100000; touch $D/done; exit 5");
+    w.crash();
+    w.write("go", "");
+    until("the program to finish unattended", || w.has("done"));
+    w.exits(5, &format!("wait {id}"));
+    assert_eq!(w.ok(&format!("logs {id}")).lines().count(), 100_000);
+    assert_eq!(w.terminal(&id)["thread_id"], "t");
+}
+
+#[test]
+fn a_held_start_keeps_its_environment_across_a_crash() {
+    let w = World::new();
+    let token = w.ok("pause --all");
+    let id = w.sh("--env X=it", "echo got-$X");
+    w.crash();
+    assert_eq!(w.state(&id), "held");
+    w.ok(&format!("resume {token}"));
+    w.printed(&id, "got-it");
+}
+
+#[test]
+fn a_stop_goes_on_after_a_crash_with_no_second_signal() {
+    let w = World::new();
+    let id = w.sh("", "trap 'echo >> $D/terms' TERM; while :; do $D/nap 600; done");
+    w.until_naps(1);
+    w.ok(&format!("stop {id} --grace 2s --no-wait"));
+    until("the signal", || w.has("terms"));
+    w.crash();
+    w.reaches(&id, "stopped");
+    assert_eq!((w.read("terms"), w.workload()), ("\n".into(), vec![]));
+    until("the audit entry", || w.json("audit")["entries"][0]["result"] != "pending");
+}
+
+#[test]
+fn what_a_killed_keeper_leaves_stays_listed_and_stoppable() {
+    let w = World::new();
+    let (plain, leaky) = (w.idle(""), w.sh("", "setsid $D/nap 600 & wait"));
+    w.until_naps(2);
+    for id in [&plain, &leaky] {
+        procs::signal(procs::look(w.pid(id)).unwrap().parent, Signal::SIGKILL);
+    }
+    w.reaches(&plain, "lost");
+    w.fails(125, &format!("wait {plain}"));
+    w.reaches(&leaky, "lingering");
+    w.crash();
+    let outcome = w.json(&format!("stop {leaky}"))["outcomes"][0].take();
+    assert_eq!((&outcome["verified"], w.workload()), (&(w.containment() == "cgroup").into(), vec![]));
+}
+
+#[test]
+fn a_reused_pid_or_a_record_from_another_boot_is_lost_and_nobody_is_signalled() {
+    for rebooted in [false, true] {
+        let w = World::new();
+        let id = w.idle("");
+        let command = procs::look(w.pid(&id)).unwrap();
+        w.crash();
+        procs::signal(command.parent, Signal::SIGKILL);
+        w.until_naps(0);
+        // Start times are in hundredths of a second, and a real reuse of a pid takes longer than that.
+        nothing_happens();
+        let mut stranger = w.bystander();
+        let db = rusqlite::Connection::open(w.dir.join("state/termd.db")).unwrap();
+        let sql = "UPDATE terminals SET record = json_set(record, '$.started.pid', ?1, '$.started.identity.pid', ?1,
+                   '$.stop', json('{\"reason\":\"stop\",\"signal\":15,\"deadline\":0,\"spare\":[],\"signalled\":false}'))";
+        db.execute(sql, [stranger.0.id()]).unwrap();
+        if rebooted {
+            let start = std::fs::read_to_string(format!("/proc/{}/stat", stranger.0.id()))
+                .unwrap()
+                .split(' ')
+                .nth(21)
+                .unwrap()
+                .parse::<i64>()
+                .unwrap();
+            let sql = "UPDATE terminals SET record = json_set(record, '$.boot', 1, '$.started.identity.boot', 1, '$.started.identity.start', ?)";
+            db.execute(sql, [start]).unwrap();
+        }
+        drop(db);
+        assert_eq!(w.state(&id), "lost");
+        assert_eq!(w.json(&format!("stop {id}"))["outcomes"][0]["delivered"], false);
+        assert!(stranger.is_waiting());
+    }
+}
+
+#[test]
+fn a_daemon_started_inside_a_terminal_is_no_member_of_it() {
+    let w = World::new();
+    let host = w.sh("", "until [ -e $D/go ]; do sleep .02; done; termctl ls; termd; echo status $?; sleep 600");
+    w.crash();
+    w.write("go", "");
+    until("the autostart", || finish(&mut w.command("daemon status")).code == 0);
+    w.printed(&host, "status 6");
+    let (daemon, other) = (w.daemon(), w.idle(""));
+    w.ok(&format!("stop {host}"));
+    assert_eq!((w.state(&host), w.state(&other), w.daemon()), ("stopped".into(), "running".into(), daemon));
+}
+
+#[test]
+fn an_upgrade_in_place_keeps_the_same_processes() {
+    let w = World::new();
+    let install =
+        format!("mkdir -p $D/bin; rm -f $D/bin/*; cd $(dirname {TERMCTL}); cp termd termd-keeper termctl $D/bin");
+    let old = w.shell(&format!("({install}); $D/bin/termctl run -- cat")).out;
+    let (pid, daemon) = (w.pid(&old), w.daemon());
+    assert_eq!(w.shell(&format!("({install}); $D/bin/termctl run -- true && $D/bin/termctl daemon restart")).code, 0);
+    assert!(w.daemon() != daemon && w.pid(&old) == pid);
+    w.ok(&format!("send {old} still-here --enter --eof"));
+    w.ok(&format!("wait {old}"));
+    assert_eq!(w.ok(&format!("logs {old}")), "still-here\nstill-here");
+}

@@ -1,0 +1,123 @@
+//! Several windows on the same terminals.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::*;
+
+const ECHOER: &str = "echo earlier; while read line; do echo got-$line; done";
+
+#[test]
+fn the_latest_writer_sets_the_size_and_a_viewer_changes_nothing() {
+    let w = World::new();
+    let id = w.sh("--ready-text earlier", ECHOER);
+    let mut windows = [("", 100), ("", 90), ("--read-only", 40)].map(|(flag, cols)| {
+        let mut window = w.window(&format!("attach {id} {flag}"), cols, 20);
+        window.shows("earlier");
+        window
+    });
+    assert_eq!(w.terminal(&id)["size"]["cols"], 90);
+    windows[2].press("never\r");
+    windows[0].press("hello\r");
+    windows.iter_mut().for_each(|window| window.shows("got-hello"));
+    assert_eq!(w.terminal(&id)["size"]["cols"], 100);
+    assert!(!w.ok(&format!("logs {id}")).contains("never"));
+}
+
+#[test]
+fn an_attach_rides_out_a_restart_and_a_crash() {
+    let w = World::new();
+    let id = w.sh("", ECHOER);
+    let mut window = w.window(&format!("attach {id}"), 80, 24);
+    window.shows("earlier");
+    w.ok("daemon restart");
+    w.ok(&format!("send {id} one --enter"));
+    window.shows("got-one");
+    w.crash();
+    w.ok(&format!("send {id} two --enter"));
+    window.shows("got-two");
+    window.press("three\r");
+    window.shows("got-three");
+    assert_eq!(window.text().matches("earlier").count(), 1);
+}
+
+#[test]
+fn a_repaint_has_the_modes_and_no_old_clipboard_and_every_way_out_restores_the_window() {
+    let w = World::new();
+    let id = w.sh("--ready-text full", r"printf '\033]52;c;c2VjcmV0\007\033[?1049h\033[?1000hfull'; cat");
+    for way in ["detach", "signal", "stop"] {
+        let mut window = w.window(&format!("attach {id}"), 80, 24);
+        window.shows("\x1b[?1000h");
+        assert!(window.is_raw() && !window.text().contains("]52;"));
+        window.seen.clear();
+        match way {
+            "detach" => window.press("\x1dd"),
+            "signal" => procs::signal(window.process.0.id() as i32, Signal::SIGTERM),
+            _ => drop(w.ok(&format!("stop {id}"))),
+        }
+        for mode in ["\x1b[?1049l", "\x1b[?1000l"] {
+            window.shows(mode);
+        }
+        assert_eq!((window.process.code(), window.is_raw()), (if way == "signal" { 143 } else { 0 }, false));
+    }
+}
+
+#[test]
+fn attach_continues_a_suspended_command() {
+    let w = World::new();
+    let id = w.sh("", "kill -STOP $$; echo woken; cat");
+    w.reaches(&id, "suspended");
+    w.window(&format!("attach {id}"), 80, 24).shows("woken");
+}
+
+#[test]
+fn an_owner_takes_only_its_own_terminals_with_it_even_while_the_daemon_is_dead() {
+    let w = World::new();
+    let (owner, shared) = (w.bystander(), w.idle(""));
+    let own = w.idle(&format!("--owner-pid {}", owner.0.id()));
+    w.crash();
+    drop(owner);
+    w.reaches(&own, "stopped");
+    assert_eq!((&w.terminal(&own)["end_reason"], w.live(), w.naps().len()), (&"lease".into(), [shared].into(), 1));
+}
+
+#[test]
+fn the_strip_puts_this_workspace_first_and_follows_the_active_thread() {
+    let w = World::new();
+    w.idle(&format!("--thread theme --cwd {}", w.workspace("blog").display()));
+    let [fix, _] = ["fix", "search"].map(|thread| w.idle(&format!("--thread {thread}")));
+    w.ok("thread new fix --title 'Fix checkout'");
+    w.ok("thread activate fix");
+    assert_eq!(w.ok("tabs"), "shop [Fix checkout] [search]  |  blog [theme]  +");
+    assert_eq!(w.ok("tabs --thread search --width 24"), "shop [search]  ▾2  +");
+    let tab = w.json("tabs")["groups"][0]["tabs"][0].take();
+    assert_eq!((&tab["terminal_id"], &tab["active"]), (&fix.into(), &true.into()));
+}
+
+#[test]
+fn the_ui_switches_types_opens_pauses_and_asks_before_it_stops() {
+    let w = World::new();
+    let [first, second] =
+        ["one", "two"].map(|thread| w.sh(&format!("--thread {thread}"), &format!("echo screen-{thread}; {ECHOER}")));
+    let mut ui = w.window("ui", 120, 24);
+    ui.shows("screen-two");
+    ui.press("\x1b[<0;7;1M\x1b[<0;7;1m");
+    ui.shows("screen-one");
+    ui.press("hello\r");
+    ui.shows("got-hello");
+    ui.press("\x1dz");
+    w.reaches(&first, "paused");
+    ui.press("\x1dx");
+    ui.shows("Stop 1 terminal?");
+    ui.shows("of one in ~/shop");
+    assert_eq!(w.state(&first), "paused");
+    ui.press("y");
+    w.reaches(&first, "stopped");
+    ui.press("\x1dc");
+    until("a new shell", || {
+        ui.read(std::time::Duration::ZERO);
+        w.ok("ls -q --thread one").len() == 6
+    });
+    ui.press("\x1dd");
+    ui.shows("\x1b[?1049l");
+    assert_eq!((ui.process.code(), ui.is_raw(), w.state(&second)), (0, false, "running".into()));
+}
