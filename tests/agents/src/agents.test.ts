@@ -201,8 +201,12 @@ test("interactive codex runs the hooks once trusted, reports Escape, and ends it
   const { user, model } = await Session.integrated(t, codex);
   appendFileSync(join(user.home, "codex/config.toml"), `\n[projects."${user.project}"]\ntrust_level = "trusted"\n`);
   await user.termctl("run", "--name", "tui", "--", process.execPath, CODEX);
+  const screen = () => user.termctl("screen", "tui");
   const shows = (text: string) =>
-    until(`Codex shows ${text}`, async () => (await user.termctl("screen", "tui")).includes(text));
+    until("Codex shows it", async () => (await screen()).includes(text)).catch(async () =>
+      assert.fail(`Codex does not show "${text}":
+${await screen()}`),
+    );
   const press = (key: string) => user.termctl("send", "tui", "--key", key);
   // As a paste, since Codex takes an Enter that follows fast typing for a line break.
   const enter = async (text: string) => {
