@@ -20,6 +20,11 @@ pub fn sibling(name: &str) -> Result<PathBuf> {
 }
 
 pub async fn start(paths: &Paths) -> Result<()> {
+    // Where the socket is forwarded from another machine, a local daemon in its place would be a nasty surprise.
+    if std::env::var_os("TERMD_AUTOSTART").is_some_and(|value| value == "0") {
+        let error = Error::failed(format!("no daemon answers on {}", paths.socket.display()));
+        return Err(Failure::with_code(error.hint("TERMD_AUTOSTART is 0, so none is started"), NO_DAEMON));
+    }
     if service::is_installed(paths) && !paths.is_locked() && service::start().await {
         return Ok(());
     }

@@ -11,7 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
 /// Ctrl-], as itself and as it arrives once a program has asked for modified keys to be spelled out.
-const PREFIX: [&[u8]; 3] = [b"\x1d", b"\x1b[27;5;93~", b"\x1b[93;5u"];
+pub const PREFIX: [&[u8]; 3] = [b"\x1d", b"\x1b[27;5;93~", b"\x1b[93;5u"];
 
 /// Raw mode, until this is dropped.
 pub struct Raw(Termios);

@@ -18,7 +18,8 @@ pub struct Config {
     #[serde(deserialize_with = "duration")]
     pub grace: Duration,
     pub spare: Vec<String>,
-    pub max_terminals: std::num::NonZeroU32,
+    #[serde(deserialize_with = "count")]
+    pub max_terminals: u32,
     #[serde(deserialize_with = "log_size")]
     pub log_limit: u64,
     #[serde(deserialize_with = "log_size")]
@@ -34,7 +35,7 @@ impl Default for Config {
         Self {
             grace: Duration::from_secs(5),
             spare: Vec::new(),
-            max_terminals: const { std::num::NonZeroU32::new(1000).unwrap() },
+            max_terminals: 1000,
             log_limit: 16 << 20,
             total_log_limit: 1 << 30,
             keep_ended: 7 * DAY,
@@ -68,6 +69,11 @@ fn quantity<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
         toml::Value::Float(number) => Ok(number.to_string()),
         other => Err(D::Error::custom(format!("expected a string or a number, not a {}", other.type_str()))),
     }
+}
+
+fn count<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
+    let count = quantity(input)?.trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| D::Error::custom("expected a whole number above 0"))
 }
 
 fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {

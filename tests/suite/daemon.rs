@@ -45,6 +45,7 @@ fn a_deleted_socket_is_bound_again() {
 #[test]
 fn stopping_the_daemon_leaves_terminals_unless_asked() {
     let w = World::new();
+    assert_eq!(w.shell("TERMD_AUTOSTART=0 termctl ls").code, 7);
     w.fails(7, "daemon status");
     w.idle("");
     assert!(w.ok("daemon stop").contains("1 terminal left running"));

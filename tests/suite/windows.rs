@@ -62,6 +62,41 @@ fn a_repaint_has_the_modes_and_no_old_clipboard_and_every_way_out_restores_the_w
 }
 
 #[test]
+fn keys_pass_the_prefix_and_a_paste_arrives_whole_and_detaching_ends_a_flood() {
+    let w = World::new();
+    let id = w.sh("--ready-text ready", "stty raw -echo; echo ready; head -c 300004 > $D/typed; echo taken; yes");
+    let mut window = w.window(&format!("attach {id}"), 80, 24);
+    window.shows("ready");
+    let paste = "0123456789".repeat(30_000);
+    for keys in [&paste, "\x1d", "x\x1d\x1dz"] {
+        window.press(keys);
+    }
+    window.shows("y\ny\n");
+    assert!(w.read("typed") == paste + "\x1dx\x1dz");
+    window.press("\x1dd");
+    until("the detach", || {
+        !window.read(std::time::Duration::from_secs(1)) && window.process.0.try_wait().unwrap().is_some()
+    });
+    assert!(window.text().ends_with(&format!("[detached from {id}]\r\n")));
+}
+
+#[test]
+fn a_window_inside_a_terminal_is_paused_with_it() {
+    let w = World::new();
+    let inner = w.sh("", ECHOER);
+    let outer = w.ok(&format!("run -- termctl attach {inner}"));
+    w.printed(&outer, "earlier");
+    w.ok(&format!("send {outer} one --enter"));
+    w.printed(&outer, "got-one");
+    let token = w.ok(&format!("pause {outer}"));
+    w.ok(&format!("send {inner} two --enter"));
+    nothing_happens();
+    assert!(!w.ok(&format!("logs {outer}")).contains("two"));
+    w.ok(&format!("resume {token}"));
+    w.printed(&outer, "got-two");
+}
+
+#[test]
 fn attach_continues_a_suspended_command() {
     let w = World::new();
     let id = w.sh("", "kill -STOP $$; echo woken; cat");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use termd_proto::RESET_MODES;
-use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, SignalRequest, Terminal, TerminalState};
+use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, LentWindow, SignalRequest, Terminal, TerminalState};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
@@ -37,12 +37,25 @@ enum Exit {
     Over,
 }
 
+/// Who reads the keyboard.
+#[derive(Clone, Default, PartialEq)]
+enum Keyboard {
+    #[default]
+    Here,
+    /// The daemon has it, or may be about to.
+    Lent,
+    /// It has come back, with this read.
+    Returned(Vec<u8>),
+}
+
 struct Session {
     client: &'static Client,
     open: RefCell<AttachOpen>,
     /// Where input goes; replaced when the daemon restarts.
     requests: watch::Sender<Option<mpsc::Sender<AttachRequest>>>,
     terminal: watch::Sender<Terminal>,
+    keyboard: watch::Sender<Keyboard>,
+    window_in_use: Cell<bool>,
     alternate_screen: Cell<bool>,
     at_line_start: Cell<bool>,
 }
@@ -69,18 +82,24 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool)
 }
 
 async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
-    let (requests, terminal, alternate_screen) = Default::default();
-    let open = RefCell::new(AttachOpen { caller: client.who(), ..open });
-    let session = Session { client, open, requests, terminal, alternate_screen, at_line_start: Cell::new(true) };
+    client.connect().await?;
     let mut endings = Endings::catch()?;
     let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
-    let exit = tokio::select! {
-        biased;
-        over = session.show_output() => over.map(|()| Exit::Over),
-        () = session.forward_keys(raw.is_some()) => Ok(Exit::Detached),
-        failed = session.forward_sizes() => failed,
-        signal = session.forward_interrupts(&mut endings, raw.is_none()) => Ok(Exit::Signalled(signal)),
+    let window =
+        raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys: tty::PREFIX.map(Vec::from).into() });
+    let open = RefCell::new(AttachOpen { caller: client.who(), window, ..open });
+    let (requests, terminal, keyboard, window_in_use, alternate_screen) = Default::default();
+    let session = Session {
+        client,
+        open,
+        requests,
+        terminal,
+        keyboard,
+        window_in_use,
+        alternate_screen,
+        at_line_start: Cell::new(true),
     };
+    let exit = session.run(&mut endings, raw.is_some()).await;
     drop(raw);
     let terminal = session.terminal.borrow().clone();
     drop(session);
@@ -91,13 +110,31 @@ async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Term
 }
 
 impl Session {
+    async fn run(&self, endings: &mut Endings, at_keyboard: bool) -> Result<Exit> {
+        let mut output = std::pin::pin!(self.show_output());
+        let exit = tokio::select! {
+            biased;
+            over = &mut output => return over.map(|()| Exit::Over),
+            () = async { if at_keyboard { self.forward_keys().await } else { self.forward_pipe().await } } => Ok(Exit::Detached),
+            failed = self.forward_sizes() => failed,
+            signal = self.forward_interrupts(endings, !at_keyboard) => Ok(Exit::Signalled(signal)),
+        };
+        // The daemon must have let go of the window before it is restored; and the last keys need a moment to leave.
+        if self.requests.send_replace(None).is_some() {
+            let patience = Duration::from_millis(if self.window_in_use.get() { 2000 } else { 20 });
+            let _ = tokio::time::timeout(patience, output).await;
+        }
+        exit
+    }
+
     async fn show_output(&self) -> Result<()> {
         loop {
             let attempt = || {
                 let (sender, requests) = mpsc::channel(if std::io::stdin().is_terminal() { QUEUED_KEYS } else { 1 });
                 self.requests.send_replace(Some(sender));
-                let first =
-                    AttachRequest { open: Some(self.open.borrow().clone()), input: Vec::new(), size: tty::size() };
+                let open = self.open.borrow().clone();
+                self.keyboard.send_replace(if open.window.is_some() { Keyboard::Lent } else { Keyboard::Here });
+                let first = AttachRequest { open: Some(open), input: Vec::new(), size: tty::size() };
                 tokio_stream::once(first).chain(ReceiverStream::new(requests))
             };
             let mut messages = call!(self.client, Patient, terminals.attach(attempt()))?;
@@ -109,6 +146,7 @@ impl Session {
                 }
             };
             self.requests.send_replace(None);
+            self.keyboard.send_replace(Keyboard::Here);
             self.client.recover(lost, Retry::Patient).await?;
         }
     }
@@ -120,10 +158,18 @@ impl Session {
                 if std::io::stdin().is_terminal() { tty::write(b"\x07")? } else { remark!("termctl: {refusal}") };
             return Ok(());
         }
+        if !message.returned_keys.is_empty() {
+            self.keyboard.send_replace(Keyboard::Returned(message.returned_keys));
+            return Ok(());
+        }
         if message.dropped_bytes > 0 && self.open.borrow().lossless {
             remark!("termctl: {} bytes here are no longer in the log", message.dropped_bytes);
         }
-        tty::write(&message.data)?;
+        self.window_in_use.set(message.window_in_use);
+        if !message.window_in_use {
+            self.keyboard.send_if_modified(|keyboard| std::mem::take(keyboard) != Keyboard::Here);
+            tty::write(&message.data)?;
+        }
         // The daemon never splits a sequence between messages.
         let switch = |window: &[u8]| {
             [&b"[?1049"[..], b"[?1047"].iter().find_map(|mode| window.strip_prefix(*mode)).map(|it| it == b"h")
@@ -153,26 +199,46 @@ impl Session {
         }
     }
 
-    /// Returns when the user detaches.
-    async fn forward_keys(&self, at_keyboard: bool) {
-        let (mut input, mut prefix, mut mid_line) = (Input::open(), Vec::new(), false);
-        while let Some(mut keys) = input.read().await {
-            mid_line = keys.last() != Some(&b'\n');
-            if !at_keyboard {
-                self.send_when_awake(keys).await;
-                continue;
-            }
+    /// Returns when the user detaches, or the window is closed.
+    async fn forward_keys(&self) {
+        let (mut input, mut prefix, mut keyboard) = (None, Vec::new(), self.keyboard.subscribe());
+        loop {
+            let holder = keyboard.borrow_and_update().clone();
+            let keys = match holder {
+                Keyboard::Lent => {
+                    // Even an input that is not read would wake this process for each key.
+                    input.take_if(|input| matches!(input, Input::Terminal(_)));
+                    let _ = keyboard.changed().await;
+                    continue;
+                }
+                Keyboard::Returned(keys) => {
+                    self.keyboard.send_replace(Keyboard::Here);
+                    Some(keys)
+                }
+                Keyboard::Here => tokio::select! {
+                    biased;
+                    _ = keyboard.changed() => continue,
+                    keys = input.get_or_insert_with(Input::open).read() => keys,
+                },
+            };
+            let Some(mut keys) = keys else { return };
             let detach = take_detach(&mut keys, &mut prefix);
             // A keystroke that finds no daemon or no room is dropped, not kept for later, so that detaching always works.
-            let stream = self.requests.borrow().clone().filter(|_| !keys.is_empty());
-            let sent = stream
-                .is_some_and(|stream| stream.try_send(AttachRequest { input: keys, ..Default::default() }).is_ok());
+            if let Some(stream) = self.requests.borrow().as_ref().filter(|_| !keys.is_empty()) {
+                let _ = stream.try_send(AttachRequest { input: keys, ..Default::default() });
+            }
             if detach {
-                return tokio::time::sleep(Duration::from_millis(if sent { 50 } else { 5 })).await;
+                return;
             }
         }
-        if at_keyboard {
-            return;
+    }
+
+    /// Passes on standard input that is no keyboard, and never returns.
+    async fn forward_pipe(&self) {
+        let (mut input, mut mid_line) = (Input::open(), false);
+        while let Some(bytes) = input.read().await {
+            mid_line = bytes.last() != Some(&b'\n');
+            self.send_when_awake(bytes).await;
         }
         if self.open.borrow().lossless {
             self.send_when_awake(vec![END_OF_INPUT; 1 + usize::from(mid_line)]).await;

@@ -19,6 +19,8 @@ use crate::{STATUS_FILE, log, signals};
 
 /// The most output that is gathered for one write to the log. An idle keeper never touches these pages.
 const BATCH: usize = 64 << 10;
+/// Output this short is probably the echo of a key, which somebody is waiting to see.
+const ECHO: usize = 8;
 /// More than a pty can hold, so this many batches reach the command's last byte even if a descendant floods.
 const FINAL_BATCHES: usize = 8;
 /// The daemon, a successor, and clients that ask for one to be started.
@@ -94,9 +96,7 @@ impl Keeper {
         let master = self.tty.master.as_raw_fd();
         loop {
             self.reap();
-            for client in &mut self.clients {
-                client.update(&self.report, Some(self.tty.master.as_fd()));
-            }
+            self.update_clients();
             if self.report.ended_at != 0 {
                 return;
             }
@@ -107,7 +107,8 @@ impl Keeper {
                 self.clients.iter().filter(|client| client.is_behind()).map(Client::fd),
             );
             if ready.has(master) {
-                self.copy_output();
+                self.copy_output(ECHO);
+                self.update_clients();
             }
             for index in 0..self.clients.len() {
                 if ready.has(self.clients[index].fd()) {
@@ -118,6 +119,10 @@ impl Keeper {
                 self.clients.extend(Client::accept(listener));
             }
         }
+    }
+
+    fn update_clients(&mut self) {
+        self.clients.iter_mut().for_each(|client| client.update(&self.report, Some(self.tty.master.as_fd())));
     }
 
     fn obey(&mut self, client: usize, order: Order) {
@@ -154,10 +159,11 @@ impl Keeper {
         }
     }
 
-    /// Moves one batch from the pty to the log, and says whether more may be waiting.
-    fn copy_output(&mut self) -> bool {
+    /// Moves one batch from the pty to the log, and says whether it was full.
+    /// A first read of at most `enough` bytes is passed on without looking for more.
+    fn copy_output(&mut self, enough: usize) -> bool {
         let mut filled = 0;
-        while filled < BATCH {
+        while filled == 0 || (enough + 1..BATCH).contains(&filled) {
             match rustix::io::read(&self.tty.master, &mut self.buffer[filled..]) {
                 Ok((bytes, _)) if !bytes.is_empty() => filled += bytes.len(),
                 Err(Errno::INTR) => {}
@@ -171,7 +177,7 @@ impl Keeper {
     }
 
     fn drain(&mut self) {
-        let _ = (0..FINAL_BATCHES).all(|_| self.copy_output());
+        let _ = (0..FINAL_BATCHES).all(|_| self.copy_output(0));
     }
 
     fn reap(&mut self) {

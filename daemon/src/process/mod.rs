@@ -13,6 +13,7 @@ mod scan;
 pub mod signals;
 pub mod takedown;
 pub mod usage;
+pub mod window;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]

@@ -44,17 +44,17 @@ impl Pty {
         }
         Some(LineMode { eof: code(SpecialCodeIndex::VEOF), breaks, erase: code(SpecialCodeIndex::VERASE) })
     }
+}
 
-    /// Writes what the pty has room for.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        match rustix::io::write(&self.0, bytes) {
-            Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => Ok(0),
-            result => Ok(result?),
-        }
+/// Writes what a non-blocking tty has room for.
+pub fn write_some(tty: &OwnedFd, bytes: &[u8]) -> io::Result<usize> {
+    match rustix::io::write(tty, bytes) {
+        Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => Ok(0),
+        result => Ok(result?),
     }
+}
 
-    /// Waits until there may be room.
-    pub async fn writable(&self) -> io::Result<()> {
-        super::pollable(self.0.try_clone()?, Interest::WRITABLE)?.writable().await.map(drop)
-    }
+/// Waits until there may be room.
+pub async fn writable(tty: &OwnedFd) -> io::Result<()> {
+    super::pollable(tty.try_clone()?, Interest::WRITABLE)?.writable().await.map(drop)
 }

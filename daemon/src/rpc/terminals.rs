@@ -185,9 +185,12 @@ impl TerminalService for Api {
         let ((mut requests, peer), (outbox, messages)) = (parse::open(request), stream());
         let mut first = requests.message().await?.unwrap_or_default();
         let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
-        let AttachOpen { caller, terminal, read_only, from_offset, lossless } =
+        let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =
             first.open.take().ok_or_else(unopened)?;
-        let attachment = Attachment { terminal, read_only, from: from_offset, lossless, first: attach_input(first) };
+        let reserved_keys =
+            window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
+        let attachment =
+            Attachment { terminal, read_only, from: from_offset, lossless, first: attach_input(first), reserved_keys };
         let inputs = requests.map_while(|request| request.ok().map(attach_input));
         self.0.attach(&parse::caller(peer, caller)?, attachment, inputs, outbox).await?;
         reply(messages)

@@ -10,7 +10,7 @@ use super::{Caller, Supervisor, blocking};
 use crate::model::terminal::Size;
 use crate::output::keys;
 use crate::output::marks::Marks;
-use crate::process::pty::{LineMode, MAX_LINE};
+use crate::process::pty::{LineMode, MAX_LINE, writable, write_some};
 use crate::process::{self, signals};
 
 impl Supervisor {
@@ -96,7 +96,7 @@ pub(super) async fn type_into(handle: &Handle, mut bytes: Vec<u8>, eof: bool) ->
     let failed = |error| Error::failed(format!("cannot write to {}: {error}", handle.id));
     let mut rest = &bytes[..];
     loop {
-        rest = &rest[pty.write(rest).map_err(failed)?..];
+        rest = &rest[write_some(&pty.0, rest).map_err(failed)?..];
         if rest.is_empty() {
             return Ok(bytes.len());
         }
@@ -106,7 +106,7 @@ pub(super) async fn type_into(handle: &Handle, mut bytes: Vec<u8>, eof: bool) ->
                 let error = handle.ended_error();
                 return Err(Error { message: format!("{} with {} bytes unsent", error.message, rest.len()), ..error });
             }
-            room = pty.writable() => room.map_err(failed)?,
+            room = writable(&pty.0) => room.map_err(failed)?,
         }
     }
 }

@@ -71,7 +71,12 @@ impl Supervisor {
         }
         let after = (live.record.life, live.suspended);
         if before.0 != after.0 {
-            state.save([&handle.id]);
+            // Whoever waits for the start is answered first; until then, the keeper's own record has it.
+            let id = handle.id.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                self.lock().save([&id]);
+            });
         }
         if before != after {
             state.announce(&handle.id);

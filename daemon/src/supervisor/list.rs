@@ -165,7 +165,7 @@ impl Supervisor {
             containment: v1::Containment::from(settings.containment).into(),
             home: settings.paths.home.to_string_lossy().into(),
             live_terminals: state.live.len() as u32,
-            max_terminals: settings.config.max_terminals.get(),
+            max_terminals: settings.config.max_terminals,
             open_files_limit: settings.open_files,
             screen_models: state.live.values().filter(has_model).count() as u32,
             port_scans: self.ports.lock().scans,

@@ -41,8 +41,10 @@ impl Supervisor {
 
     pub fn prune(&self, older_than: Duration) -> Result<Vec<String>> {
         let (mut state, before) = (self.lock(), Moment::now().minus(older_than));
-        let old = state.store.ended_terminals()?.into_iter().filter(|(_, at, _)| *at <= before);
-        state.forget_ids(old.map(|(id, ..)| id))
+        let stored = state.store.ended_terminals()?.into_iter().map(|(id, at, _)| (id, at));
+        let unsaved = state.unsaved.values().filter_map(|record| Some((record.id.clone(), record.life.ended_at()?)));
+        let old: Vec<_> = stored.chain(unsaved).filter(|(_, at)| *at <= before).map(|(id, _)| id).collect();
+        state.forget_ids(old)
     }
 
     pub(super) async fn keep_tidy(&'static self) {

@@ -251,7 +251,7 @@ impl Supervisor {
         }
         let old = plan.replaces.as_ref().map(|(id, _)| id.clone());
         let others = state.live.len() - usize::from(old.as_ref().is_some_and(|old| state.live.contains_key(old)));
-        let most = self.settings.config.max_terminals.get() as usize;
+        let most = self.settings.config.max_terminals as usize;
         limits::check_count("live terminals", others, most, "stop some, or raise max_terminals in config.toml")?;
         let affordable = (self.settings.open_files.saturating_sub(FILES_RESERVED) / FILES_PER_TERMINAL) as usize;
         let hint = "stop some, or raise the hard limit on descriptors (ulimit -Hn) and restart the daemon";

@@ -1,0 +1,48 @@
+//! A client's own terminal, which it has asked the daemon to read and write for it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{FileType, Mode, OFlags};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub struct Window {
+    /// Registered for reading only: being told each time that there is room to write would double the wake-ups.
+    tty: AsyncFd<OwnedFd>,
+}
+
+impl Window {
+    /// The terminal that is both standard input and standard output of the process. It takes /proc, so Linux.
+    pub fn of(pid: i32) -> Option<Self> {
+        let [input, output] = [0, 1].map(|fd| format!("/proc/{pid}/fd/{fd}"));
+        // Opening /dev/tty or /dev/ptmx again would give some other terminal.
+        let device = |path: &str| {
+            let stat = rustix::fs::stat(path).ok()?;
+            let is_pty = std::fs::read_link(path).ok()?.to_str()?.strip_prefix("/dev/pts/")?.parse::<u32>().is_ok();
+            (is_pty && FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice)
+                .then_some((stat.st_dev, stat.st_rdev))
+        };
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let tty =
+            (device(&input)? == device(&output)?).then(|| rustix::fs::open(&input, flags, Mode::empty()))?.ok()?;
+        super::pollable(tty, Interest::READABLE).ok().map(|tty| Self { tty })
+    }
+
+    /// `None` once the window is closed.
+    pub async fn read(&self) -> Option<Vec<u8>> {
+        let mut keys = [0; 4096];
+        let length = self.tty.async_io(Interest::READABLE, |tty| Ok(rustix::io::read(tty, &mut keys)?)).await.ok()?;
+        (length > 0).then(|| keys[..length].to_vec())
+    }
+
+    pub async fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match super::pty::write_some(self.tty.get_ref(), bytes)? {
+                0 => super::pty::writable(self.tty.get_ref()).await?,
+                written => bytes = &bytes[written..],
+            }
+        }
+        Ok(())
+    }
+}
