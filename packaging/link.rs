@@ -1,4 +1,4 @@
-//! Links the unwinder in where it can be. Loading libgcc_s costs each run of termctl, and each keeper, time and pages.
+//! Links for a quick start. Loading libgcc_s would cost each run of termctl, and each keeper, time and pages.
 
 use std::env;
 use std::path::Path;
@@ -11,5 +11,9 @@ fn main() {
     let archive = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
     if native_gnu && archive.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_file()) {
         println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
+    }
+    // termctl runs for about a millisecond, and would spend a tenth of that relocating itself.
+    if native_gnu {
+        println!("cargo::rustc-link-arg-bin=termctl=-no-pie");
     }
 }

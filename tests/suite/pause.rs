@@ -212,6 +212,24 @@ fn termds_own_timeouts_stand_still_while_paused() {
 }
 
 #[test]
+fn a_new_pause_freezes_what_somebody_else_continued() {
+    let w = World::new();
+    let pid = w.pid(&w.idle(""));
+    w.ok("pause --all");
+    procs::signal(pid, Signal::SIGCONT);
+    w.ok("pause --all");
+    assert!(procs::is_frozen(pid));
+}
+
+#[test]
+fn a_pause_that_would_freeze_its_own_holder_is_refused() {
+    let w = World::new();
+    let id = w.sh("", "termctl pause $TERMD_TERMINAL -- true");
+    w.exits(125, &format!("wait {id}"));
+    w.printed(&id, "would be frozen with it");
+}
+
+#[test]
 fn a_caller_does_not_freeze_itself() {
     let w = World::new();
     let sibling = w.pid(&w.idle("--thread t"));

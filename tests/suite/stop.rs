@@ -103,6 +103,71 @@ fn an_interactive_shell_is_hung_up_once_its_jobs_have_cleaned_up() {
 }
 
 #[test]
+fn a_stopped_shell_does_not_go_on_to_its_next_command() {
+    let w = World::new();
+    for line in ["$D/nap 600; echo > $D/next", "while true; do $D/nap 600; done"].repeat(3) {
+        let id = w.ok("run -- bash --norc -i");
+        w.ok(&format!("send {id} --enter '{line}'"));
+        w.until_naps(1);
+        assert_eq!((&stop(&w, &id, "50s")["result"], w.has("next")), (&"graceful".into(), false));
+    }
+}
+
+#[test]
+fn a_shells_spared_job_lives_on() {
+    let w = World::new();
+    let id = w.ok("run -- bash --norc -i");
+    w.ok(&format!("send {id} --enter '$D/nap 600 &'"));
+    let job = w.until_naps(1)[0].pid;
+    assert_eq!(
+        each(&w.json(&format!("stop {id} --spare nap --grace 50s"))["outcomes"][0]["processes"], "fate"),
+        ["exited", "spared"]
+    );
+    nothing_happens();
+    assert_eq!((w.state(&id), w.workload().iter().map(|it| it.pid).collect()), ("lingering".into(), vec![job]));
+}
+
+#[test]
+fn a_stop_that_joins_a_sparing_one_still_takes_everything() {
+    let w = World::new();
+    let id = w.sh("", "$D/nap 600 & trap '' TERM; cat");
+    w.until_naps(1);
+    until("the trap", || w.workload().iter().any(|process| process.name == "cat"));
+    w.ok(&format!("stop {id} --spare nap --grace 10m --no-wait"));
+    assert_eq!(each(&stop(&w, &id, "0s")["processes"], "fate").len(), 3);
+}
+
+#[test]
+fn a_stop_has_the_last_word_over_a_restart_and_two_restarts_make_one_successor() {
+    let w = World::new();
+    let id = w.sh("", "trap 'until [ -e $D/go ]; do sleep .02; done; exit' TERM; $D/nap 600 & wait");
+    w.until_naps(1);
+    let mut restart = w.background(&format!("restart {id}"));
+    w.reaches(&id, "stopping");
+    w.fails(6, &format!("restart {id}"));
+    w.ok("stop --all --force");
+    assert_eq!((restart.code(), w.live().len(), w.workload()), (6, 0, vec![]));
+}
+
+#[test]
+fn a_keeper_killed_during_a_stop_costs_the_proof_but_not_the_processes() {
+    let w = World::new();
+    let id = w.sh("", "trap '' TERM; (setsid env -i $D/nap 600 &); trap - TERM; exec $D/nap 600");
+    w.until_naps(2);
+    let keeper = procs::look(w.pid(&id)).unwrap().parent;
+    if w.containment() != "scan" {
+        w.ok(&format!("stop {id} --grace 10m --no-wait"));
+        w.until_naps(1);
+    }
+    procs::signal(keeper, Signal::SIGKILL);
+    until("the keeper's death", || procs::is_gone(keeper));
+    for _ in 0..2 {
+        assert_eq!(w.json(&format!("stop {id} --force"))["outcomes"][0]["verified"], w.containment() == "cgroup");
+    }
+    assert!(w.naps().is_empty() || w.containment() == "scan");
+}
+
+#[test]
 fn a_lingering_terminal_has_exited_and_can_be_stopped() {
     let w = World::new();
     let id = w.sh("", "nohup $D/nap 600 >/dev/null & echo done");

@@ -28,6 +28,7 @@ fn a_question_holds_its_tree_across_a_crash_and_is_answered_once() {
     w.reaches(&id, "paused");
     w.crash();
     assert_eq!((&thread(&w)["status"], procs::is_frozen(w.pid(&id))), (&json!("waiting"), true));
+    assert!(w.ok("thread ls").contains(&format!("{asked}  Deploy?")));
     w.fails(6, "resume --thread t");
     w.ok(&format!("answer {asked} yes"));
     w.fails(6, &format!("answer {asked} no"));

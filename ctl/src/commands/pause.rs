@@ -19,6 +19,9 @@ use crate::lease::Lease;
 use crate::render::interventions;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  termctl pause --thread checkout --reason 'plan review'
+  termctl pause --workspace . -- git rebase main")]
 pub struct Pause {
     #[command(flatten)]
     scope: Scope,
@@ -121,6 +124,13 @@ impl Resume {
             _ => request.scope = Some(self.scope.required("resume")?),
         }
         let reply = call!(client, Repeat, pauses.resume(request.clone()))?;
+        if request.scope.is_some()
+            && reply.resumed_terminal_ids.is_empty()
+            && !reply.remaining.is_empty()
+            && !self.force
+        {
+            remark!("hint: this releases only a pause made on exactly that scope; give a token, or --all --force");
+        }
         let remaining = if reply.remaining.is_empty() { "" } else { "still paused by:\n" };
         client.show(&reply, || {
             format!(

@@ -21,6 +21,10 @@ use crate::tty;
 const LAST_LINES: u32 = 20;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  termctl run --name web --ready-port 5173 -- npm run dev
+  termctl run --thread checkout -- sh -c 'make && make test'
+  termctl run --attach")]
 pub struct Run {
     /// A name for it, unique among the workspace's live terminals
     #[arg(long, value_name = "N")]

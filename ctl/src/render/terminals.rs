@@ -79,6 +79,9 @@ pub fn listing(listing: &ListResponse) -> String {
                 Some((id, None)) => writeln!(out, "  {}", fit(id, room - 2)),
                 None => Ok(()),
             };
+            if let Some(question) = thread.and_then(|(_, thread)| thread?.question.as_ref()) {
+                let _ = writeln!(out, "    ? {}", fit(&threads::question(question), room - 6));
+            }
             for (terminal, line) in terminals.iter().zip(&mut lines) {
                 out += &line;
                 let own = reasons(&|token| terminal.pause_tokens.contains(token) && !of_thread(token));

@@ -54,7 +54,10 @@ fn row(thread: &Thread, depth: usize) -> Vec<String> {
         fit(thread.title.as_deref().unwrap_or_default(), 40),
         word(thread.status()) + if thread.paused { ", paused" } else { "" },
         counts.chain(fork).collect::<Vec<_>>().join(", "),
-        thread.preview.as_ref().map_or(String::new(), |line| format!("↳ {}", inert(line))),
+        match (&thread.question, &thread.preview) {
+            (Some(asked), _) => format!("? {}", question(asked)),
+            (None, preview) => preview.as_ref().map_or(String::new(), |line| format!("↳ {}", inert(line))),
+        },
     ]
 }
 

@@ -10,7 +10,10 @@ pub struct StopIntent {
     pub reason: EndReason,
     /// The first signal.
     pub signal: i32,
-    /// When SIGKILL follows.
+    /// How long after the first signal SIGKILL follows.
+    #[serde(default)]
+    pub grace: std::time::Duration,
+    /// When that is; provisional until the signal has gone out.
     pub deadline: Moment,
     pub spare: Vec<String>,
     /// Whether the first signal has gone out. It is recorded while the processes are still frozen: one that is

@@ -39,6 +39,9 @@ pub struct Terminal {
     /// The last line of output, and how many bytes there were, once it has ended.
     pub preview: Option<String>,
     pub log_end: u64,
+    /// Whether the kernel confirmed its end.
+    #[serde(default)]
+    pub verified: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,8 @@ pub struct Group {
     pub keeper: Option<Identity>,
     pub cgroup: Option<Cgroup>,
     pub search: Option<Search>,
+    /// The members at the last listing: if the keeper is killed, some may be findable in no other way.
+    pub last_seen: Vec<Identity>,
 }
 
 /// Best-effort membership, for when no keeper adopts the orphans.
@@ -46,7 +48,7 @@ impl Group {
         let keeper = self.keeper.take();
         let search = self.search.get_or_insert_default();
         search.marker = marker;
-        search.seen.extend(command);
+        search.seen.extend(self.last_seen.drain(..).chain(command));
         // The id of a session cannot be reused while the session has a member, so it holds if it was never lost sight of.
         search.session = keeper.map(|keeper| keeper.pid);
     }
@@ -95,6 +97,9 @@ impl Group {
         if let Some(search) = &mut self.search {
             search.seen.extend(listing.members.iter().map(|member| member.id));
             search.session.take_if(|&mut id| keeper.is_none() && !listing.members.iter().any(|m| m.session == id));
+        }
+        if keeper.is_some() {
+            self.last_seen = listing.members.iter().map(|member| member.id).collect();
         }
         let depths = depths(&listing.members);
         listing.members.sort_by_key(|member| (depths[&member.pid()], member.id.start, member.pid()));

@@ -22,7 +22,7 @@ pub struct Takedown {
     /// As of the last look, parents first: all members, and those not spared.
     members: Vec<Process>,
     targets: Vec<Process>,
-    hung_up: HashSet<Identity>,
+    dismissed: HashSet<Identity>,
     refused: HashMap<Identity, String>,
     pub delivered: bool,
     pub forced: bool,
@@ -30,8 +30,8 @@ pub struct Takedown {
 
 impl Takedown {
     pub fn new(group: Arc<Mutex<Group>>, spare: Vec<String>) -> Self {
-        let (outcomes, seen, members, targets, hung_up, refused) = Default::default();
-        Self { group, spare, outcomes, seen, members, targets, hung_up, refused, delivered: false, forced: false }
+        let (outcomes, seen, members, targets, dismissed, refused) = Default::default();
+        Self { group, spare, outcomes, seen, members, targets, dismissed, refused, delivered: false, forced: false }
     }
 
     /// Freezes all the groups side by side, and lists their members.
@@ -96,8 +96,12 @@ impl Takedown {
     }
 
     /// Continues every member, whoever stopped it: a signal handler cannot run in a stopped process.
+    /// Interactive shells alone stay stopped until they are hung up, or each would go on to its next command.
     pub fn thaw(&self) {
-        freeze::release(&self.group.lock(), self.members.iter());
+        let waiting = |member: &&Process| member.is_interactive_shell() && !self.dismissed.contains(&member.id);
+        let held: HashSet<_> = self.targets.iter().filter(waiting).map(|shell| shell.id).collect();
+        held.iter().for_each(|&shell| drop(signal(shell, libc::SIGSTOP)));
+        freeze::release(&self.group.lock(), self.members.iter().filter(|member| !held.contains(&member.id)));
     }
 
     /// One round of SIGKILL. Freezing first leaves a process no time to fork a successor.
@@ -110,16 +114,21 @@ impl Takedown {
     /// Hangs up each interactive shell whose jobs have gone, and returns a process whose exit is worth another look.
     pub fn hang_up_idle_shells(&mut self) -> Option<Identity> {
         let parents: HashMap<_, _> = self.members.iter().map(|member| (member.pid(), member.parent)).collect();
-        let mut awaited = None;
+        let (mut awaited, dismissed) = (None, self.dismissed.len());
+        // A shell passes SIGHUP on to its jobs, spared or not. It ends of SIGUSR1 too, and keeps that to itself.
+        let dismissal = if self.has_spared() { libc::SIGUSR1 } else { libc::SIGHUP };
         for shell in self.targets.iter().filter(|target| target.is_interactive_shell()) {
             // What the shell runs under may be waiting for it to end.
             let above = std::iter::successors(Some(shell.parent), |pid| parents.get(pid).copied()).take(parents.len());
             let above: HashSet<_> = above.collect();
             match self.targets.iter().find(|other| !other.is_interactive_shell() && !above.contains(&other.pid())) {
                 Some(job) => awaited = Some(job.id),
-                None if self.hung_up.insert(shell.id) => self.delivered |= signal(shell.id, libc::SIGHUP).is_ok(),
+                None if self.dismissed.insert(shell.id) => self.delivered |= signal(shell.id, dismissal).is_ok(),
                 None => {}
             }
+        }
+        if self.dismissed.len() > dismissed {
+            self.thaw();
         }
         awaited.or(self.next_target().filter(|_| self.has_spared()))
     }
@@ -143,6 +152,12 @@ impl Takedown {
 
     /// What became of each process. `rest` is the fate of those not spared that were there at the last look.
     pub fn outcomes(mut self, rest: Option<Fate>) -> Vec<ProcessOutcome> {
+        for (&id, &index) in &self.seen {
+            let outcome = &mut self.outcomes[index];
+            if outcome.fate() == Fate::Spared && super::current(id).is_none() {
+                (outcome.fate, outcome.reason) = (Fate::Exited.into(), Some("it was spared, and ended even so".into()));
+            }
+        }
         for (target, fate) in self.targets.iter().zip(rest.iter().cycle()) {
             let outcome = &mut self.outcomes[self.seen[&target.id]];
             let stuck = || "it has not died of SIGKILL; it is probably waiting for a device or a network mount".into();

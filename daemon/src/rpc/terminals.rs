@@ -187,8 +187,7 @@ impl TerminalService for Api {
         let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
         let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =
             first.open.take().ok_or_else(unopened)?;
-        let reserved_keys =
-            window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
+        let reserved_keys = window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
         let attachment =
             Attachment { terminal, read_only, from: from_offset, lossless, first: attach_input(first), reserved_keys };
         let inputs = requests.map_while(|request| request.ok().map(attach_input));

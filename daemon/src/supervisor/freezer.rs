@@ -17,13 +17,16 @@ use crate::process::{Run, freeze};
 /// After this long a pause reports what still runs, and keeps its token.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a stalled keeper may hold up the stops and pauses of other terminals.
+pub(super) const LAUNCH_PATIENCE: Duration = Duration::from_secs(2);
+
 impl Supervisor {
     /// Freezes what a token covers, thaws what none does, and starts what was held, in order.
     pub(super) async fn reconcile(&'static self) {
         let _freezer = self.freezer.lock().await;
-        let freezing = self.lock().select(true, |live| live.launched && !live.frozen);
+        let freezing = self.lock().select(true, |live| live.launched && (!live.frozen || live.refreeze));
         for handle in &freezing {
-            self.launch_settled(handle).await;
+            self.launch_settled(handle, LAUNCH_PATIENCE).await;
         }
         let thawing = self.lock().select(false, |live| live.record.freeze.is_some());
         if !freezing.is_empty() || !thawing.is_empty() {
@@ -36,7 +39,7 @@ impl Supervisor {
         let held = self.lock().select(false, |live| !live.launched);
         for handle in held {
             if self.lock().launch(&handle.id) {
-                self.launch_settled(&handle).await;
+                self.launch_settled(&handle, LAUNCH_PATIENCE).await;
             }
         }
     }
@@ -79,7 +82,7 @@ impl Supervisor {
             });
             let (unfrozen, mut state) = (unfrozen.collect(), self.lock());
             if let Some(live) = state.live.get_mut(&handle.id) {
-                (live.frozen, live.unfrozen) = (true, unfrozen);
+                (live.frozen, live.refreeze, live.unfrozen) = (true, false, unfrozen);
                 state.announce(&handle.id);
             }
         }

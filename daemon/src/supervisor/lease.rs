@@ -125,8 +125,9 @@ impl Supervisor {
             Holder::Process(id) => drop(state.watched.remove(id)),
             Holder::Lease(id) => drop((state.leases.remove(id), best_effort(state.store.delete_lease(id)))),
         }
+        let is_ending = |live: &super::Live| live.record.stop.as_ref().is_some_and(|stop| stop.spare.is_empty());
         let is_its = |other: &Option<Holder>| other.as_ref() == Some(holder);
-        let own = state.in_order().into_iter().filter(|live| is_its(&live.record.holder) && live.record.stop.is_none());
+        let own = state.in_order().into_iter().filter(|live| is_its(&live.record.holder) && !is_ending(live));
         let ids: Vec<_> = own.map(|live| live.record.id.clone()).collect();
         if !ids.is_empty() {
             let order = StopOrder {

@@ -167,7 +167,7 @@ impl Supervisor {
         let Some(mut live) = state.live.remove(id) else { return };
         let (handle, record) = (live.handle.clone(), &mut live.record);
         record.life = record.life.after(Happening::Emptied { at, stop: record.stop.take().map(|stop| stop.reason) });
-        record.freeze = None;
+        (record.freeze, record.verified) = (None, verified);
         record.log_end = handle.now().log_end;
         let failure = handle.now().failure.map(|error| error.message);
         record.preview = plain::last_line(&handle.folder, record.log_end).or(failure);

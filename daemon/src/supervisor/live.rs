@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use super::stop::Progress;
 use super::{Settings, State, Supervisor, best_effort};
 use crate::model::ids::TerminalId;
+use crate::model::stop::StopIntent;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
 use crate::output::log;
 use crate::output::replay::Replay;
@@ -35,6 +36,8 @@ pub struct Live {
     /// Whether a freeze has run to its end, and what it could not reach.
     pub frozen: bool,
     pub unfrozen: Vec<ProcessOutcome>,
+    /// Whether a new pause wants it frozen again: something else may have continued a process since.
+    pub refreeze: bool,
     pub suspended: bool,
     /// Whether a task is waiting for its last process, because no keeper can vouch for that.
     pub trailed: bool,
@@ -42,6 +45,8 @@ pub struct Live {
     /// The length of the log when `record.preview` was read from it.
     pub previewed: u64,
     pub stop: Option<Progress>,
+    /// A stop that joined the one under way, and does not spare all that it does.
+    pub next_stop: Option<StopIntent>,
 }
 
 /// The parts of a terminal that tasks use without the state's lock.
@@ -116,7 +121,7 @@ impl Handle {
             size: record.size,
             log_end: record.log_end,
             heard: link.is_none(),
-            verified: false,
+            verified: record.verified,
             failure: None,
         };
         Self {
@@ -125,7 +130,7 @@ impl Handle {
             folder,
             link,
             pty: Mutex::default(),
-            group: Arc::new(Mutex::new(Group { keeper: None, cgroup, search })),
+            group: Arc::new(Mutex::new(Group { cgroup, search, ..Group::default() })),
             pulse: watch::Sender::new(pulse),
             typing: Default::default(),
             application_cursor: AtomicBool::new(false),
@@ -179,11 +184,13 @@ impl Live {
             launched: record.life != Life::Held,
             frozen: false,
             unfrozen: Vec::new(),
+            refreeze: false,
             suspended: false,
             trailed: false,
             ports: Vec::new(),
             previewed: 0,
             stop: None,
+            next_stop: None,
             record,
         }
     }

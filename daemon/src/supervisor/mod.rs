@@ -96,6 +96,8 @@ struct State {
     /// Ended terminals that the store could not take yet, for want of space.
     unsaved: HashMap<TerminalId, Terminal>,
     last_sequence: i64,
+    /// Terminals whose restart is waiting for them to end.
+    restarting: HashSet<TerminalId>,
     pauses: Vec<Pause>,
     leases: HashMap<LeaseId, lease::Lease>,
     /// The holders whose exit a task is waiting for.

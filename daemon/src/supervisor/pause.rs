@@ -44,7 +44,11 @@ impl Supervisor {
                 Some(repeated) => (repeated.clone(), None),
                 None => {
                     let scope = state.scope(&caller, &order.scope, Access::Change)?;
-                    state.check_pausable(&scope)?;
+                    let holder_pid = order.holder.as_ref().map(|name| match name {
+                        HolderName::Lease(_) => caller.pid,
+                        HolderName::Pid(pid) => *pid,
+                    });
+                    state.check_pausable(&scope, holder_pid)?;
                     let pause = Pause {
                         reason: order.reason,
                         expires_at: order.ttl.map(|ttl| Moment::now().plus(ttl)),
@@ -65,7 +69,13 @@ impl Supervisor {
         }
         let state = self.lock();
         Ok(v1::PauseResponse {
-            terminal_ids: state.held_by(&pause).into_iter().map(|id| id.0).collect(),
+            // A stop overrides a pause.
+            terminal_ids: state
+                .held_by(&pause)
+                .into_iter()
+                .filter(|id| state.live[id].stop.is_none())
+                .map(|id| id.0)
+                .collect(),
             thread_ids: state.threads_in(&pause.scope)?.into_iter().filter(|it| !it.closed).map(|it| it.id.0).collect(),
             working_thread_ids: state.working(&pause.scope)?,
             skipped_terminal_ids: pause.skipped.into_iter().map(|id| id.0).collect(),
@@ -76,13 +86,9 @@ impl Supervisor {
 
     /// Puts a stored pause in force.
     pub(super) fn enforce(&'static self, state: &mut State, pause: Pause) {
-        let held = state.held_by(&pause);
-        // A terminal that an earlier pause could not freeze whole is tried again.
-        state
-            .live
-            .values_mut()
-            .filter(|live| !live.unfrozen.is_empty() && held.contains(&live.record.id))
-            .for_each(|live| live.frozen = false);
+        for id in state.held_by(&pause) {
+            state.live.entry(id).and_modify(|live| live.refreeze = live.frozen);
+        }
         state.pauses.push(pause.clone());
         state.pause_changed(EventKind::Pause, &pause);
         let Some(expiry) = pause.expires_at else { return };
@@ -291,8 +297,14 @@ impl State {
         Ok(working)
     }
 
-    fn check_pausable(&self, scope: &Scope) -> Result<()> {
+    fn check_pausable(&self, scope: &Scope, holder_pid: Option<i32>) -> Result<()> {
         let Scope::Terminals(ids) = scope else { return Ok(()) };
+        if let Some(id) = holder_pid.and_then(|pid| self.owner_of(pid)).filter(|id| ids.contains(id)) {
+            let error = Error::refused(format!(
+                "the pause's holder runs in {id}, and would be frozen with it; nothing was paused"
+            ));
+            return Err(error.hint("pause it from outside, or pause its thread, which skips the caller"));
+        }
         match ids.iter().find(|id| !self.live.contains_key(id)) {
             Some(id) => Err(Error::new(ErrorReason::Ended, format!("{id} has ended; nothing was paused"))
                 .hint("`termctl ls` shows the live terminals")),

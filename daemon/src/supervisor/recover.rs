@@ -32,6 +32,7 @@ impl Supervisor {
             store,
             live: Default::default(),
             unsaved: Default::default(),
+            restarting: Default::default(),
             pauses: Vec::new(),
             leases: leases
                 .iter()

@@ -61,6 +61,8 @@ struct Plan {
     on_name_conflict: NameConflict,
     /// The terminal that this one takes the place of, and whether it has been stopped.
     replaces: Option<(TerminalId, bool)>,
+    /// The same terminal, if this is its restart.
+    restarts: Option<TerminalId>,
 }
 
 enum Admission {
@@ -126,7 +128,11 @@ impl Supervisor {
             timeout: old.timeout.map(|old| timeout(old.total)),
             ..self.blank_record(old.command, old.cwd, old.workspace)
         };
-        self.carry_out(&caller, Plan { replaces: Some((old.id, false)), ..Plan::new(record, inheritance)? }).await
+        self.carry_out(
+            &caller,
+            Plan { replaces: Some((old.id.clone(), false)), restarts: Some(old.id), ..Plan::new(record, inheritance)? },
+        )
+        .await
     }
 
     fn blank_record(&self, command: Vec<OsText>, cwd: OsText, workspace: OsText) -> Terminal {
@@ -153,6 +159,7 @@ impl Supervisor {
             freeze: None,
             preview: None,
             log_end: 0,
+            verified: false,
         }
     }
 
@@ -163,7 +170,11 @@ impl Supervisor {
                 Admission::New(handle) => break (handle, true),
                 Admission::Existing(handle) => break (handle, false),
                 Admission::AfterStop(stopping) => {
-                    if stopping.outcomes().await.iter().any(|outcome| outcome.result() == StopResult::Survivors) {
+                    let outcomes = stopping.outcomes().await;
+                    if plan.restarts.as_ref().is_some_and(|old| !self.lock().restarting.remove(old)) {
+                        let error = Error::refused("the terminal was stopped during its restart; nothing was started");
+                        return Err(error.hint("restart it again if that is what you want"));
+                    } else if outcomes.iter().any(|outcome| outcome.result() == StopResult::Survivors) {
                         let error =
                             Error::refused("a process of the old terminal could not be killed; nothing was started");
                         return Err(error.hint("`termctl stop` says which, and why"));
@@ -171,7 +182,7 @@ impl Supervisor {
                 }
             }
         };
-        let pulse = self.launch_settled(&handle).await;
+        let pulse = self.launch_settled(&handle, Duration::from_secs(10)).await;
         let mut state = self.lock();
         let record = state.record(&handle.id)?;
         let died = pulse.has_ended() && record.started.is_none() && pulse.state != v1::TerminalState::Stopped;
@@ -186,11 +197,11 @@ impl Supervisor {
     }
 
     /// Waits, though not for ever, until the keeper holds the command or has started it.
-    pub(super) async fn launch_settled(&self, handle: &Handle) -> live::Pulse {
+    pub(super) async fn launch_settled(&self, handle: &Handle, patience: Duration) -> live::Pulse {
         let launched = self.lock().live.get(&handle.id).is_some_and(|live| live.launched);
         let settled =
             handle.until(|pulse| pulse.heard && pulse.failure.is_none() && !(launched && pulse.life == Life::Held));
-        tokio::time::timeout(Duration::from_secs(10), settled).await.unwrap_or_else(|_| handle.now())
+        tokio::time::timeout(patience, settled).await.unwrap_or_else(|_| handle.now())
     }
 
     fn admit(&'static self, state: &mut State, caller: &Caller, plan: &mut Plan) -> Result<Admission> {
@@ -198,6 +209,10 @@ impl Supervisor {
             plan.record.request_id.as_ref().map(|id| state.store.terminal_of_request(id)).transpose()?.flatten()
         {
             return Ok(Admission::Existing(self.handle(state, &id)?));
+        }
+        if let Some(old) = plan.restarts.as_ref().filter(|old| state.restarting.contains(old)) {
+            return Err(Error::refused(format!("{old} is being restarted already"))
+                .hint("`termctl ls` will show its successor"));
         }
         let record = &plan.record;
         let is_replaced = |live: &Live| plan.replaces.as_ref().is_some_and(|(id, _)| *id == live.record.id);
@@ -226,13 +241,9 @@ impl Supervisor {
             if !std::mem::replace(stopped, true) {
                 let order = StopOrder { why: Some("to start it again".into()), ..StopOrder::default() };
                 let scope = Scope::Terminals([old.clone()].into());
-                return Ok(Admission::AfterStop(self.begin_stop(
-                    state,
-                    caller.actor(),
-                    scope,
-                    vec![old.clone()],
-                    order,
-                )));
+                let stopping = self.begin_stop(state, caller.actor(), scope, vec![old.clone()], order);
+                state.restarting.extend(plan.restarts.clone());
+                return Ok(Admission::AfterStop(stopping));
             }
             // Only spared processes are left of it, and the name moves on.
             live.record.name = None;
@@ -375,7 +386,16 @@ impl Plan {
         let program =
             program::resolve(&record.command, record.cwd.path(), inheritance.environment.get(&"PATH".into()))?;
         let on_name_conflict = NameConflict::Unspecified;
-        Ok(Self { record, program, inheritance, parent: None, no_queue: false, on_name_conflict, replaces: None })
+        Ok(Self {
+            record,
+            program,
+            inheritance,
+            parent: None,
+            no_queue: false,
+            on_name_conflict,
+            replaces: None,
+            restarts: None,
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use termd_proto::v1::{self, Fate, Outcome, StopMethod, StopResult};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use super::freezer::LAUNCH_PATIENCE;
 use super::live::Handle;
 use super::resolve::Access;
 use super::{Caller, ScopeName, State, Supervisor, best_effort, blocking, sleep_until};
@@ -117,11 +118,12 @@ impl Supervisor {
 
     fn intent(&self, order: &StopOrder) -> StopIntent {
         let config = &self.settings.config;
-        let grace = order.grace.unwrap_or(config.grace);
+        let grace = if order.force { Duration::ZERO } else { order.grace.unwrap_or(config.grace) };
         StopIntent {
             reason: order.reason.unwrap_or(EndReason::Stop),
             signal: if order.force { libc::SIGKILL } else { order.signal.unwrap_or(libc::SIGTERM) },
-            deadline: Moment::now().plus(if order.force { Duration::ZERO } else { grace }),
+            grace,
+            deadline: Moment::now().plus(grace),
             spare: order.spare.iter().chain(config.spare.iter().filter(|_| !order.no_default_spare)).cloned().collect(),
             signalled: false,
         }
@@ -138,9 +140,17 @@ impl Supervisor {
     ) -> Stopping {
         let intent = self.intent(&order);
         for id in &ids {
+            // A stop has the last word over a restart that is waiting for the terminal to end.
+            state.restarting.remove(id);
             let Some(live) = state.live.get_mut(id) else { continue };
             match (&live.stop, &mut live.record.stop) {
-                (Some(_), Some(joined)) => joined.deadline = joined.deadline.min(intent.deadline),
+                (Some(_), Some(joined)) => {
+                    (joined.grace, joined.deadline) =
+                        (joined.grace.min(intent.grace), joined.deadline.min(intent.deadline));
+                    if joined.spare.iter().any(|program| !intent.spare.contains(program)) {
+                        live.next_stop = Some(intent.clone());
+                    }
+                }
                 (_, slot) => *slot = Some(intent.clone()),
             }
         }
@@ -177,9 +187,7 @@ impl Supervisor {
             progress.push(joined.clone());
             state.announce(id);
         }
-        if !jobs.is_empty() {
-            tokio::spawn(self.strike(jobs));
-        }
+        self.spawn_strike(jobs);
         Stopping(tokio::spawn(async move {
             let mut outcomes = Vec::new();
             for mut progress in progress {
@@ -190,12 +198,18 @@ impl Supervisor {
         }))
     }
 
+    fn spawn_strike(&'static self, jobs: Vec<Job>) {
+        if !jobs.is_empty() {
+            tokio::spawn(self.strike(jobs));
+        }
+    }
+
     /// Sends the first signal to all the terminals together, then sees each out on its own.
     async fn strike(&'static self, jobs: Vec<Job>) {
         let began = Instant::now();
         let freezer = self.freezer.lock().await;
         for job in &jobs {
-            if self.launch_settled(&job.handle).await.life == Life::Held {
+            if self.launch_settled(&job.handle, LAUNCH_PATIENCE).await.life == Life::Held {
                 job.handle.tell(&[Order::Release]);
             }
         }
@@ -262,6 +276,10 @@ impl Supervisor {
             let _ = tokio::time::timeout(KILL_PATIENCE, handle.until(|pulse| pulse.life.command_is_over())).await;
         }
         let outcome = Outcome { verified: handle.now().verified, ..conclude(takedown, survivors, began, job.outcome) };
+        let next = self.lock().take_next_stop(&handle.id);
+        if let Some(intent) = next {
+            return self.spawn_strike(vec![Job { intent, outcome, ..job }]);
+        }
         if self.lock().close_stop(&handle.id, survivors) {
             self.reconcile().await;
         }
@@ -311,10 +329,20 @@ impl State {
     fn note_signalled<'a>(&mut self, ids: impl Iterator<Item = &'a TerminalId> + Clone) {
         for id in ids.clone() {
             let Some(live) = self.live.get_mut(id) else { continue };
-            live.record.stop.iter_mut().for_each(|stop| stop.signalled = true);
+            if let Some(stop) = live.record.stop.as_mut().filter(|stop| !stop.signalled) {
+                (stop.signalled, stop.deadline) = (true, Moment::now().plus(stop.grace));
+            }
             (live.record.freeze, live.frozen, live.suspended) = (None, false, false);
         }
         self.save(ids);
+    }
+
+    fn take_next_stop(&mut self, id: &TerminalId) -> Option<StopIntent> {
+        let live = self.live.get_mut(id)?;
+        let next = live.next_stop.take()?;
+        live.record.stop = Some(next.clone());
+        self.save([id]);
+        Some(next)
     }
 
     /// Ends the stop of a terminal that is still there. True if it lives on with what was spared.
@@ -337,30 +365,27 @@ pub(super) async fn step(mut takedown: Takedown, work: fn(&mut Takedown)) -> Tak
     .await
 }
 
-pub(super) fn conclude(takedown: Takedown, survivors: bool, began: Instant, outcome: Outcome) -> Outcome {
-    let result = match (survivors, takedown.forced) {
+/// Adds what a takedown did to an outcome, which may already hold an earlier one's.
+pub(super) fn conclude(takedown: Takedown, survivors: bool, began: Instant, mut outcome: Outcome) -> Outcome {
+    outcome.set_result(match (survivors, takedown.forced || outcome.result() == StopResult::Forced) {
         (true, _) => StopResult::Survivors,
         (false, true) => StopResult::Forced,
         (false, false) => StopResult::Graceful,
-    };
-    Outcome {
-        delivered: takedown.delivered,
-        result: result.into(),
-        elapsed_ms: began.elapsed().as_millis() as u64,
-        processes: takedown.outcomes(survivors.then_some(Fate::Survived)),
-        ..outcome
-    }
+    });
+    outcome.delivered |= takedown.delivered;
+    outcome.elapsed_ms += began.elapsed().as_millis() as u64;
+    outcome.processes.retain(|process| matches!(process.fate(), Fate::Exited | Fate::Killed));
+    outcome.processes.extend(takedown.outcomes(survivors.then_some(Fate::Survived)));
+    outcome
 }
 
 /// The outcome for a terminal that nothing has been done to.
 fn untouched(record: &Terminal) -> Outcome {
-    let proven = record.containment != crate::model::terminal::Containment::Scan
-        && matches!(record.life, Life::Ended { reason, .. } if reason != EndReason::Lost);
     Outcome {
         terminal_id: Some(record.id.0.clone()),
         method: if record.cgroup.is_some() { StopMethod::Cgroup } else { StopMethod::Tree }.into(),
         result: StopResult::AlreadyEnded.into(),
-        verified: proven,
+        verified: record.verified,
         ..Outcome::default()
     }
 }
