@@ -31,6 +31,12 @@ const LISTENER: &str = r#"perl -MIO::Socket::INET -e '$|=1; $s = IO::Socket::INE
 /// A process that forks a successor in a new session and exits, as fast as it can, appending to `$D/hops`.
 const HOPPER: &str = r#"perl -MPOSIX -e '$SIG{TERM} = $SIG{HUP} = "IGNORE"; open F, ">>$ENV{D}/hops"; $end = time + 90; while (time < $end) { _exit 0 if fork; setsid; syswrite F, "x" }'"#;
 
+/// Starts the hopper. A scan is best effort, so there it hops slowly and stays in its session.
+fn hopper(w: &harness::World) -> String {
+    let hop = if w.containment() == "scan" { "select undef, undef, undef, .5;" } else { "setsid;" };
+    w.sh("", &HOPPER.replace("setsid;", hop))
+}
+
 /// Says that a test cannot run here. `TERMD_TEST_ALL` makes that a failure.
 fn skip(why: &str) {
     assert!(std::env::var_os("TERMD_TEST_ALL").is_none(), "{why}");

@@ -2,7 +2,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::harness::*;
-use crate::{HOPPER, SLOW_SERVER};
+use crate::{SLOW_SERVER, hopper};
 
 #[test]
 fn a_paused_tree_writes_nothing_and_ends_as_if_never_paused() {
@@ -33,14 +33,7 @@ fn a_paused_tree_writes_nothing_and_ends_as_if_never_paused() {
 #[test]
 fn a_process_that_keeps_forking_a_successor_is_held() {
     let w = World::new();
-    let id = w.sh(
-        "",
-        &if w.containment() == "scan" {
-            HOPPER.replace("setsid;", "select undef, undef, undef, .5;")
-        } else {
-            HOPPER.into()
-        },
-    );
+    let id = hopper(&w);
     for _ in 0..if w.containment() == "scan" { 3 } else { 25 } {
         let hops = w.read("hops").len();
         until("more hops", || w.read("hops").len() > hops);

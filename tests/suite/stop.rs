@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use crate::harness::*;
-use crate::{HOPPER, LISTENER, SLOW_SERVER};
+use crate::{LISTENER, SLOW_SERVER, hopper};
 
 /// Stops the terminal, checks that /proc has nothing left of it, and returns the outcome.
 #[track_caller]
@@ -45,14 +45,7 @@ fn stop_reaches_a_double_forked_daemon_or_says_that_it_cannot_be_sure() {
 #[test]
 fn stop_catches_a_process_that_keeps_forking_a_successor() {
     let w = World::new();
-    let id = w.sh(
-        "",
-        &if w.containment() == "scan" {
-            HOPPER.replace("setsid;", "select undef, undef, undef, .5;")
-        } else {
-            HOPPER.into()
-        },
-    );
+    let id = hopper(&w);
     until("the first hops", || w.read("hops").len() > 2);
     assert_eq!(stop(&w, &id, "50ms")["result"], "forced");
     let hops = w.read("hops");
