@@ -117,6 +117,7 @@ impl World {
             [("PATH", &*path), ("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("SHELL", "/bin/sh")]
                 .map(|(k, v)| (k, v.into())),
         );
+        env.insert("TERMD_CONTAINMENT", "subreaper".into());
         env.extend(
             ["TERMD_CONTAINMENT", "TERMD_CGROUP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
@@ -132,7 +133,7 @@ impl World {
     }
 
     pub fn containment(&self) -> &str {
-        self.env.get("TERMD_CONTAINMENT").map_or("subreaper", |name| name.to_str().unwrap())
+        self.env["TERMD_CONTAINMENT"].to_str().unwrap()
     }
 
     pub fn workspace(&self, name: &str) -> PathBuf {

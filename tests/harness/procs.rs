@@ -11,6 +11,7 @@ pub struct Proc {
     pub name: String,
     pub state: char,
     pub parent: i32,
+    pub session: i32,
     pub in_foreground: bool,
     pub cpu_ticks: u64,
 }
@@ -25,6 +26,7 @@ pub fn look(pid: i32) -> Option<Proc> {
         name: head.split_once('(')?.1.into(),
         state: fields[0].chars().next().filter(|state| !"ZX".contains(*state))?,
         parent: fields[1].parse().ok()?,
+        session: fields[3].parse().ok()?,
         in_foreground: fields[2] == fields[5],
         cpu_ticks: fields[11].parse::<u64>().ok()? + fields[12].parse::<u64>().ok()?,
     })

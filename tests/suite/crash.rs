@@ -94,10 +94,11 @@ fn nothing_acknowledged_is_lost_whenever_the_daemon_is_killed() {
             let mut random = fastrand::Rng::with_seed(seed);
             for _ in 0..setting("TERMD_CRASH_KILLS", 25) {
                 // Found in /proc, so that it is also caught while it starts and recovers.
-                let daemon =
-                    until_some("a daemon", || w.processes().into_iter().rfind(|process| process.name == "termd"));
+                // A keeper has the daemon's name too until it is executed, but leads no session by then.
+                let is_daemon = |process: &procs::Proc| process.name == "termd" && process.session == process.pid;
+                let daemon = until_some("a daemon", || w.processes().into_iter().rfind(is_daemon));
                 std::thread::sleep(Duration::from_millis(random.u64(..150)));
-                if w.processes().iter().any(|process| process.pid == daemon.pid) {
+                if w.processes().iter().any(|process| process.pid == daemon.pid && is_daemon(process)) {
                     procs::signal(daemon.pid, Signal::SIGKILL);
                 }
                 until("its death", || procs::is_gone(daemon.pid));

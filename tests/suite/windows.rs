@@ -99,9 +99,15 @@ fn a_window_inside_a_terminal_is_paused_with_it() {
 #[test]
 fn attach_continues_a_suspended_command() {
     let w = World::new();
-    let id = w.sh("", "kill -STOP $$; echo woken; cat");
+    let id = w.sh("", "kill -STOP $$; echo woken; kill -STOP $$; echo again; cat");
     w.reaches(&id, "suspended");
-    w.window(&format!("attach {id}"), 80, 24).shows("woken");
+    let mut window = w.window(&format!("attach {id}"), 80, 24);
+    window.shows("woken");
+    until("a key to continue it", || {
+        window.press("x");
+        window.read(std::time::Duration::from_millis(20));
+        window.text().contains("again")
+    });
 }
 
 #[test]

@@ -60,6 +60,9 @@ pub fn accept(
                     Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                 },
                 () = watch.removal() => {
+                    if inode(&lock) == locked && inode(&socket).is_some() {
+                        continue;
+                    }
                     // Let an `rm -r` of the whole folder finish, rather than put a socket in its way.
                     tokio::time::sleep(Duration::from_millis(100)).await;
                     if inode(&lock) != locked {

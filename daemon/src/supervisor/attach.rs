@@ -98,6 +98,10 @@ impl Supervisor {
             own_size = size.or(own_size);
             // Whoever typed or resized last decides the size.
             let _ = own_size.map(|size| self.set_size(&handle, size));
+            // A program that stops itself at Ctrl-Z has no shell to bring it back, so the next key does.
+            if !bytes.is_empty() && handle.now().state == TerminalState::Suspended {
+                let _ = self.signal_foreground(&handle, libc::SIGCONT).await;
+            }
             if !bytes.is_empty()
                 && let Err(error) = type_into(&handle, bytes, false).await
                 && let Some(outbox) = outbox.upgrade()
