@@ -220,7 +220,13 @@ impl World {
 
     #[track_caller]
     pub fn idle(&self, flags: &str) -> String {
-        self.ok(&format!("run {flags} -- $D/nap 600"))
+        let terminal = self.json(&format!("run {flags} -- $D/nap 600"))["terminal"].take();
+        // An exec is certain to succeed a moment before /proc shows the new program.
+        let shows = |pid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.ends_with(b"600\0"));
+        until("the exec", || {
+            terminal["pid"].as_i64().is_none_or(|pid| shows(pid) || procs::look(pid as i32).is_none())
+        });
+        text(&terminal["id"])
     }
 
     #[track_caller]

@@ -14,7 +14,7 @@ fn twenty_clients_on_a_cold_start_or_a_stale_socket_get_one_daemon() {
     for round in 1..=2 {
         let mut racers: Vec<_> = (0..20).map(|_| w.background("run -- $D/nap 600")).collect();
         assert!(racers.iter_mut().all(|racer| racer.code() == 0));
-        assert_eq!((w.live().len(), w.naps().len()), (20 * round, 20 * round));
+        assert_eq!(w.live().len(), w.until_naps(20 * round).len());
         until("one daemon", || daemons(&w) == 1);
         w.crash();
     }

@@ -76,13 +76,15 @@ fn waits_match_plain_text_across_reads_and_say_why_they_failed() {
 
 #[test]
 fn retention_forgets_only_what_has_ended() {
-    let w = World::with_config("keep_ended = \"1ms\"\nkeep_threads = \"1ms\"");
+    let w = World::new();
     for thread in ["paused", "unused"] {
         w.ok(&format!("thread new {thread}"));
     }
     w.ok("pause --thread paused");
     let live = w.idle("--thread busy");
-    w.sh("", "echo bye");
+    w.reaches(&w.sh("", "echo bye"), "exited");
+    w.write("state/config.toml", "keep_ended = \"1ms\"\nkeep_threads = \"1ms\"");
+    w.ok("daemon restart");
     until("the sweep", || {
         w.ok("ls --ended -q") == live && each(&w.json("thread ls")["threads"], "id") == ["paused", "busy"]
     });

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use termd_proto::Result;
 use termd_proto::v1::{AttachResponse, TerminalState};
 use tokio::sync::{mpsc, oneshot};
-use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 
 use super::input::type_into;
@@ -69,10 +68,13 @@ impl Supervisor {
         // The sender goes when the requests end, which is how a client asks for its window back.
         let (mut lent, recalled) = Some(oneshot::channel::<()>()).unzip();
         let end = tokio_stream::once(()).filter_map(move |()| lent.take().and(None));
-        let (keyboard, keys) = mpsc::channel(QUEUED_KEYS);
-        let inputs = tokio_stream::once(first).chain(requests).chain(end).merge(ReceiverStream::new(keys));
+        let (keyboard, mut keys) = mpsc::channel(QUEUED_KEYS);
+        if read_only {
+            keys.close();
+        }
+        let inputs = tokio_stream::once(first).chain(requests).chain(end);
         // Input goes on after the output's end, until the client's last keystroke has been dealt with.
-        tokio::spawn(self.relay_input(handle.clone(), inputs.filter(move |_| !read_only), outbox.downgrade()));
+        tokio::spawn(self.relay_input(handle.clone(), keys, inputs.filter(move |_| !read_only), outbox.downgrade()));
 
         let viewer = Viewer { handle, from, lossless, window, outbox };
         tokio::spawn(async move {
@@ -90,11 +92,14 @@ impl Supervisor {
     async fn relay_input(
         &self,
         handle: Arc<Handle>,
+        mut keys: mpsc::Receiver<AttachInput>,
         mut inputs: impl Stream<Item = AttachInput> + Unpin,
         outbox: mpsc::WeakSender<Result<AttachResponse>>,
     ) {
         let mut own_size = None;
-        while let Some(AttachInput { bytes, size }) = inputs.next().await {
+        // The first request has the client's size. After it, keys read from the window are older than any request.
+        let mut next = inputs.next().await;
+        while let Some(AttachInput { bytes, size }) = next {
             own_size = size.or(own_size);
             // Whoever typed or resized last decides the size.
             let _ = own_size.map(|size| self.set_size(&handle, size));
@@ -108,6 +113,11 @@ impl Supervisor {
             {
                 let _ = outbox.send(Ok(AttachResponse { refusal: Some(error.message), ..Default::default() })).await;
             }
+            next = tokio::select! {
+                biased;
+                Some(typed) = keys.recv() => Some(typed),
+                request = inputs.next() => request,
+            };
         }
     }
 
