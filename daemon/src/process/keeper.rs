@@ -29,14 +29,14 @@ impl Link {
     /// Starts a keeper for `folder`, which is relative to `home`, the daemon's cwd, to keep the socket's path short.
     ///
     /// The daemon binds the socket and hands it over. So it answers from the moment that the keeper exists, and a
-    /// daemon that finds it dead knows that no keeper is on its way.
-    pub fn spawn(program: &Path, home: &Path, folder: &Path) -> io::Result<Self> {
+    /// daemon that finds it dead knows that no keeper is on its way. With the link comes the keeper's pid.
+    pub fn spawn(program: &Path, home: &Path, folder: &Path) -> io::Result<(Self, i32)> {
         let listener = UnixListener::bind(folder.join(SOCKET_FILE))?;
         let link = Self::connect(folder)?;
         let mut command = Command::new(program);
         command.arg0(PROGRAM).arg(home.join(folder)).env_clear();
         command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
-        command.spawn().map(|_| link)
+        command.spawn().map(|keeper| (link, keeper.id() as i32))
     }
 
     pub fn connect(folder: &Path) -> io::Result<Self> {

@@ -322,7 +322,7 @@ impl Supervisor {
                 Link::spawn(&self.settings.keeper, &self.settings.paths.home, &folder).map_err(system_failure)?;
             state.store.insert_terminal(&record).map(|()| link)
         });
-        let link = recorded.inspect_err(|_| {
+        let (link, keeper_pid) = recorded.inspect_err(|_| {
             let _ = std::fs::remove_dir_all(&folder);
             cgroup.iter().for_each(Cgroup::remove);
         })?;
@@ -336,7 +336,10 @@ impl Supervisor {
             state.publish_pause(v1::EventKind::Pause, &pause);
         }
         let threads: Vec<_> = plan.parent.iter().chain(&record.thread).cloned().collect();
-        let handle = self.adopt(state, Live { launched: !held, ..Live::new(&self.settings, record, Some(link)) });
+        // The command may call in before its keeper has reported, and must be known as this terminal's even then.
+        let keeper_pid = Some(keeper_pid);
+        let handle =
+            self.adopt(state, Live { launched: !held, keeper_pid, ..Live::new(&self.settings, record, Some(link)) });
         threads.iter().for_each(|thread| state.publish_thread(thread));
         if held {
             state.publish_terminal(&handle.id);
