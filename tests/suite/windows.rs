@@ -1,5 +1,8 @@
 //! Several windows on the same terminals.
 
+use std::io::Write;
+use std::time::Duration;
+
 use nix::sys::signal::Signal;
 
 use crate::harness::*;
@@ -74,10 +77,84 @@ fn keys_pass_the_prefix_and_a_paste_arrives_whole_and_detaching_ends_a_flood() {
     window.shows("y\ny\n");
     assert!(w.read("typed") == paste + "\x1dx\x1dz");
     window.press("\x1dd");
-    until("the detach", || {
-        !window.read(std::time::Duration::from_secs(1)) && window.process.0.try_wait().unwrap().is_some()
-    });
+    until("the detach", || !window.read(Duration::from_secs(1)) && window.process.0.try_wait().unwrap().is_some());
     assert!(window.text().ends_with(&format!("[detached from {id}]\r\n")));
+}
+
+#[test]
+fn every_window_gets_each_byte_once_and_in_order_whoever_writes_it() {
+    let w = World::new();
+    let id = w.sh("--ready-text ready", "stty raw -echo; echo ready; cat");
+    let mut windows = [(); 2].map(|()| w.window(&format!("attach {id}"), 80, 24));
+    for window in &mut windows {
+        window.shows("ready");
+        w.ok(&format!("send {id} '<{}>'", window.process.0.id()));
+        window.shows(&format!("<{}>", window.process.0.id()));
+    }
+    // The keeper echoes the first four by itself. The rest are the daemon's: split, a title, a query, too long.
+    let long = "x".repeat(2000);
+    let keys: [&[u8]; 9] = [
+        b"a",
+        "é".as_bytes(),
+        b"\x1b[1mb",
+        b"\r\n",
+        b"\x1b[3",
+        b"\xe6\x97",
+        b"\x1b]0;t\x07",
+        b"\x1b[?4m",
+        long.as_bytes(),
+    ];
+    let (mut random, mut expected) = (fastrand::Rng::with_seed(3), String::from("[begin]"));
+    windows[0].press("[begin]");
+    for _ in 0..400 {
+        let key = keys[random.usize(..keys.len())];
+        let (rest, shown): (&[u8], _) = match key {
+            b"\x1b[3" => (b"1m", "\x1b[31m".into()),
+            b"\xe6\x97" => (b"\xa5", "日".into()),
+            b"\x1b[?4m" => (b"", String::new()),
+            whole => (b"", String::from_utf8_lossy(whole).into_owned()),
+        };
+        expected += &shown;
+        for part in [key, rest] {
+            windows[0].master.write_all(part).unwrap();
+            windows[0].read(Duration::from_millis(random.u64(..2)));
+            windows[1].read(Duration::ZERO);
+        }
+    }
+    windows[0].press("[end]");
+    for window in &mut windows {
+        window.shows("[end]");
+        assert!(window.text().ends_with(&format!("{expected}[end]")));
+    }
+}
+
+#[test]
+fn a_keeper_lets_go_of_a_window_at_a_detach_and_at_a_crash() {
+    let w = World::new();
+    let id = w.sh("--ready-text earlier", ECHOER);
+    let keeper = procs::look(w.pid(&id)).unwrap().parent;
+    for crash in [false, true] {
+        let mut window = w.window(&format!("attach {id}"), 80, 24);
+        let tty = until_some("the window", || {
+            std::fs::read_link(format!("/proc/{}/fd/0", window.process.0.id()))
+                .ok()
+                .filter(|it| it.starts_with("/dev/pts"))
+        });
+        let keeper_has_it = || {
+            let mut open = std::fs::read_dir(format!("/proc/{keeper}/fd")).unwrap().flatten();
+            open.any(|fd| std::fs::read_link(fd.path()).is_ok_and(|file| file == tty))
+        };
+        until("the keeper to get the window", keeper_has_it);
+        if crash {
+            // Stopped, the client cannot start another daemon and lend the window again.
+            procs::signal(window.process.0.id() as i32, Signal::SIGSTOP);
+            w.crash();
+            until("the keeper to let go", || !keeper_has_it());
+        } else {
+            window.press("\x1dd");
+            assert_eq!((window.process.code(), keeper_has_it()), (0, false));
+        }
+    }
 }
 
 #[test]
@@ -105,7 +182,7 @@ fn attach_continues_a_suspended_command() {
     window.shows("woken");
     until("a key to continue it", || {
         window.press("x");
-        window.read(std::time::Duration::from_millis(20));
+        window.read(Duration::from_millis(20));
         window.text().contains("again")
     });
 }
@@ -155,7 +232,7 @@ fn the_ui_switches_types_opens_pauses_and_asks_before_it_stops() {
     w.reaches(&first, "stopped");
     ui.press("\x1dc");
     until("a new shell", || {
-        ui.read(std::time::Duration::ZERO);
+        ui.read(Duration::ZERO);
         w.ok("ls -q --thread one").len() == 6
     });
     ui.press("\x1dd");

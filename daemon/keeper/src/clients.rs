@@ -1,19 +1,27 @@
 //! A connection from a daemon. Nothing here ever blocks: a daemon that does not read just misses stale reports.
 
-use std::io::{ErrorKind, IoSlice, Read};
+use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::io::{Errno, FdFlags};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
 
-use crate::protocol::{Message, Order, Report};
+use crate::echo::is_echo;
+use crate::protocol::{Echoed, Message, Order, Report};
 
 pub struct Client {
     stream: UnixStream,
     received: Vec<u8>,
+    /// The descriptor that came with the orders last received.
+    passed: Option<OwnedFd>,
     unsent: Vec<u8>,
     greeted: bool,
+    /// Where it wants the next output echoed.
+    window: Option<OwnedFd>,
     /// Whether it has yet to hear of the latest change.
     pub stale: bool,
     /// It wants a report when the log passes this offset.
@@ -25,8 +33,17 @@ impl Client {
     pub fn accept(listener: &UnixListener) -> Option<Self> {
         let (stream, _) = listener.accept().ok()?;
         stream.set_nonblocking(true).ok()?;
-        let (received, unsent) = (Vec::new(), Vec::new());
-        Some(Self { stream, received, unsent, greeted: false, stale: true, watching: None, closed: false })
+        Some(Self {
+            stream,
+            received: Vec::new(),
+            passed: None,
+            unsent: Vec::new(),
+            greeted: false,
+            window: None,
+            stale: true,
+            watching: None,
+            closed: false,
+        })
     }
 
     pub fn fd(&self) -> RawFd {
@@ -39,20 +56,7 @@ impl Client {
 
     /// The orders that have arrived whole.
     pub fn receive(&mut self) -> Vec<Order> {
-        let mut chunk = [0; 2048];
-        loop {
-            match self.stream.read(&mut chunk) {
-                Ok(length) if length > 0 => {
-                    self.received.extend_from_slice(&chunk[..length]);
-                    if length == chunk.len() {
-                        continue;
-                    }
-                }
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-                _ => self.closed = true,
-            }
-            break;
-        }
+        while self.read_chunk() {}
         let mut orders = Vec::new();
         loop {
             match Order::take(&mut self.received) {
@@ -67,6 +71,41 @@ impl Client {
             self.received = Vec::new();
         }
         orders
+    }
+
+    /// Reads once, and says whether there may be more.
+    fn read_chunk(&mut self) -> bool {
+        let (mut chunk, mut space) = ([0; 2048], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let read =
+            rustix::net::recvmsg(&self.stream, &mut [IoSliceMut::new(&mut chunk)], &mut control, RecvFlags::empty());
+        if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() {
+            self.passed = fds.next().filter(|fd| rustix::io::fcntl_setfd(fd, FdFlags::CLOEXEC).is_ok());
+        }
+        match read.map(|message| message.bytes) {
+            Ok(length @ 1..) => {
+                self.received.extend_from_slice(&chunk[..length]);
+                return length == chunk.len();
+            }
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Ok(0) | Err(_) => self.closed = true,
+        }
+        false
+    }
+
+    /// Takes the window that came with an [`Order::Echo`], unless there has been output since the daemon last looked.
+    pub fn await_echo(&mut self, up_to_date: bool) {
+        self.window = self.passed.take().filter(|_| up_to_date);
+        if self.window.is_none() {
+            self.unsent.extend(Echoed { length: 0 }.encode());
+        }
+    }
+
+    /// Offers output to the window, if one waits for it.
+    pub fn echo(&mut self, output: &[u8]) {
+        let Some(window) = self.window.take().filter(|_| !self.closed) else { return };
+        let written = if is_echo(output) { rustix::io::write(window, output).unwrap_or(0) } else { 0 };
+        self.unsent.extend(Echoed { length: written as u64 }.encode());
     }
 
     /// Sends the report if it is news; the first one carries the pty master.
@@ -90,7 +129,7 @@ impl Client {
                 self.greeted = true;
                 self.unsent.drain(..sent);
             }
-            Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
+            Err(Errno::AGAIN | Errno::INTR) => {}
             Err(_) => self.closed = true,
         }
     }

@@ -106,14 +106,15 @@ impl Keeper {
                 self.clients.iter().map(Client::fd).chain([master]).chain(door),
                 self.clients.iter().filter(|client| client.is_behind()).map(Client::fd),
             );
-            if ready.has(master) {
-                self.copy_output(ECHO);
-                self.update_clients();
-            }
             for index in 0..self.clients.len() {
                 if ready.has(self.clients[index].fd()) {
                     self.clients[index].receive().into_iter().for_each(|order| self.obey(index, order));
                 }
+            }
+            // After the orders, so that nothing is echoed to a window that has been taken back.
+            if ready.has(master) {
+                self.copy_output(ECHO);
+                self.update_clients();
             }
             if ready.has(listener.as_raw_fd()) {
                 self.clients.extend(Client::accept(listener));
@@ -141,6 +142,7 @@ impl Keeper {
                 self.end();
             }
             Order::SpawnOutside(program) => spawn::outside(&program),
+            Order::Echo { offset } => self.clients[client].await_echo(offset == self.report.log_end),
         }
     }
 
@@ -171,7 +173,11 @@ impl Keeper {
             }
         }
         // SAFETY: the reads above initialised the first `filled` bytes.
-        self.log.append(unsafe { self.buffer[..filled].assume_init_ref() });
+        let output = unsafe { self.buffer[..filled].assume_init_ref() };
+        if !output.is_empty() {
+            self.clients.iter_mut().for_each(|client| client.echo(output));
+        }
+        self.log.append(output);
         self.report.log_end = self.log.end();
         filled == BATCH
     }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod clients;
+pub mod echo;
 mod keeper;
 pub mod log;
 pub mod protocol;

@@ -5,7 +5,9 @@
 //! unknown kinds and ignores fields past those that it knows.
 
 /// Reported by each keeper, so that a later daemon knows which orders it understands.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
+/// The first version that understands [`Order::Echo`].
+pub const ECHO_VERSION: u64 = 2;
 /// Above what the kernel lets arguments and environment add up to.
 const MAX_FRAME: usize = 16 << 20;
 const HEADER: usize = 8;
@@ -50,6 +52,15 @@ pub enum Order {
     Release,
     /// Start this program as the keeper's sibling, so that it is no member of the terminal.
     SpawnOutside(Program),
+    /// Comes with the descriptor of a window that shows the log up to this offset. Write the next output there too,
+    /// if it begins at that offset and [is an echo](crate::echo::is_echo). Either way, answer with [`Echoed`].
+    Echo { offset: u64 },
+}
+
+/// From a keeper to the daemon: it has written so many bytes to the window, and let go of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Echoed {
+    pub length: u64,
 }
 
 /// From a keeper to the daemon: its whole state, on connecting (with the pty master) and after each change.
@@ -123,6 +134,7 @@ impl Message for Order {
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
             Self::Release => Frame::new(5),
             Self::SpawnOutside(program) => Frame::new(6).program(program),
+            Self::Echo { offset } => Frame::new(7).numbers([*offset]),
         }
         .finish()
     }
@@ -145,6 +157,7 @@ impl Message for Order {
             4 => Self::Answer { offset: fields.number()?, bytes: fields.bytes()? },
             5 => Self::Release,
             6 => Self::SpawnOutside(fields.program()?),
+            7 => Self::Echo { offset: fields.number()? },
             _ => return Ok(None),
         }))
     }
@@ -183,6 +196,16 @@ impl Message for Report {
             log_end: fields.number()?,
             answered: fields.number()?,
         }))
+    }
+}
+
+impl Message for Echoed {
+    fn encode(&self) -> Vec<u8> {
+        Frame::new(2).numbers([self.length]).finish()
+    }
+
+    fn parse(kind: u32, mut fields: Fields<'_>) -> Result<Option<Self>, Malformed> {
+        Ok(if kind == 2 { Some(Self { length: fields.number()? }) } else { None })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use termd_keeper::protocol::{Message, Order, Program, Report, Spec};
+use termd_keeper::protocol::{Echoed, Message, Order, Program, Report, Spec};
 
 /// A frame, built without the code under test.
 fn frame(kind: u32, fields: &[&[u8]]) -> Vec<u8> {
@@ -63,6 +63,13 @@ fn a_version_1_report_is_read_and_what_a_later_version_adds_is_skipped() {
     for mut bytes in [frame(1, &[&fields]), [frame(99, &[b"new"]), frame(1, &[&fields, b"more"])].concat()] {
         assert_eq!(Report::take(&mut bytes), Ok(Some(expected)));
     }
+}
+
+#[test]
+fn an_echo_is_as_version_2_keepers_speak_it() {
+    assert_eq!(Order::Echo { offset: 7 }.encode(), frame(7, &[&numbers(&[7])]));
+    let mut answers = [Report::default().encode(), frame(2, &[&numbers(&[3])])].concat();
+    assert_eq!(Echoed::take(&mut answers), Ok(Some(Echoed { length: 3 })));
 }
 
 proptest! {

@@ -4,6 +4,7 @@ use alacritty_terminal::grid::Dimensions;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use termd_keeper::echo::is_echo;
 use termd_keeper::log::{Writer, segment_path};
 
 use super::log::{self, Cursor};
@@ -94,6 +95,16 @@ proptest! {
         let mut text = String::new();
         Plain::default().feed(&bytes, &mut text);
         prop_assert!(text.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)));
+    }
+
+    #[test]
+    fn what_a_keeper_echoes_passes_the_filter_unchanged(bytes in prop_oneof![noise(), drawing().prop_map(Vec::from)]) {
+        let parts = (0..bytes.len()).flat_map(|start| bytes[start..].chunks(12).next()).flat_map(|part| (1..=part.len()).map(|end| &part[..end]));
+        for part in parts.filter(|part| is_echo(part)) {
+            let mut filter = Filter::default();
+            prop_assert_eq!(filter.feed(part), part);
+            prop_assert!(filter.0.is_at_rest());
+        }
     }
 
     #[test]

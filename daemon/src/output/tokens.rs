@@ -31,6 +31,11 @@ impl Tokenizer {
         self.carry.len() as u64
     }
 
+    /// Whether the next byte begins a token of its own.
+    pub fn is_at_rest(&self) -> bool {
+        self.carry.is_empty() && self.allowance == 0
+    }
+
     /// The bytes that will now never be completed.
     pub fn finish(&mut self) -> Vec<u8> {
         std::mem::take(self).carry

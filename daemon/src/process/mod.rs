@@ -3,6 +3,7 @@
 
 pub mod cgroup;
 pub mod detach;
+pub mod echo;
 pub mod freeze;
 mod group;
 pub mod keeper;

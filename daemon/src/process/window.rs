@@ -1,7 +1,7 @@
 //! A client's own terminal, which it has asked the daemon to read and write for it.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{FileType, Mode, OFlags};
 use tokio::io::Interest;
@@ -10,6 +10,12 @@ use tokio::io::unix::AsyncFd;
 pub struct Window {
     /// Registered for reading only: being told each time that there is room to write would double the wake-ups.
     tty: AsyncFd<OwnedFd>,
+}
+
+impl AsFd for Window {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.tty.as_fd()
+    }
 }
 
 impl Window {
@@ -40,7 +46,11 @@ impl Window {
         while !bytes.is_empty() {
             match super::pty::write_some(self.tty.get_ref(), bytes)? {
                 0 => super::pty::writable(self.tty.get_ref()).await?,
-                written => bytes = &bytes[written..],
+                written => {
+                    bytes = &bytes[written..];
+                    // The kernel hands the bytes on from a worker thread, which should not wait for this one.
+                    std::thread::yield_now();
+                }
             }
         }
         Ok(())

@@ -25,6 +25,7 @@ mod stop;
 mod threads;
 mod turns;
 mod view;
+mod viewer;
 mod wait;
 mod workspace;
 

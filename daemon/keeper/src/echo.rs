@@ -1,0 +1,21 @@
+//! Output that can go straight to a window, because the daemon would pass it on unchanged.
+
+/// Room for a prompt or an editor's line, drawn again. Nobody waits on a keystroke for more.
+const MAX_ECHO: usize = 1024;
+const ESC: u8 = 0x1b;
+
+/// Whether the bytes are a little text, with at most whole sequences that draw or set a mode. None of these is a query.
+pub fn is_echo(bytes: &[u8]) -> bool {
+    bytes.len() <= MAX_ECHO && str::from_utf8(bytes).is_ok() && bytes.split(|&byte| byte == ESC).skip(1).all(draws)
+}
+
+/// Whether what follows an ESC begins with such a sequence.
+fn draws(after_escape: &[u8]) -> bool {
+    let (parameters, actions): (_, &[u8]) = match after_escape {
+        [b'(', b'B', ..] => return true,
+        [b'[', b'?', rest @ ..] => (rest, b"hl"),
+        [b'[', rest @ ..] => (rest, b"@ABCDEFGHJKLMPSTXdfmr"),
+        _ => return false,
+    };
+    parameters.iter().find(|byte| !matches!(byte, b'0'..=b';')).is_some_and(|action| actions.contains(action))
+}

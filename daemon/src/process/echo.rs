@@ -1,0 +1,84 @@
+//! Letting a keeper write a keystroke's echo to a window itself, which saves it the way through the daemon.
+//!
+//! The two take turns. From an invitation until the keeper's answer, the daemon writes nothing to the window.
+
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use termd_keeper::SOCKET_FILE;
+use termd_keeper::protocol::{ECHO_VERSION, Echoed, Message, Order, Report};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+
+use super::window::Window;
+
+/// A keeper that takes longer to greet or to let go has been stopped, or has no room for another connection.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// A connection of one window's own, so that the keeper lets go of the window however the daemon ends.
+pub struct Echo {
+    keeper: UnixStream,
+    received: Vec<u8>,
+    invited: bool,
+    /// How many bytes the window has been given by the keeper, and the daemon has yet to come to.
+    ahead: usize,
+}
+
+impl Echo {
+    /// `None` if the terminal's keeper is gone, or is too old to echo.
+    pub async fn connect(folder: &Path) -> Option<Self> {
+        let keeper = UnixStream::connect(folder.join(SOCKET_FILE)).await.ok()?;
+        let mut echo = Self { keeper, received: Vec::new(), invited: false, ahead: 0 };
+        let greeting: Report = tokio::time::timeout(PATIENCE, echo.receive()).await.ok()??;
+        (greeting.version >= ECHO_VERSION).then_some(echo)
+    }
+
+    /// Says that the window shows all output before `offset`, and lets the keeper add what comes next.
+    pub fn invite(&mut self, window: &Window, offset: u64) {
+        if self.invited || self.ahead > 0 {
+            return;
+        }
+        let (order, window) = (Order::Echo { offset }.encode(), [window.as_fd()]);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&window));
+        // There is only ever one order on the connection, so it fits whole.
+        self.invited =
+            rustix::net::sendmsg(&self.keeper, &[IoSlice::new(&order)], &mut control, SendFlags::empty()).is_ok();
+    }
+
+    /// Takes the window back once there has been output, which is when the keeper answers.
+    pub async fn take_turn(&mut self) {
+        if self.invited {
+            self.ahead = self.receive().await.map_or(0, |Echoed { length }| length as usize);
+            self.invited = false;
+        }
+    }
+
+    /// Moves past this much output, and returns how much of it the window has already.
+    pub fn pass(&mut self, length: usize) -> usize {
+        let shown = self.ahead.min(length);
+        self.ahead -= shown;
+        shown
+    }
+
+    /// Returns once the keeper has let go of the window.
+    pub async fn close(mut self) {
+        if self.invited && self.keeper.shutdown().await.is_ok() {
+            let _ = tokio::time::timeout(PATIENCE, self.receive::<Echoed>()).await;
+        }
+    }
+
+    async fn receive<M: Message>(&mut self) -> Option<M> {
+        loop {
+            if let Some(message) = M::take(&mut self.received).ok()? {
+                return Some(message);
+            }
+            self.keeper.read_buf(&mut self.received).await.ok().filter(|&length| length > 0)?;
+        }
+    }
+}
