@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use termd_proto::text::fit;
 
 use super::audit::Actor;
 use super::ids::{QuestionId, TerminalId, ThreadId, Token};
@@ -37,11 +38,6 @@ impl Scope {
             Self::All => true,
         }
     }
-
-    /// Whether it leaves out the caller's own terminal, which would otherwise be stopped or frozen mid-call.
-    pub fn skips_caller(&self) -> bool {
-        !matches!(self, Self::Terminals(_))
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,5 +62,13 @@ impl Pause {
     /// Whether something alive still counts on it.
     pub fn is_tied(&self) -> bool {
         self.holder.is_some() || self.question.is_some()
+    }
+
+    /// The token with its reason, for an error.
+    pub fn describe(&self) -> String {
+        match &self.reason {
+            Some(reason) => format!("{} ({})", self.token, fit(reason, 100)),
+            None => self.token.0.clone(),
+        }
     }
 }

@@ -141,6 +141,10 @@ impl Takedown {
         self.members.len() > self.targets.len()
     }
 
+    pub fn only_spared_are_left(&self) -> bool {
+        self.has_spared() && self.targets.is_empty()
+    }
+
     pub fn spares(&self, pid: i32) -> bool {
         self.outcomes.iter().any(|outcome| outcome.pid == pid as u32 && outcome.fate() == Fate::Spared)
     }

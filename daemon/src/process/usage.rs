@@ -1,13 +1,25 @@
 //! CPU time and memory.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
-#[derive(Clone, Copy, Default)]
+use super::{Group, Process};
+
+/// CPU use is the difference between two looks this far apart.
+const PERIOD: Duration = Duration::from_millis(200);
+
 pub struct Usage {
-    pub cpu_ms: u64,
+    pub cpu_percent: f64,
     pub memory_bytes: u64,
+}
+
+struct Sample {
+    cpu_ms: u64,
+    memory_bytes: u64,
 }
 
 pub fn look_at(pids: &[i32], wanted: ProcessRefreshKind) -> Option<System> {
@@ -17,9 +29,28 @@ pub fn look_at(pids: &[i32], wanted: ProcessRefreshKind) -> Option<System> {
     Some(system)
 }
 
-pub fn sample(pids: &[i32]) -> HashMap<i32, Usage> {
+fn sample(pids: &[i32]) -> HashMap<i32, Sample> {
     let system = look_at(pids, ProcessRefreshKind::nothing().with_cpu().with_memory());
-    let usage =
-        |process: &sysinfo::Process| Usage { cpu_ms: process.accumulated_cpu_time(), memory_bytes: process.memory() };
-    system.iter().flat_map(System::processes).map(|(pid, process)| (pid.as_u32() as i32, usage(process))).collect()
+    let sample =
+        |process: &sysinfo::Process| Sample { cpu_ms: process.accumulated_cpu_time(), memory_bytes: process.memory() };
+    system.iter().flat_map(System::processes).map(|(pid, process)| (pid.as_u32() as i32, sample(process))).collect()
+}
+
+/// What the members of each group use together. It blocks for one period.
+pub fn measure(groups: &[Arc<Mutex<Group>>]) -> Vec<Usage> {
+    let members: Vec<Vec<_>> =
+        groups.iter().map(|group| group.lock().list().members.iter().map(Process::pid).collect()).collect();
+    let all = members.concat();
+    let (began, before) = (Instant::now(), sample(&all));
+    std::thread::sleep(PERIOD);
+    let (period, after) = (began.elapsed(), sample(&all));
+    let total = |pids: &Vec<i32>| {
+        let (mut cpu_ms, mut memory_bytes) = (0, 0);
+        for (old, new) in pids.iter().filter_map(|pid| before.get(pid).zip(after.get(pid))) {
+            cpu_ms += new.cpu_ms.saturating_sub(old.cpu_ms);
+            memory_bytes += new.memory_bytes;
+        }
+        Usage { cpu_percent: (cpu_ms as f64 / period.as_secs_f64()).round() / 10.0, memory_bytes }
+    };
+    members.iter().map(total).collect()
 }

@@ -4,7 +4,7 @@ use tonic::Request;
 
 use super::{Api, Messages, Reply, parse, reply, stream};
 use crate::model::ids::LeaseId;
-use crate::supervisor::{ScopeName, StopOrder, detached};
+use crate::supervisor::{ScopeName, StopMode, StopOrder, detached};
 
 #[tonic::async_trait]
 impl DaemonService for Api {
@@ -18,7 +18,7 @@ impl DaemonService for Api {
             let mut outcomes = Vec::new();
             if r.stop_terminals {
                 outcomes = supervisor
-                    .stop(parse::caller(peer, None)?, ScopeName::All, StopOrder::default(), false, false)
+                    .stop(parse::caller(peer, None)?, ScopeName::All, StopOrder::default(), StopMode::Wait)
                     .await?
                     .outcomes;
             }

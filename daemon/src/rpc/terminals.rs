@@ -8,7 +8,7 @@ use super::{Api, Messages, Reply, parse, reply, stream};
 use crate::model::{ids, limits};
 use crate::process::signals;
 use crate::supervisor::{
-    AttachInput, Attachment, Conditions, ListFilter, LogQuery, ScopeName, StartOrder, StopOrder, detached,
+    AttachInput, Attachment, Conditions, ListFilter, LogQuery, ScopeName, StartOrder, StopMode, StopOrder, detached,
 };
 
 #[tonic::async_trait]
@@ -91,16 +91,13 @@ impl TerminalService for Api {
             no_default_spare: r.no_default_spare,
             ..StopOrder::default()
         };
-        reply(
-            detached(self.0.stop(
-                parse::caller(peer, r.caller)?,
-                parse::explicit_scope(r.scope)?,
-                order,
-                r.dry_run,
-                r.no_wait,
-            ))
-            .await?,
-        )
+        let mode = match (r.dry_run, r.no_wait) {
+            (true, _) => StopMode::DryRun,
+            (false, true) => StopMode::NoWait,
+            (false, false) => StopMode::Wait,
+        };
+        let (caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
+        reply(detached(self.0.stop(caller, scope, order, mode)).await?)
     }
 
     async fn kill_tree(&self, request: Request<KillTreeRequest>) -> Reply<KillTreeResponse> {

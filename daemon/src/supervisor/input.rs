@@ -102,7 +102,7 @@ pub(super) async fn type_into(handle: &Handle, mut bytes: Vec<u8>, eof: bool) ->
         }
         tokio::select! {
             biased;
-            _ = handle.until(|_| false) => {
+            _ = handle.ended() => {
                 let error = handle.ended_error();
                 return Err(Error { message: format!("{} with {} bytes unsent", error.message, rest.len()), ..error });
             }

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use termd_proto::v1::{Outcome, StopMethod, StopResult};
 use termd_proto::{Error, Result};
 
-use super::stop::{KILL_PATIENCE, conclude, step, summary};
+use super::stop::summary;
+use super::strike::{KILL_PATIENCE, conclude, step};
 use super::{Caller, Supervisor, best_effort};
 use crate::model::audit::{Action, Entry};
 use crate::process::takedown::Takedown;

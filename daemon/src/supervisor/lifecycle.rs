@@ -156,7 +156,7 @@ impl Supervisor {
             }
             if handle.pty.lock().is_some() {
                 handle.tell(&[Order::Release]);
-                let _ = tokio::time::timeout(Duration::from_secs(1), handle.until(|_| false)).await;
+                let _ = tokio::time::timeout(Duration::from_secs(1), handle.ended()).await;
             }
             self.finish(&mut self.lock(), &handle.id, Moment::now(), verified);
         });
@@ -225,7 +225,7 @@ fn start_failure(record: &Terminal, report: &Report) -> Error {
         }
         protocol::FAILED_PTY => Error::new(ErrorReason::LimitReached, format!("no pty could be had: {cause}"))
             .hint("stop some terminals, or raise the system's limit (kernel.pty.max)"),
-        _ => super::start::system_failure(cause),
+        _ => super::create::system_failure(cause),
     }
 }
 

@@ -152,6 +152,10 @@ impl Handle {
         self.now()
     }
 
+    pub async fn ended(&self) {
+        self.until(|_| false).await;
+    }
+
     /// The length of the log at this instant. Reports of it are coalesced, and may be a little behind.
     pub fn log_end(&self) -> u64 {
         log::span(&self.folder).end.max(self.pulse.borrow().log_end)

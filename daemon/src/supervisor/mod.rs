@@ -1,11 +1,15 @@
 //! The operations. All state is behind one lock that is never held across an await, so each step that reads and
 //! changes it is atomic. An operation of several steps runs as a task of its own, and outlives its caller.
 
+mod admit;
 mod answer;
 mod attach;
 mod audit;
+mod coverage;
+mod create;
 mod events;
 mod freezer;
+mod gate;
 mod input;
 mod kill_tree;
 mod lease;
@@ -14,15 +18,22 @@ mod list;
 mod live;
 mod logs;
 mod observe;
+mod owner;
 mod pause;
+mod preview;
 mod questions;
 mod recover;
 mod resolve;
+mod resume;
 mod retention;
 mod screens;
 mod start;
+mod status;
 mod stop;
+mod strike;
+mod tabs;
 mod threads;
+mod timeout;
 mod turns;
 mod view;
 mod viewer;
@@ -45,7 +56,7 @@ pub use observe::Observed;
 pub use pause::PauseOrder;
 pub use resolve::{Caller, ScopeName};
 pub use start::{Inheritance, StartOrder};
-pub use stop::StopOrder;
+pub use stop::{StopMode, StopOrder};
 pub use threads::ThreadChange;
 pub use view::Page;
 pub use wait::Conditions;

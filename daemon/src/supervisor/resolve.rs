@@ -7,13 +7,13 @@ use termd_proto::text::{count, fit};
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
-use super::live::{Handle, Live};
-use super::{State, Supervisor, best_effort, workspace};
+use super::live::Handle;
+use super::{State, Supervisor, workspace};
 use crate::model::OsText;
 use crate::model::audit::Actor;
 use crate::model::ids::{Selector, TerminalId, ThreadId};
-use crate::model::pause::{Place, Scope};
-use crate::model::terminal::{Containment, Terminal};
+use crate::model::pause::Scope;
+use crate::model::terminal::Terminal;
 use crate::model::thread::Thread;
 use crate::model::time::Moment;
 use crate::process;
@@ -190,68 +190,6 @@ impl State {
                 .hint("`termctl thread ls` lists them; `termctl thread new` registers one")
         };
         self.store.thread(id)?.ok_or_else(unknown)
-    }
-
-    pub(super) fn lineage(&self, thread: &ThreadId) -> Vec<ThreadId> {
-        best_effort(self.store.lineage(thread)).unwrap_or_else(|| vec![thread.clone()])
-    }
-
-    pub(super) fn place(&self, record: &Terminal) -> Place {
-        let lineage = record.thread.as_ref().map(|thread| self.lineage(thread)).unwrap_or_default();
-        Place { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage }
-    }
-
-    pub(super) fn thread_place(&self, thread: &Thread) -> Place {
-        Place { terminal: None, workspace: thread.workspace.clone(), lineage: self.lineage(&thread.id) }
-    }
-
-    pub(super) fn covers(&self, scope: &Scope, record: &Terminal) -> bool {
-        *scope == Scope::All || scope.covers(&self.place(record))
-    }
-
-    /// The live terminals in a scope, in order of creation.
-    pub(super) fn covered(&self, scope: &Scope) -> impl Iterator<Item = &Live> {
-        self.in_order().into_iter().filter(move |live| self.covers(scope, &live.record))
-    }
-
-    /// The threads in a scope: all of a thread's tree, and the open ones of a wider scope.
-    pub(super) fn threads_in(&self, scope: &Scope) -> Result<Vec<Thread>> {
-        let open = |workspace| {
-            Ok(self.store.threads_after(0, workspace, false, usize::MAX >> 1)?.into_iter().map(|(_, it)| it).collect())
-        };
-        match scope {
-            Scope::Terminals(_) => Ok(Vec::new()),
-            Scope::Thread { id, descendants: true } => Ok(self.store.generations(self.thread(id)?)?.concat()),
-            Scope::Thread { id, descendants: false } => Ok(vec![self.thread(id)?]),
-            Scope::Workspace(workspace) => open(Some(workspace)),
-            Scope::All => open(None),
-        }
-    }
-
-    /// The live terminal that a process belongs to.
-    pub(super) fn owner_of(&self, pid: i32) -> Option<TerminalId> {
-        if self.live.is_empty() {
-            return None;
-        }
-        let line: Vec<_> = process::ancestry(pid).take_while(|process| process.pid() != process::own_pid()).collect();
-        let kept_by = |pid| self.live.values().find(|live| live.keeper_pid == Some(pid));
-        let by_search = || {
-            let mut searched = self
-                .live
-                .values()
-                .filter(|live| live.record.containment == Containment::Scan || live.trailed)
-                .peekable();
-            let carries = searched.peek().map(|_| process::carries(pid))?;
-            searched.find(|live| {
-                let group = live.handle.group.lock();
-                group
-                    .search
-                    .as_ref()
-                    .is_some_and(|it| carries(&it.marker) || line.iter().any(|process| it.seen.contains(&process.id)))
-            })
-        };
-        let owner = line.iter().find_map(|process| kept_by(process.parent).or_else(|| kept_by(process.session)));
-        owner.or_else(by_search).map(|live| live.record.id.clone())
     }
 }
 

@@ -1,31 +1,25 @@
-//! Stopping terminals: record the intent, freeze, signal, thaw, wait, kill, and report what the kernel confirms.
+//! Stopping terminals: whom a stop means, recording it, and joining one that is under way.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use termd_keeper::protocol::Order;
 use termd_proto::Result;
 use termd_proto::json::word;
 use termd_proto::v1::{self, Fate, Outcome, StopMethod, StopResult};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::freezer::LAUNCH_PATIENCE;
-use super::live::Handle;
 use super::resolve::Access;
-use super::{Caller, ScopeName, State, Supervisor, best_effort, blocking, sleep_until};
+use super::strike::Job;
+use super::{Caller, ScopeName, State, Supervisor, best_effort, blocking};
 use crate::model::audit::{Action, Actor, Entry};
 use crate::model::ids::TerminalId;
 use crate::model::pause::Scope;
 use crate::model::stop::StopIntent;
-use crate::model::terminal::{EndReason, Life, Terminal};
+use crate::model::terminal::{EndReason, Terminal};
 use crate::model::time::Moment;
-use crate::process::{self, takedown::Takedown};
+use crate::process::takedown::Takedown;
 use crate::store::EntryId;
-
-/// How long SIGKILL gets before what is left is reported as having survived.
-pub(super) const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A stop under way, which later ones join.
 pub(super) type Progress = watch::Receiver<Option<Outcome>>;
@@ -42,6 +36,14 @@ pub struct StopOrder {
     pub why: Option<String>,
 }
 
+/// How far a call follows its stop.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StopMode {
+    DryRun,
+    NoWait,
+    Wait,
+}
+
 /// Stops that have been recorded. They go on whether or not this is awaited.
 pub(super) struct Stopping(JoinHandle<Vec<Outcome>>);
 
@@ -54,22 +56,13 @@ impl Stopping {
     }
 }
 
-/// One terminal's part in a stop.
-struct Job {
-    handle: Arc<Handle>,
-    intent: StopIntent,
-    outcome: Outcome,
-    done: watch::Sender<Option<Outcome>>,
-}
-
 impl Supervisor {
     pub async fn stop(
         &'static self,
         caller: Caller,
         scope: ScopeName,
         order: StopOrder,
-        dry_run: bool,
-        no_wait: bool,
+        mode: StopMode,
     ) -> Result<v1::StopResponse> {
         let (scope, (ids, skipped)) = {
             let state = self.lock();
@@ -84,12 +77,12 @@ impl Supervisor {
             (scope, targets)
         };
         let skipped_terminal_ids = skipped.into_iter().map(|id| id.0).collect();
-        if !dry_run && !no_wait {
+        if mode == StopMode::Wait {
             let stopping = self.begin_stop(&mut self.lock(), caller.actor(), scope, ids, order);
             return Ok(v1::StopResponse { outcomes: stopping.outcomes().await, skipped_terminal_ids });
         }
         let mut outcomes = self.plan_stop(&ids, self.intent(&order).spare).await?;
-        if !dry_run {
+        if mode == StopMode::NoWait {
             self.begin_stop(&mut self.lock(), caller.actor(), scope, ids, order);
             outcomes.iter_mut().for_each(|outcome| outcome.attempted = outcome.result() == StopResult::Planned);
         }
@@ -193,190 +186,12 @@ impl Supervisor {
             for mut progress in progress {
                 outcomes.extend(progress.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone()));
             }
-            entry.map(|entry| best_effort(self.lock().store.set_result(entry, &summary(&outcomes))));
+            if let Some(entry) = entry {
+                best_effort(self.lock().store.set_result(entry, &summary(&outcomes)));
+            }
             outcomes
         }))
     }
-
-    fn spawn_strike(&'static self, jobs: Vec<Job>) {
-        if !jobs.is_empty() {
-            tokio::spawn(self.strike(jobs));
-        }
-    }
-
-    /// Sends the first signal to all the terminals together, then sees each out on its own.
-    async fn strike(&'static self, jobs: Vec<Job>) {
-        let began = Instant::now();
-        let freezer = self.freezer.lock().await;
-        for job in &jobs {
-            if self.launch_settled(&job.handle, LAUNCH_PATIENCE).await.life == Life::Held {
-                job.handle.tell(&[Order::Release]);
-            }
-        }
-        let (jobs, takedowns) = blocking(move || {
-            let mut takedowns: Vec<_> =
-                jobs.iter().map(|job| Takedown::new(job.handle.group.clone(), job.intent.spare.clone())).collect();
-            Takedown::freeze_all(&mut takedowns);
-            for (job, takedown) in jobs.iter().zip(&mut takedowns) {
-                takedown.delivered = job.intent.signalled;
-                if !job.intent.signalled {
-                    takedown.signal(job.intent.signal);
-                }
-            }
-            self.lock().note_signalled(jobs.iter().map(|job| &job.handle.id));
-            takedowns.iter().for_each(Takedown::thaw);
-            (jobs, takedowns)
-        })
-        .await;
-        drop(freezer);
-        for (job, takedown) in jobs.into_iter().zip(takedowns) {
-            tokio::spawn(self.see_out(job, takedown, began));
-        }
-    }
-
-    async fn see_out(&'static self, job: Job, mut takedown: Takedown, began: Instant) {
-        let handle = &job.handle;
-        let only_spared = |takedown: &Takedown| takedown.has_spared() && takedown.next_target().is_none();
-        while !only_spared(&takedown) {
-            let epoch = handle.now().epoch;
-            let Some(deadline) =
-                self.lock().live.get(&handle.id).and_then(|live| Some(live.record.stop.as_ref()?.deadline))
-            else {
-                break;
-            };
-            let awaited = takedown.hang_up_idle_shells();
-            tokio::select! {
-                biased;
-                _ = handle.until(|pulse| pulse.epoch != epoch) => {}
-                () = sleep_until(Some(deadline)) => break,
-                Some(()) = async { process::exited(awaited?).await; Some(()) } => takedown = step(takedown, Takedown::look).await,
-            }
-        }
-
-        let mut patience = Duration::from_millis(10);
-        let killing = Instant::now();
-        let done = |takedown: &Takedown| handle.now().has_ended() || only_spared(takedown);
-        while !done(&takedown) && killing.elapsed() < KILL_PATIENCE {
-            takedown = step(takedown, Takedown::kill).await;
-            // A keeper that somebody has stopped could never confirm anything.
-            let _ = handle.group.lock().keeper.map(|keeper| process::signal(keeper, libc::SIGCONT));
-            let _ = tokio::time::timeout(patience, handle.until(|_| false)).await;
-            patience = (patience * 2).min(Duration::from_millis(250));
-            if !handle.now().has_ended() {
-                takedown = step(takedown, Takedown::look).await;
-            }
-            if takedown.is_stuck() {
-                break;
-            }
-        }
-
-        let survivors = !done(&takedown);
-        let command = self.lock().live.get(&handle.id).and_then(|live| live.record.started);
-        if !survivors && command.is_some_and(|command| !takedown.spares(command.pid)) {
-            let _ = tokio::time::timeout(KILL_PATIENCE, handle.until(|pulse| pulse.life.command_is_over())).await;
-        }
-        let outcome = Outcome { verified: handle.now().verified, ..conclude(takedown, survivors, began, job.outcome) };
-        let next = self.lock().take_next_stop(&handle.id);
-        if let Some(intent) = next {
-            return self.spawn_strike(vec![Job { intent, outcome, ..job }]);
-        }
-        if self.lock().close_stop(&handle.id, survivors) {
-            self.reconcile().await;
-        }
-        job.done.send_replace(Some(outcome));
-    }
-
-    /// Stops the terminal when its timeout has run out.
-    pub(super) async fn enforce_timeout(&'static self, handle: Arc<Handle>) {
-        loop {
-            let epoch = handle.now().epoch;
-            let deadline = {
-                let mut state = self.lock();
-                let Some(live) = state.live.get(&handle.id) else { return };
-                let deadline = live.record.timeout.and_then(|timeout| timeout.clock.deadline());
-                if deadline.is_some_and(|deadline| deadline <= Moment::now()) {
-                    let order = StopOrder {
-                        reason: Some(EndReason::Timeout),
-                        why: Some("its timeout ran out".into()),
-                        ..StopOrder::default()
-                    };
-                    let scope = Scope::Terminals([handle.id.clone()].into());
-                    self.begin_stop(&mut state, Actor::daemon(), scope, vec![handle.id.clone()], order);
-                    return;
-                }
-                deadline
-            };
-            tokio::select! {
-                _ = handle.until(|pulse| pulse.epoch != epoch) => {}
-                () = sleep_until(deadline) => {}
-            }
-        }
-    }
-}
-
-impl State {
-    /// The terminals that a scope means, in order of creation, and the caller's own if the scope skips it.
-    pub(super) fn targets(&self, scope: &Scope, caller: &Caller) -> (Vec<TerminalId>, Option<TerminalId>) {
-        if let Scope::Terminals(ids) = scope {
-            return (ids.iter().cloned().collect(), None);
-        }
-        let mut ids: Vec<_> = self.covered(scope).map(|live| live.record.id.clone()).collect();
-        let skipped = self.owner_of(caller.pid).filter(|own| ids.contains(own));
-        ids.retain(|id| Some(id) != skipped.as_ref());
-        (ids, skipped)
-    }
-
-    fn note_signalled<'a>(&mut self, ids: impl Iterator<Item = &'a TerminalId> + Clone) {
-        for id in ids.clone() {
-            let Some(live) = self.live.get_mut(id) else { continue };
-            if let Some(stop) = live.record.stop.as_mut().filter(|stop| !stop.signalled) {
-                (stop.signalled, stop.deadline) = (true, Moment::now().plus(stop.grace));
-            }
-            (live.record.freeze, live.frozen, live.suspended) = (None, false, false);
-        }
-        self.save(ids);
-    }
-
-    fn take_next_stop(&mut self, id: &TerminalId) -> Option<StopIntent> {
-        let live = self.live.get_mut(id)?;
-        let next = live.next_stop.take()?;
-        live.record.stop = Some(next.clone());
-        self.save([id]);
-        Some(next)
-    }
-
-    /// Ends the stop of a terminal that is still there. True if it lives on with what was spared.
-    fn close_stop(&mut self, id: &TerminalId, survivors: bool) -> bool {
-        let Some(live) = self.live.get_mut(id) else { return false };
-        live.stop = None;
-        live.record.stop.take_if(|_| !survivors);
-        self.save([id]);
-        self.announce(id);
-        !survivors
-    }
-}
-
-/// Runs one blocking step of a takedown.
-pub(super) async fn step(mut takedown: Takedown, work: fn(&mut Takedown)) -> Takedown {
-    blocking(move || {
-        work(&mut takedown);
-        takedown
-    })
-    .await
-}
-
-/// Adds what a takedown did to an outcome, which may already hold an earlier one's.
-pub(super) fn conclude(takedown: Takedown, survivors: bool, began: Instant, mut outcome: Outcome) -> Outcome {
-    outcome.set_result(match (survivors, takedown.forced || outcome.result() == StopResult::Forced) {
-        (true, _) => StopResult::Survivors,
-        (false, true) => StopResult::Forced,
-        (false, false) => StopResult::Graceful,
-    });
-    outcome.delivered |= takedown.delivered;
-    outcome.elapsed_ms += began.elapsed().as_millis() as u64;
-    outcome.processes.retain(|process| matches!(process.fate(), Fate::Exited | Fate::Killed));
-    outcome.processes.extend(takedown.outcomes(survivors.then_some(Fate::Survived)));
-    outcome
 }
 
 /// The outcome for a terminal that nothing has been done to.
