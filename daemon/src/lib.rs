@@ -76,9 +76,13 @@ fn launch(options: &Options) -> Result<u8> {
         Side::Launcher(code) => Ok(code),
         Side::Daemon(startup) => {
             let mut startup = Some(startup);
-            let code = run(settings, || startup.take().into_iter().for_each(|it| it.finish(0)))
-                .map_or_else(|e| complain(&e), |_| 0);
-            startup.into_iter().for_each(|startup| startup.finish(code));
+            let mut report = |code| {
+                if let Some(startup) = startup.take() {
+                    startup.finish(code);
+                }
+            };
+            let code = run(settings, || report(0)).map_or_else(|error| complain(&error), |_| 0);
+            report(code);
             Ok(code)
         }
     }

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod ids;
 pub mod limits;
+pub mod offset;
 pub mod pause;
 pub mod stop;
 pub mod tabs;

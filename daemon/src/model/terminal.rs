@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use termd_proto::v1::TerminalState;
 
 use super::ids::{TerminalId, ThreadId, TurnId};
+use super::offset::Offset;
 use super::stop::StopIntent;
 use super::time::{Countdown, Moment};
 use super::{Holder, Identity, OsText};
@@ -38,7 +39,7 @@ pub struct Terminal {
     pub freeze: Option<Freeze>,
     /// The last line of output, and how many bytes there were, once it has ended.
     pub preview: Option<String>,
-    pub log_end: u64,
+    pub log_end: Offset,
     /// Whether the kernel confirmed its end.
     #[serde(default)]
     pub verified: bool,

@@ -30,9 +30,18 @@ pub struct Activity {
 }
 
 impl Thread {
-    pub fn new(id: ThreadId, workspace: OsText, parent: Option<ThreadId>) -> Self {
-        let (title, forked_from, permissions, preview) = (None, None, Vec::new(), None);
-        Self { id, title, workspace, parent, forked_from, permissions, closed: false, context_revision: 0, preview }
+    pub fn new(id: ThreadId, workspace: OsText) -> Self {
+        Self {
+            id,
+            title: None,
+            workspace,
+            parent: None,
+            forked_from: None,
+            permissions: Vec::new(),
+            closed: false,
+            context_revision: 0,
+            preview: None,
+        }
     }
 
     pub fn status(&self, activity: Activity) -> ThreadStatus {

@@ -1,19 +1,22 @@
 //! Reading a keeper's log through a cursor of one's own.
 
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use termd_keeper::log::{segment_path, segments};
+
+use crate::model::offset::Offset;
 
 /// The most that one read returns, which bounds both memory and how long other work waits.
 pub const CHUNK: usize = 64 << 10;
 
 pub struct Cursor {
     folder: PathBuf,
-    pub offset: u64,
+    pub offset: Offset,
     /// The segment being read, and where it begins.
-    open: Option<(File, u64)>,
+    open: Option<(File, Offset)>,
 }
 
 /// Bytes of the log, and how many before them are missing.
@@ -24,56 +27,63 @@ pub struct Piece {
 }
 
 impl Cursor {
-    pub fn new(folder: &Path, offset: u64) -> Self {
+    pub fn new(folder: &Path, offset: Offset) -> Self {
         Self { folder: folder.into(), offset, open: None }
     }
 
     /// The next piece before `end`, an offset that the keeper is known to have reached.
-    pub fn read(&mut self, end: u64) -> Option<Piece> {
+    pub fn read(&mut self, end: Offset) -> Option<Piece> {
         let from = self.offset;
         let mut bytes = Vec::new();
         while self.offset < end {
-            bytes.resize((end - self.offset).min(CHUNK as u64) as usize, 0);
-            let read = self.open.as_ref().and_then(|(file, start)| file.read_at(&mut bytes, self.offset - start).ok());
+            bytes.resize(end.since(self.offset).min(CHUNK as u64) as usize, 0);
+            let read =
+                self.open.as_ref().and_then(|(file, start)| file.read_at(&mut bytes, self.offset.since(*start)).ok());
             bytes.truncate(read.unwrap_or(0));
             if !bytes.is_empty() {
                 break;
             }
             self.advance(end);
         }
-        let dropped = self.offset - from;
-        self.offset += bytes.len() as u64;
+        let dropped = self.offset.since(from);
+        self.offset = self.offset.plus(bytes.len() as u64);
         (self.offset > from).then_some(Piece { dropped, bytes })
     }
 
     /// Opens the first segment past the exhausted one that may hold the offset or a later byte.
-    fn advance(&mut self, end: u64) {
+    fn advance(&mut self, end: Offset) {
         let exhausted = self.open.take().map(|(_, start)| start);
-        let starts = segments(&self.folder);
+        let starts = segment_starts(&self.folder);
         let holding = starts.iter().rposition(|&start| start <= self.offset).unwrap_or(0);
         let mut candidates = starts[holding..].iter().filter(|&&start| Some(start) > exhausted && start < end);
-        self.open = candidates.find_map(|&start| Some((File::open(segment_path(&self.folder, start)).ok()?, start)));
+        self.open = candidates.find_map(|&start| Some((File::open(segment_path(&self.folder, start.0)).ok()?, start)));
         self.offset = self.open.as_ref().map_or(end, |(_, start)| self.offset.max(*start));
     }
 }
 
+fn segment_starts(folder: &Path) -> Vec<Offset> {
+    segments(folder).into_iter().map(Offset).collect()
+}
+
 /// The offsets that the log's files span. The keeper may have counted further, if the disk was full.
-pub fn span(folder: &Path) -> std::ops::Range<u64> {
-    let starts = segments(folder);
-    let end_of = |&start: &u64| Some(start.saturating_add(fs::metadata(segment_path(folder, start)).ok()?.len()));
-    starts.first().copied().unwrap_or(0)..starts.iter().rev().find_map(end_of).unwrap_or(0)
+pub fn span(folder: &Path) -> Range<Offset> {
+    let starts = segment_starts(folder);
+    let end_of = |start: &Offset| Some(start.plus(fs::metadata(segment_path(folder, start.0)).ok()?.len()));
+    starts.first().copied().unwrap_or_default()..starts.iter().rev().find_map(end_of).unwrap_or_default()
 }
 
 /// Where the last `lines` lines before `end` begin, going back no further than `from`.
-pub fn tail_start(folder: &Path, from: u64, end: u64, lines: usize) -> u64 {
+pub fn tail_start(folder: &Path, from: Offset, end: Offset, lines: usize) -> Offset {
     let oldest = from.max(span(folder).start);
     let (mut upto, mut wanted) = (end, lines);
     while wanted > 0 && upto > oldest {
-        let begin = upto.saturating_sub(CHUNK as u64).max(oldest);
+        let begin = upto.minus(CHUNK as u64).max(oldest);
         let (mut cursor, mut breaks) = (Cursor::new(folder, begin), Vec::new());
         while let Some(Piece { bytes, .. }) = cursor.read(upto) {
-            let base = cursor.offset - bytes.len() as u64;
-            breaks.extend(memchr::memchr_iter(b'\n', &bytes).map(|at| base + at as u64 + 1).filter(|&next| next < end));
+            let base = cursor.offset.minus(bytes.len() as u64);
+            breaks.extend(
+                memchr::memchr_iter(b'\n', &bytes).map(|at| base.plus(at as u64 + 1)).filter(|&next| next < end),
+            );
         }
         if let Some(&start) = breaks.iter().rev().nth(wanted - 1) {
             return start;
@@ -85,5 +95,7 @@ pub fn tail_start(folder: &Path, from: u64, end: u64, lines: usize) -> u64 {
 
 /// Deletes the output, and nothing else of the terminal.
 pub fn discard(folder: &Path) {
-    segments(folder).into_iter().for_each(|start| drop(fs::remove_file(segment_path(folder, start))));
+    for start in segments(folder) {
+        let _ = fs::remove_file(segment_path(folder, start));
+    }
 }

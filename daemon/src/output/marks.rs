@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 const FILE: &str = "marks.json";
@@ -13,9 +14,9 @@ const MOST: usize = 128;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Marks {
-    pub sizes: Vec<(u64, Size)>,
+    pub sizes: Vec<(Offset, Size)>,
     /// Escape sequences that restore the modes in force at each offset.
-    pub modes: Vec<(u64, String)>,
+    pub modes: Vec<(Offset, String)>,
 }
 
 impl Marks {
@@ -35,15 +36,15 @@ impl Marks {
     }
 
     /// Records a resize at `offset`, from the size that the terminal had until then.
-    pub fn resize(&mut self, offset: u64, from: Size, to: Size) {
+    pub fn resize(&mut self, offset: Offset, from: Size, to: Size) {
         if self.sizes.is_empty() {
-            self.sizes.push((0, from));
+            self.sizes.push((Offset::START, from));
         }
         self.sizes.pop_if(|(at, _)| *at == offset);
         self.sizes.push((offset, to));
     }
 
-    pub fn size_at(&self, offset: u64) -> Option<Size> {
+    pub fn size_at(&self, offset: Offset) -> Option<Size> {
         self.sizes.iter().rfind(|(at, _)| *at <= offset).or(self.sizes.first()).map(|&(_, size)| size)
     }
 }

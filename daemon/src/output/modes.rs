@@ -30,7 +30,9 @@ impl Modes {
             b"\x1bc" => *self = Self::default(),
             b"\x1b=" | b"\x1b>" => self.keypad = sequence[1] == b'=',
             [.., b'h' | b'l' | b'r' | b'q'] | [_, _, b'>', .., b'm'] => {
-                Csi::parse(sequence).iter().for_each(|csi| self.control(csi))
+                if let Some(csi) = Csi::parse(sequence) {
+                    self.control(&csi);
+                }
             }
             _ => {}
         }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::log::Cursor;
 use super::tokens::{Csi, Token, Tokenizer};
+use crate::model::offset::Offset;
 use crate::model::turn::preview;
 
 /// A line that grows past this many characters is let go of, and can no longer be redrawn.
@@ -28,7 +29,11 @@ impl Plain {
     pub fn feed(&mut self, bytes: &[u8], out: &mut String) {
         self.tokenizer.feed(bytes, |token, _| match token {
             Token::Text(text) => String::from_utf8_lossy(text).chars().for_each(|letter| self.line.put(letter, out)),
-            Token::Sequence(sequence) => Csi::parse(sequence).iter().for_each(|csi| self.line.control(csi, out)),
+            Token::Sequence(sequence) => {
+                if let Some(csi) = Csi::parse(sequence) {
+                    self.line.control(&csi, out);
+                }
+            }
             Token::Opaque(_) => {}
         });
     }
@@ -107,8 +112,8 @@ impl Line {
 }
 
 /// The last line before `end` that is not blank.
-pub fn last_line(folder: &Path, end: u64) -> Option<String> {
-    let mut cursor = Cursor::new(folder, end.saturating_sub(PREVIEW_WINDOW));
+pub fn last_line(folder: &Path, end: Offset) -> Option<String> {
+    let mut cursor = Cursor::new(folder, end.minus(PREVIEW_WINDOW));
     let (mut plain, mut text) = (Plain::default(), String::new());
     while let Some(piece) = cursor.read(end) {
         plain.feed(&piece.bytes, &mut text);

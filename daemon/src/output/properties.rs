@@ -12,6 +12,7 @@ use super::plain::Plain;
 use super::queries::{Filter, classify};
 use super::screen::Screen;
 use super::tokens::{Token, Tokenizer};
+use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 const SIZE: Size = Size { cols: 12, rows: 6 };
@@ -112,8 +113,8 @@ proptest! {
         let folder = tempfile::tempdir()?;
         let mut writer = Writer::new(folder.path().into(), limit);
         writes.iter().for_each(|bytes| writer.append(bytes));
-        let (mut cursor, mut dropped, mut kept) = (Cursor::new(folder.path(), 0), 0, Vec::new());
-        while let Some(piece) = cursor.read(writer.end()) {
+        let (mut cursor, mut dropped, mut kept) = (Cursor::new(folder.path(), Offset::START), 0, Vec::new());
+        while let Some(piece) = cursor.read(Offset(writer.end())) {
             dropped += piece.dropped as usize;
             kept.extend(piece.bytes);
         }
@@ -127,12 +128,12 @@ proptest! {
         for (start, bytes) in &files {
             std::fs::write(segment_path(folder.path(), *start), bytes)?;
         }
-        let end = log::span(folder.path()).end.min(1 << 20);
-        let (mut cursor, mut covered) = (Cursor::new(folder.path(), from), 0);
+        let end = log::span(folder.path()).end.min(Offset(1 << 20));
+        let (mut cursor, mut covered) = (Cursor::new(folder.path(), Offset(from)), 0);
         while let Some(piece) = cursor.read(end) {
             covered += piece.dropped + piece.bytes.len() as u64;
         }
-        prop_assert_eq!(covered, end.saturating_sub(from));
-        prop_assert!(log::tail_start(folder.path(), 0, end, 2) <= end);
+        prop_assert_eq!(covered, end.since(Offset(from)));
+        prop_assert!(log::tail_start(folder.path(), Offset::START, end, 2) <= end);
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::log::{self, Cursor};
 use super::marks::Marks;
 use super::screen::Screen;
+use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 /// The most output that is replayed to bring a screen up to date: some 50 ms of work.
@@ -20,7 +21,7 @@ pub struct Replay {
     folder: PathBuf,
     stride: u64,
     /// The screen, and the offset that it has read up to.
-    model: Option<(Screen, u64)>,
+    model: Option<(Screen, Offset)>,
 }
 
 impl Replay {
@@ -34,11 +35,11 @@ impl Replay {
 
     /// Looks at the screen as it was at offset `end`. `size` counts if the terminal was never resized.
     /// The offset that `look` gets is where a client would continue from.
-    pub fn at<T>(&mut self, end: u64, size: Size, look: impl Fn(&mut Screen, u64) -> T) -> T {
+    pub fn at<T>(&mut self, end: Offset, size: Size, look: impl Fn(&mut Screen, Offset) -> T) -> T {
         let marks = Marks::load(&self.folder);
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let mut screen = self.advance(end, size, &marks);
-            let resume_at = end.saturating_sub(screen.pending());
+            let resume_at = end.minus(screen.pending());
             (look(&mut screen, resume_at), screen)
         }));
         // If the emulator fails, the output that broke it is left behind and the terminal goes on.
@@ -50,12 +51,12 @@ impl Replay {
         seen
     }
 
-    fn advance(&mut self, end: u64, size: Size, marks: &Marks) -> Screen {
-        let oldest = log::span(&self.folder).start.max(end.saturating_sub(WINDOW)).min(end);
+    fn advance(&mut self, end: Offset, size: Size, marks: &Marks) -> Screen {
+        let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).min(end);
         let (mut screen, from) = self.model.take().filter(|(_, at)| (oldest..=end).contains(at)).unwrap_or_else(|| {
             // Modes that changed just before the oldest byte are in the first checkpoint after it.
-            let reach =
-                if oldest == 0 { 0 } else { (oldest + self.stride + log::CHUNK as u64).min(oldest.midpoint(end)) };
+            let slack = if oldest == Offset::START { 0 } else { self.stride + log::CHUNK as u64 };
+            let reach = oldest.plus(slack.min(end.since(oldest) / 2));
             let (at, modes) = marks.modes.iter().rfind(|(at, _)| *at <= reach).cloned().unwrap_or_default();
             let mut screen = Screen::new(marks.size_at(at.max(oldest)).unwrap_or(size));
             screen.feed(modes.as_bytes());
@@ -68,7 +69,9 @@ impl Replay {
             while let Some(piece) = cursor.read(upto) {
                 screen.feed(&piece.bytes);
             }
-            size.into_iter().for_each(|size| screen.resize(size));
+            if let Some(size) = size {
+                screen.resize(size);
+            }
         }
         screen
     }

@@ -72,8 +72,15 @@ impl Screen {
     pub fn new(size: Size) -> Self {
         let (sender, replies) = mpsc::channel();
         let term = Term::new(Config { scrolling_history: 0, ..Config::default() }, &size, Replies(sender));
-        let (parser, tokenizer, modes) = Default::default();
-        Self { term, parser, replies, tokenizer, modes, shifted: false, answer: None }
+        Self {
+            term,
+            parser: Processor::default(),
+            replies,
+            tokenizer: Tokenizer::default(),
+            modes: Modes::default(),
+            shifted: false,
+            answer: None,
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {

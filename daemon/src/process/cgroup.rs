@@ -59,7 +59,9 @@ impl Cgroup {
     }
 
     pub fn remove(&self) {
-        self.folders().iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+        for folder in self.folders().iter().rev() {
+            let _ = fs::remove_dir(folder);
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use super::window::Window;
+use crate::model::offset::Offset;
 
 /// A keeper that takes longer to greet or to let go has been stopped, or has no room for another connection.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -38,11 +39,11 @@ impl Echo {
     }
 
     /// Says that the window shows all output before `offset`, and lets the keeper add what comes next.
-    pub fn invite(&mut self, window: &Window, offset: u64) {
+    pub fn invite(&mut self, window: &Window, offset: Offset) {
         if self.invited || self.ahead > 0 {
             return;
         }
-        let (order, window) = (Order::Echo { offset }.encode(), [window.as_fd()]);
+        let (order, window) = (Order::Echo { offset: offset.0 }.encode(), [window.as_fd()]);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&window));

@@ -59,8 +59,17 @@ pub fn freeze(
 impl<'a> Attempt<'a> {
     fn new(group: &'a Mutex<Group>) -> Self {
         let by_cgroup = group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.set_frozen(true).is_ok());
-        let (listing, seen, awaited, still, refused, departed) = Default::default();
-        Self { group, by_cgroup, listing, seen, awaited, still, refused, departed, done: false }
+        Self {
+            group,
+            by_cgroup,
+            listing: Listing::default(),
+            seen: HashSet::new(),
+            awaited: HashSet::new(),
+            still: HashSet::new(),
+            refused: HashMap::new(),
+            departed: HashSet::new(),
+            done: false,
+        }
     }
 
     fn cgroup_is_freezing(&self) -> bool {
@@ -98,9 +107,13 @@ impl<'a> Attempt<'a> {
             if !moving.contains(&process.parent) {
                 still.remove(&id);
                 match signal(id, libc::SIGSTOP) {
-                    Ok(()) => drop(awaited.insert(id)),
+                    Ok(()) => {
+                        awaited.insert(id);
+                    }
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                    Err(error) => drop(refused.insert(id, super::signals::refusal(&error))),
+                    Err(error) => {
+                        refused.insert(id, super::signals::refusal(&error));
+                    }
                 }
             }
             moving.insert(id.pid);

@@ -58,7 +58,9 @@ impl Link {
         let mut unsent = self.unsent.lock();
         while !unsent.is_empty() {
             match rustix::io::write(&self.stream, &unsent) {
-                Ok(sent) => drop(unsent.drain(..sent)),
+                Ok(sent) => {
+                    unsent.drain(..sent);
+                }
                 Err(rustix::io::Errno::AGAIN) => return Err(io::ErrorKind::WouldBlock.into()),
                 Err(_) => break,
             }

@@ -25,6 +25,7 @@ pub use scan::carries;
 pub use system::{FolderWatch, arguments, boot, exited, host, inspect, signal};
 
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -33,6 +34,9 @@ use crate::model::Identity;
 
 /// A longer command line is cut in reports.
 const COMMAND_WIDTH: usize = 400;
+/// Where the kernel has no means left to tell of an exit or a removal, they are looked for this often.
+const EXIT_POLL: Duration = Duration::from_millis(200);
+const FOLDER_POLL: Duration = Duration::from_secs(5);
 const SHELLS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "elvish", "xonsh", "pwsh"];
 

@@ -13,6 +13,7 @@ use crate::model::Identity;
 /// A stop freezes only to get an exact list, so it does not wait long for a process that will not hold still.
 const FREEZE_PATIENCE: Duration = Duration::from_millis(250);
 
+#[derive(Default)]
 pub struct Takedown {
     group: Arc<Mutex<Group>>,
     spare: Vec<String>,
@@ -30,8 +31,7 @@ pub struct Takedown {
 
 impl Takedown {
     pub fn new(group: Arc<Mutex<Group>>, spare: Vec<String>) -> Self {
-        let (outcomes, seen, members, targets, dismissed, refused) = Default::default();
-        Self { group, spare, outcomes, seen, members, targets, dismissed, refused, delivered: false, forced: false }
+        Self { group, spare, ..Self::default() }
     }
 
     /// Freezes all the groups side by side, and lists their members.
@@ -100,7 +100,9 @@ impl Takedown {
     pub fn thaw(&self) {
         let waiting = |member: &&Process| member.is_interactive_shell() && !self.dismissed.contains(&member.id);
         let held: HashSet<_> = self.targets.iter().filter(waiting).map(|shell| shell.id).collect();
-        held.iter().for_each(|&shell| drop(signal(shell, libc::SIGSTOP)));
+        for &shell in &held {
+            let _ = signal(shell, libc::SIGSTOP);
+        }
         freeze::release(&self.group.lock(), self.members.iter().filter(|member| !held.contains(&member.id)));
     }
 

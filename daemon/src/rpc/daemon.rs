@@ -1,3 +1,5 @@
+//! `DaemonService`.
+
 use termd_proto::v1::daemon_service_server::DaemonService;
 use termd_proto::v1::*;
 use tonic::Request;

@@ -1,3 +1,5 @@
+//! `PauseService`.
+
 use termd_proto::Error;
 use termd_proto::v1::pause_service_server::PauseService;
 use termd_proto::v1::*;

@@ -1,3 +1,5 @@
+//! `TerminalService`.
+
 use termd_proto::Error;
 use termd_proto::v1::terminal_service_server::TerminalService;
 use termd_proto::v1::*;
@@ -5,6 +7,7 @@ use tokio_stream::StreamExt;
 use tonic::{Request, Streaming};
 
 use super::{Api, Messages, Reply, parse, reply, stream};
+use crate::model::offset::Offset;
 use crate::model::{ids, limits};
 use crate::process::signals;
 use crate::supervisor::{
@@ -128,7 +131,7 @@ impl TerminalService for Api {
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Reply<Self::ReadLogStream> {
         let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
         let query = LogQuery {
-            from: r.from_offset,
+            from: Offset(r.from_offset),
             tail: r.tail_lines.map(|lines| lines as usize),
             raw: r.raw,
             follow: r.follow,
@@ -141,7 +144,7 @@ impl TerminalService for Api {
         let (r, peer) = parse::open(request);
         let conditions = Conditions {
             text: r.text.as_deref().map(parse::pattern).transpose()?,
-            from: r.from_offset,
+            from: Offset(r.from_offset),
             port: r.port.map(parse::port).transpose()?,
             idle: parse::duration(r.idle)?,
             timeout: parse::duration(r.timeout)?,
@@ -185,8 +188,14 @@ impl TerminalService for Api {
         let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =
             first.open.take().ok_or_else(unopened)?;
         let reserved_keys = window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
-        let attachment =
-            Attachment { terminal, read_only, from: from_offset, lossless, first: attach_input(first), reserved_keys };
+        let attachment = Attachment {
+            terminal,
+            read_only,
+            from: from_offset.map(Offset),
+            lossless,
+            first: attach_input(first),
+            reserved_keys,
+        };
         let inputs = requests.map_while(|request| request.ok().map(attach_input));
         self.0.attach(&parse::caller(peer, caller)?, attachment, inputs, outbox).await?;
         reply(messages)

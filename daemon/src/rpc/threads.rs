@@ -1,3 +1,5 @@
+//! `ThreadService`.
+
 use termd_proto::Error;
 use termd_proto::v1::thread_service_server::ThreadService;
 use termd_proto::v1::*;

@@ -1,3 +1,5 @@
+//! The audit trail, and what each entry touched.
+
 use rusqlite::{Row, params};
 use termd_proto::Result;
 

@@ -16,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use termd_proto::{Error, Result};
 
+use crate::model::{self, ids};
 pub use audit::{EntryId, Subject};
 
 /// Append only: a released migration never changes.
@@ -147,6 +148,5 @@ macro_rules! columns {
     )*};
 }
 
-use crate::model::{self, ids};
 columns!(ids::TerminalId, ids::ThreadId, ids::Token, ids::QuestionId, ids::LeaseId, ids::TurnId);
 columns!(model::OsText, model::time::Moment, EntryId);

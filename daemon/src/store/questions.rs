@@ -1,3 +1,5 @@
+//! Threads' questions.
+
 use rusqlite::params;
 use termd_proto::Result;
 

@@ -1,3 +1,5 @@
+//! Terminals' records, live and ended.
+
 use rusqlite::params;
 use termd_proto::Result;
 
@@ -19,7 +21,7 @@ impl Store {
             None => self.run("UPDATE terminals SET record = ? WHERE sequence = ?", params![Json(t), t.sequence]),
             Some(at) => self.run(
                 "UPDATE terminals SET record = ?, ended_at = ?, log_end = ? WHERE sequence = ?",
-                params![Json(t), at, t.log_end as i64, t.sequence],
+                params![Json(t), at, t.log_end.0 as i64, t.sequence],
             ),
         }
         .map(drop)

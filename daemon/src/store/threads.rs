@@ -1,3 +1,5 @@
+//! The thread tree, and each workspace's active thread.
+
 use rusqlite::{Row, params};
 use termd_proto::Result;
 

@@ -1,3 +1,5 @@
+//! Turns, their notes, and searching them.
+
 use rusqlite::{Row, params};
 use termd_proto::Result;
 use termd_proto::v1::{NoteKind, TurnState};

@@ -12,6 +12,7 @@ use super::live::Handle;
 use super::resolve::Access;
 use super::viewer::Viewer;
 use super::{Caller, Outbox, Supervisor};
+use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 use crate::process::echo::Echo;
 use crate::process::window::Window;
@@ -22,7 +23,7 @@ const QUEUED_KEYS: usize = 1024;
 pub struct Attachment {
     pub terminal: String,
     pub read_only: bool,
-    pub from: Option<u64>,
+    pub from: Option<Offset>,
     pub lossless: bool,
     pub first: AttachInput,
     /// Set if the caller lends its window: the keys that are its own business.

@@ -60,7 +60,9 @@ impl Supervisor {
         });
         let (link, keeper_pid) = recorded.inspect_err(|_| {
             let _ = std::fs::remove_dir_all(&folder);
-            cgroup.iter().for_each(Cgroup::remove);
+            if let Some(cgroup) = &cgroup {
+                cgroup.remove();
+            }
         })?;
         let mut orders = vec![Order::Prepare(self.spec(&record, plan))];
         if !held {

@@ -20,6 +20,8 @@ use crate::model::time::Moment;
 /// Enough for every event of stopping 1,000 terminals. A client further behind gets a new snapshot.
 const KEPT_EVENTS: usize = 8192;
 const KEPT_BYTES: usize = 8 << 20;
+/// How many events a client is given while the state is locked.
+const BATCH: usize = 64;
 /// After a start or output, previews and ports are looked at this soon, and again at doubling intervals.
 const FIRST_LOOK: Duration = Duration::from_millis(250);
 const LOOKS: u32 = 6;
@@ -56,7 +58,7 @@ impl EventLog {
     /// Some of the events that follow `seen`, which moves past them; `None` if they are no longer all here.
     fn after(&self, seen: &mut u64, scope: &Scope) -> Option<Vec<Event>> {
         let missed = usize::try_from(self.last.borrow().checked_sub(*seen)?).ok()?;
-        let batch = self.recent.range(self.recent.len().checked_sub(missed)?..).take(64);
+        let batch = self.recent.range(self.recent.len().checked_sub(missed)?..).take(BATCH);
         *seen += batch.len() as u64;
         let wanted = batch.filter(|(_, place)| place.as_ref().is_none_or(|place| scope.covers(place)));
         Some(wanted.filter_map(|(encoded, _)| Event::decode(&encoded[..]).ok()).collect())
@@ -72,7 +74,9 @@ impl State {
 
     pub(super) fn publish_ended(&mut self, record: &Terminal) {
         self.publish_record(EventKind::Terminal, record);
-        record.thread.iter().for_each(|thread| self.publish_thread(thread));
+        if let Some(thread) = &record.thread {
+            self.publish_thread(thread);
+        }
     }
 
     pub(super) fn publish_record(&mut self, kind: EventKind, record: &Terminal) {
@@ -84,7 +88,9 @@ impl State {
 
     pub(super) fn publish_thread(&mut self, id: &ThreadId) {
         self.ring();
-        if let Some(thread) = self.events.kept.then(|| self.thread(id).ok()).flatten() {
+        if self.events.kept
+            && let Ok(thread) = self.thread(id)
+        {
             self.publish_thread_as(EventKind::Thread, thread);
         }
     }
@@ -175,13 +181,17 @@ impl Supervisor {
         let stream = async move {
             loop {
                 let events = self.lock().catch_up(&scope, &mut seen);
-                for event in events.map_or_else(|error| vec![Err(error)], |events| events.into_iter().map(Ok).collect())
-                {
-                    outbox.send(event).await.ok()?;
+                match events {
+                    Ok(events) => {
+                        for event in events {
+                            outbox.send(Ok(event)).await.ok()?;
+                        }
+                    }
+                    Err(error) => return outbox.send(Err(error)).await.ok(),
                 }
                 tokio::select! {
                     _ = last.wait_for(|last| Some(*last) != seen) => {}
-                    () = outbox.closed() => return None::<()>,
+                    () = outbox.closed() => return None,
                 }
             }
         };

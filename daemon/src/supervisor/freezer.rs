@@ -6,12 +6,11 @@ use std::time::Duration;
 use termd_keeper::protocol::Order;
 use termd_proto::v1::{Fate, ProcessOutcome};
 
-use super::live::{Handle, Live};
+use super::live::{Frozen, Handle, Live};
 use super::{State, Supervisor, blocking};
 use crate::model::Identity;
 use crate::model::ids::TerminalId;
 use crate::model::terminal::Freeze;
-use crate::model::time::Moment;
 use crate::process::{Run, freeze};
 
 /// After this long a pause reports what still runs, and keeps its token.
@@ -24,7 +23,8 @@ impl Supervisor {
     /// Freezes what a token covers, thaws what none does, and starts what was held, in order.
     pub(super) async fn reconcile(&'static self) {
         let _freezer = self.freezer.lock().await;
-        let freezing = self.lock().select(true, |live| live.launched && (!live.frozen || live.refreeze));
+        let freezing =
+            self.lock().select(true, |live| live.launched && live.frozen.as_ref().is_none_or(|frozen| frozen.in_doubt));
         for handle in &freezing {
             self.launch_settled(handle, LAUNCH_PATIENCE).await;
         }
@@ -58,7 +58,7 @@ impl Supervisor {
         let mut state = self.lock();
         for (id, suspended) in suspended {
             if let Some(live) = state.live.get_mut(id) {
-                set_freeze(live, Some(Freeze { suspended }));
+                live.set_freeze(Some(Freeze { suspended }));
             }
         }
         state.save(handles.iter().map(|handle| &handle.id));
@@ -74,15 +74,16 @@ impl Supervisor {
             }
         });
         for (handle, result) in handles.iter().zip(results) {
-            let unfrozen = result.running.into_iter().map(|(process, reason)| ProcessOutcome {
+            let missed = result.running.into_iter().map(|(process, reason)| ProcessOutcome {
                 pid: process.pid() as u32,
                 command: process.command_line(),
                 fate: Fate::Survived.into(),
                 reason: Some(reason),
             });
-            let (unfrozen, mut state) = (unfrozen.collect(), self.lock());
+            let missed = missed.collect();
+            let mut state = self.lock();
             if let Some(live) = state.live.get_mut(&handle.id) {
-                (live.frozen, live.refreeze, live.unfrozen) = (true, false, unfrozen);
+                live.frozen = Some(Frozen { missed, in_doubt: false });
                 state.announce(&handle.id);
             }
         }
@@ -96,17 +97,11 @@ impl Supervisor {
         let mut state = self.lock();
         for handle in handles {
             let Some(live) = state.live.get_mut(&handle.id) else { continue };
-            (live.frozen, live.unfrozen) = (false, Vec::new());
-            set_freeze(live, None);
+            live.set_freeze(None);
             state.announce(&handle.id);
         }
         state.save(handles.iter().map(|handle| &handle.id));
     }
-}
-
-fn set_freeze(live: &mut Live, freeze: Option<Freeze>) {
-    live.record.timeout.iter_mut().for_each(|timeout| timeout.clock.set_running(freeze.is_none(), Moment::now()));
-    live.record.freeze = freeze;
 }
 
 impl State {

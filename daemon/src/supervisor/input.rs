@@ -45,7 +45,9 @@ impl Supervisor {
         Marks::update(&handle.folder, |marks| marks.resize(handle.log_end(), old, size));
         pty.resize(size).map_err(|error| Error::failed(format!("cannot resize {}: {error}", handle.id)))?;
         let mut state = self.lock();
-        state.live.get_mut(&handle.id).into_iter().for_each(|live| live.record.size = size);
+        if let Some(live) = state.live.get_mut(&handle.id) {
+            live.record.size = size;
+        }
         state.save([&handle.id]);
         state.announce(&handle.id);
         Ok(())

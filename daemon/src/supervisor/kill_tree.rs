@@ -15,6 +15,9 @@ use crate::model::audit::{Action, Entry};
 use crate::process::takedown::Takedown;
 use crate::process::{self, Group, Run, Search};
 
+/// Looking this often finds what a cleanup handler forks, while it can still be told whose it is.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
 impl Supervisor {
     pub async fn kill_tree(&'static self, caller: Caller, pid: i32, grace: Option<Duration>) -> Result<Outcome> {
         let protected: HashSet<_> = process::ancestry(caller.pid).map(|process| process.pid()).collect();
@@ -69,9 +72,8 @@ impl Supervisor {
             if killing {
                 takedown = step(takedown, Takedown::kill).await;
             }
-            // Looking again now and then finds what a cleanup handler forks, while it can still be told whose it is.
             let patience = if killing { Duration::MAX } else { grace.saturating_sub(began.elapsed()) };
-            let _ = tokio::time::timeout(patience.min(Duration::from_millis(50)), process::exited(next)).await;
+            let _ = tokio::time::timeout(patience.min(LOOK_AGAIN), process::exited(next)).await;
             takedown = step(takedown, Takedown::look).await;
             if killing && (takedown.is_stuck() || began.elapsed() > grace + KILL_PATIENCE) {
                 break;

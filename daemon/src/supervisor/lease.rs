@@ -54,10 +54,12 @@ impl Supervisor {
     pub(super) fn watch_holder(&'static self, state: &mut State, holder: &Holder) {
         match holder {
             Holder::Lease(id) if !state.leases.contains_key(id) => self.holder_ended(state, holder),
-            &Holder::Process(id) if state.watched.insert(id) => drop(tokio::spawn(async move {
-                process::exited(id).await;
-                self.holder_ended(&mut self.lock(), &Holder::Process(id));
-            })),
+            &Holder::Process(id) if state.watched.insert(id) => {
+                tokio::spawn(async move {
+                    process::exited(id).await;
+                    self.holder_ended(&mut self.lock(), &Holder::Process(id));
+                });
+            }
             Holder::Lease(_) | Holder::Process(_) => {}
         }
     }
@@ -122,8 +124,13 @@ impl Supervisor {
 
     fn holder_ended(&'static self, state: &mut State, holder: &Holder) {
         match holder {
-            Holder::Process(id) => drop(state.watched.remove(id)),
-            Holder::Lease(id) => drop((state.leases.remove(id), best_effort(state.store.delete_lease(id)))),
+            Holder::Process(id) => {
+                state.watched.remove(id);
+            }
+            Holder::Lease(id) => {
+                state.leases.remove(id);
+                best_effort(state.store.delete_lease(id));
+            }
         }
         let is_ending = |live: &super::Live| live.record.stop.as_ref().is_some_and(|stop| stop.spare.is_empty());
         let is_its = |other: &Option<Holder>| other.as_ref() == Some(holder);

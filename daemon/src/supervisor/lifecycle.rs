@@ -11,11 +11,17 @@ use termd_proto::v1::ErrorReason;
 use super::live::{Handle, Live, clear_folder, marker};
 use super::{State, Supervisor, best_effort, blocking};
 use crate::model::ids::TerminalId;
+use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Exit, Happening, Life, Started, Terminal};
 use crate::model::time::Moment;
 use crate::output::plain;
 use crate::process::pty::Pty;
 use crate::process::{self, Run, keeper};
+
+/// Bookkeeping waits this long, so that whoever waits for a start or an end is answered first.
+const AFTER_REPLY: Duration = Duration::from_millis(1);
+/// How long a keeper that has been released gets to record its end.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Supervisor {
     /// Takes a terminal in, and listens to its keeper until it is gone.
@@ -39,7 +45,7 @@ impl Supervisor {
         while let Some((report, master)) = link.receive().await {
             self.take_report(&mut self.lock(), &handle, report, master);
             if report.log_end > 0 && !std::mem::replace(&mut answering, true) {
-                tokio::spawn(self.answer_queries(handle.clone(), report.answered));
+                tokio::spawn(self.answer_queries(handle.clone(), Offset(report.answered)));
             }
         }
         self.keeper_gone(&mut self.lock(), &handle);
@@ -51,8 +57,8 @@ impl Supervisor {
             self.greet(live, &report, master);
         }
         handle.pulse.send_if_modified(|pulse| {
-            let news = report.log_end > pulse.log_end || !pulse.heard;
-            (pulse.log_end, pulse.heard) = (report.log_end.max(pulse.log_end), true);
+            let news = Offset(report.log_end) > pulse.log_end || !pulse.heard;
+            (pulse.log_end, pulse.heard) = (Offset(report.log_end).max(pulse.log_end), true);
             news
         });
         self.stirred.notify_one();
@@ -71,10 +77,10 @@ impl Supervisor {
         }
         let after = (live.record.life, live.suspended);
         if before.0 != after.0 {
-            // Whoever waits for the start is answered first; until then, the keeper's own record has it.
+            // Until then, the keeper's own record has it.
             let id = handle.id.clone();
             tokio::spawn(async move {
-                tokio::time::sleep(Duration::from_millis(1)).await;
+                tokio::time::sleep(AFTER_REPLY).await;
                 self.lock().save([&id]);
             });
         }
@@ -104,7 +110,7 @@ impl Supervisor {
         *handle.pty.lock() = None;
         live.keeper_pid = None;
         let last = keeper::last_report(&handle.folder).unwrap_or_default();
-        let log_end = handle.log_end().max(last.log_end);
+        let log_end = handle.log_end().max(Offset(last.log_end));
         handle.pulse.send_modify(|pulse| (pulse.heard, pulse.log_end) = (true, log_end));
         apply(live, &last);
         let proven = last.ended_at != 0 && live.record.containment == Containment::Subreaper;
@@ -156,7 +162,7 @@ impl Supervisor {
             }
             if handle.pty.lock().is_some() {
                 handle.tell(&[Order::Release]);
-                let _ = tokio::time::timeout(Duration::from_secs(1), handle.ended()).await;
+                let _ = tokio::time::timeout(RELEASE_PATIENCE, handle.ended()).await;
             }
             self.finish(&mut self.lock(), &handle.id, Moment::now(), verified);
         });
@@ -193,7 +199,9 @@ fn apply(live: &mut Live, report: &Report) {
         let at = Moment(report.started_at as i64);
         record.life = record.life.after(Happening::Started);
         record.started = Some(Started { at, pid, identity: command().map(|command| command.id) });
-        record.timeout.iter_mut().for_each(|timeout| timeout.clock.set_running(true, at));
+        if let Some(timeout) = &mut record.timeout {
+            timeout.clock.set_running(true, at);
+        }
         live.launched = true;
     }
     if report.exited_at != 0 {
@@ -231,8 +239,7 @@ fn start_failure(record: &Terminal, report: &Report) -> Error {
 
 /// Removes what only a live terminal needs. The exit record stays until the store has it.
 async fn clear_away(handle: Arc<Handle>, saved: bool) {
-    // Whoever waits for the end is answered first.
-    tokio::time::sleep(Duration::from_millis(2)).await;
+    tokio::time::sleep(2 * AFTER_REPLY).await;
     let cgroup = handle.group.lock().cgroup.clone();
     if let Some(cgroup) = cgroup {
         // The kernel counts a reaped process as a member for a moment longer.

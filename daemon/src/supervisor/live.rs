@@ -15,8 +15,11 @@ use tokio::sync::watch;
 use super::stop::Progress;
 use super::{Settings, State, Supervisor, best_effort};
 use crate::model::ids::TerminalId;
+use crate::model::offset::Offset;
 use crate::model::stop::StopIntent;
+use crate::model::terminal::Freeze;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
+use crate::model::time::Moment;
 use crate::output::log;
 use crate::output::replay::Replay;
 use crate::process::cgroup::Cgroup;
@@ -33,20 +36,24 @@ pub struct Live {
     pub keeper_pid: Option<i32>,
     /// Whether the keeper has been told to go.
     pub launched: bool,
-    /// Whether a freeze has run to its end, and what it could not reach.
-    pub frozen: bool,
-    pub unfrozen: Vec<ProcessOutcome>,
-    /// Whether a new pause wants it frozen again: something else may have continued a process since.
-    pub refreeze: bool,
+    pub frozen: Option<Frozen>,
     pub suspended: bool,
     /// Whether a task is waiting for its last process, because no keeper can vouch for that.
     pub trailed: bool,
     pub ports: Vec<u16>,
     /// The length of the log when `record.preview` was read from it.
-    pub previewed: u64,
+    pub previewed: Offset,
     pub stop: Option<Progress>,
     /// A stop that joined the one under way, and does not spare all that it does.
     pub next_stop: Option<StopIntent>,
+}
+
+/// A freeze that has run to its end.
+pub struct Frozen {
+    /// What it could not reach.
+    pub missed: Vec<ProcessOutcome>,
+    /// Whether something else may have continued a process since, so that it must be done again.
+    pub in_doubt: bool,
 }
 
 /// The parts of a terminal that tasks use without the state's lock.
@@ -71,7 +78,7 @@ pub struct Pulse {
     pub state: TerminalState,
     pub life: Life,
     pub size: Size,
-    pub log_end: u64,
+    pub log_end: Offset,
     /// Whether the keeper has reported, or is known to be gone.
     pub heard: bool,
     /// Whether the kernel confirmed that no process is left.
@@ -96,7 +103,9 @@ pub fn folder(id: &TerminalId) -> PathBuf {
 
 /// Removes a keeper's own files, and the folder too if there is no output in it.
 pub fn clear_folder(folder: &Path) {
-    let _ = [STATUS_FILE, SOCKET_FILE].map(|file| std::fs::remove_file(folder.join(file)));
+    for file in [STATUS_FILE, SOCKET_FILE] {
+        let _ = std::fs::remove_file(folder.join(file));
+    }
     let _ = std::fs::remove_dir(folder);
 }
 
@@ -138,7 +147,9 @@ impl Handle {
     }
 
     pub fn tell(&self, orders: &[Order]) {
-        self.link.iter().for_each(|link| link.send(orders));
+        if let Some(link) = &self.link {
+            link.send(orders);
+        }
     }
 
     pub fn now(&self) -> Pulse {
@@ -157,7 +168,7 @@ impl Handle {
     }
 
     /// The length of the log at this instant. Reports of it are coalesced, and may be a little behind.
-    pub fn log_end(&self) -> u64 {
+    pub fn log_end(&self) -> Offset {
         log::span(&self.folder).end.max(self.pulse.borrow().log_end)
     }
 
@@ -186,13 +197,11 @@ impl Live {
             handle: Arc::new(Handle::new(settings, &record, link)),
             keeper_pid: None,
             launched: record.life != Life::Held,
-            frozen: false,
-            unfrozen: Vec::new(),
-            refreeze: false,
+            frozen: None,
             suspended: false,
             trailed: false,
             ports: Vec::new(),
-            previewed: 0,
+            previewed: Offset::START,
             stop: None,
             next_stop: None,
             record,
@@ -200,7 +209,23 @@ impl Live {
     }
 
     pub fn state(&self) -> TerminalState {
-        self.record.state(self.frozen, self.suspended)
+        self.record.state(self.frozen.is_some(), self.suspended)
+    }
+
+    /// Records that a freeze has begun or that the thaw is over. The terminal's timeout stands still in between.
+    pub fn set_freeze(&mut self, freeze: Option<Freeze>) {
+        if let Some(timeout) = &mut self.record.timeout {
+            timeout.clock.set_running(freeze.is_none() && self.record.started.is_some(), Moment::now());
+        }
+        self.frozen.take_if(|_| freeze.is_none());
+        self.record.freeze = freeze;
+    }
+
+    /// Has the next `reconcile` look at a frozen terminal again.
+    pub fn doubt_freeze(&mut self) {
+        if let Some(frozen) = &mut self.frozen {
+            frozen.in_doubt = true;
+        }
     }
 
     /// Tells waiting tasks how the terminal stands.
@@ -221,7 +246,9 @@ impl State {
 
     /// Tells tasks and clients that a live terminal changed.
     pub fn announce(&mut self, id: &TerminalId) {
-        self.live.get(id).into_iter().for_each(Live::beat);
+        if let Some(live) = self.live.get(id) {
+            live.beat();
+        }
         self.publish_terminal(id);
     }
 

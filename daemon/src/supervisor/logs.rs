@@ -8,6 +8,7 @@ use termd_proto::{Result, v1};
 use super::live::Handle;
 use super::resolve::Access;
 use super::{Caller, Outbox, Supervisor};
+use crate::model::offset::Offset;
 use crate::output::log::{self, Cursor};
 use crate::output::plain::Plain;
 
@@ -15,7 +16,7 @@ use crate::output::plain::Plain;
 const SETTLE: Duration = Duration::from_millis(100);
 
 pub struct LogQuery {
-    pub from: u64,
+    pub from: Offset,
     pub tail: Option<usize>,
     pub raw: bool,
     pub follow: bool,
@@ -50,7 +51,7 @@ impl Supervisor {
 }
 
 impl Reader {
-    async fn run(mut self, end: u64, follow: bool) -> Option<()> {
+    async fn run(mut self, end: Offset, follow: bool) -> Option<()> {
         self.read_to(end).await?;
         self.show_unfinished().await?;
         let mut settled = true;
@@ -68,7 +69,7 @@ impl Reader {
         if settled { Some(()) } else { self.show_unfinished().await }
     }
 
-    async fn read_to(&mut self, end: u64) -> Option<()> {
+    async fn read_to(&mut self, end: Offset) -> Option<()> {
         while let Some(piece) = self.cursor.read(end) {
             let mut message = v1::ReadLogResponse { dropped_bytes: piece.dropped, ..Default::default() };
             match &mut self.plain {
@@ -97,7 +98,7 @@ impl Reader {
     }
 
     async fn send(&self, message: v1::ReadLogResponse) -> Option<()> {
-        let next_offset = self.cursor.offset - self.plain.as_ref().map_or(0, Plain::pending);
+        let next_offset = self.cursor.offset.minus(self.plain.as_ref().map_or(0, Plain::pending)).0;
         self.outbox
             .send(Ok(v1::ReadLogResponse { next_offset, terminal_id: self.handle.id.0.clone(), ..message }))
             .await

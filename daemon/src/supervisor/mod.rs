@@ -19,6 +19,7 @@ mod live;
 mod logs;
 mod observe;
 mod owner;
+mod page;
 mod pause;
 mod preview;
 mod questions;
@@ -53,12 +54,12 @@ pub use lease::HolderName;
 pub use list::ListFilter;
 pub use logs::LogQuery;
 pub use observe::Observed;
+pub use page::Page;
 pub use pause::PauseOrder;
 pub use resolve::{Caller, ScopeName};
 pub use start::{Inheritance, StartOrder};
 pub use stop::{StopMode, StopOrder};
 pub use threads::ThreadChange;
-pub use view::Page;
 pub use wait::Conditions;
 
 use crate::config::Config;
@@ -66,6 +67,7 @@ use crate::model::Identity;
 use crate::model::ids::{LeaseId, TerminalId, ThreadId};
 use crate::model::pause::Pause;
 use crate::model::terminal::{Containment, Terminal};
+use crate::model::time::Moment;
 use crate::process::cgroup::Cgroup;
 use crate::process::ports::PortMap;
 use crate::store::Store;
@@ -171,9 +173,9 @@ fn best_effort<T>(result: Result<T>) -> Option<T> {
 }
 
 /// Sleeps until the moment, or for ever.
-async fn sleep_until(moment: Option<crate::model::time::Moment>) {
+async fn sleep_until(moment: Option<Moment>) {
     match moment {
-        Some(moment) => tokio::time::sleep(moment.since(crate::model::time::Moment::now())).await,
+        Some(moment) => tokio::time::sleep(moment.since(Moment::now())).await,
         None => std::future::pending().await,
     }
 }

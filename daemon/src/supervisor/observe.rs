@@ -30,8 +30,13 @@ impl Supervisor {
         self.withdraw_all(&mut state, &event.thread, |question| question.in_agent)?;
         let (adopted, question) =
             state.store.atomically(|| Ok((state.introduce(caller, &event)?, state.fold(&event, holder)?)))?;
-        question.iter().for_each(|question| state.publish_question(question));
-        event.parent.iter().filter(|_| adopted).chain([&event.thread]).for_each(|id| state.publish_thread(id));
+        if let Some(question) = &question {
+            state.publish_question(question);
+        }
+        if let Some(parent) = event.parent.as_ref().filter(|_| adopted) {
+            state.publish_thread(parent);
+        }
+        state.publish_thread(&event.thread);
         if adopted && !state.pauses.is_empty() {
             tokio::spawn(self.reconcile());
         }

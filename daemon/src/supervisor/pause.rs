@@ -6,6 +6,7 @@ use termd_proto::text::count;
 use termd_proto::v1::{self, ErrorReason, EventKind};
 use termd_proto::{Error, Result};
 
+use super::live::Live;
 use super::resolve::Access;
 use super::{Caller, HolderName, ScopeName, State, Supervisor, best_effort, sleep_until};
 use crate::model::audit::{Action, Actor, Entry};
@@ -75,7 +76,7 @@ impl Supervisor {
     /// Puts a stored pause in force.
     pub(super) fn enforce(&'static self, state: &mut State, pause: Pause) {
         for id in state.held_by(&pause) {
-            state.live.entry(id).and_modify(|live| live.refreeze = live.frozen);
+            state.live.entry(id).and_modify(Live::doubt_freeze);
         }
         state.pauses.push(pause.clone());
         state.pause_changed(EventKind::Pause, &pause);
@@ -94,7 +95,12 @@ impl Supervisor {
     pub(super) async fn settle_pause(&'static self, pause: &Pause, entry: Option<EntryId>) -> Vec<v1::ProcessOutcome> {
         self.reconcile().await;
         let state = self.lock();
-        let unfrozen: Vec<_> = state.held_by(pause).iter().flat_map(|id| state.live[id].unfrozen.clone()).collect();
+        let unfrozen: Vec<_> = state
+            .held_by(pause)
+            .iter()
+            .filter_map(|id| state.live[id].frozen.as_ref())
+            .flat_map(|it| it.missed.clone())
+            .collect();
         let result = if unfrozen.is_empty() {
             "paused".into()
         } else {

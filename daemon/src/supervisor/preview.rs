@@ -16,7 +16,9 @@ impl State {
     /// Reads the last line of each terminal that has printed since it was last read.
     pub(super) fn refresh_previews(&mut self) {
         let behind = self.live.values().filter(|live| live.previewed != live.handle.pulse.borrow().log_end);
-        behind.map(|live| live.record.id.clone()).collect::<Vec<_>>().iter().for_each(|id| self.refresh_preview(id));
+        for id in behind.map(|live| live.record.id.clone()).collect::<Vec<_>>() {
+            self.refresh_preview(&id);
+        }
     }
 
     fn refresh_preview(&mut self, id: &TerminalId) {

@@ -39,8 +39,8 @@ impl Supervisor {
         let (question, pause) = {
             let mut state = self.lock();
             open(state.thread(&id)?)?;
-            if let Some(repeated) =
-                request_id.as_ref().map(|it| state.store.question_of_request(&id, it)).transpose()?.flatten()
+            if let Some(request) = &request_id
+                && let Some(repeated) = state.store.question_of_request(&id, request)?
             {
                 return Ok(repeated.into());
             }
@@ -61,7 +61,9 @@ impl Supervisor {
                 pause.as_ref().map(|pause| state.store_pause(pause)).transpose()
             })?;
             state.publish_question(&question);
-            pause.iter().for_each(|pause| self.enforce(&mut state, pause.clone()));
+            if let Some(pause) = &pause {
+                self.enforce(&mut state, pause.clone());
+            }
             (question, pause.zip(entry))
         };
         if let Some((pause, entry)) = pause {

@@ -1,11 +1,13 @@
 //! Starting up: finding the keepers again, and finishing what the last daemon left half done.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use termd_keeper::STATUS_FILE;
 use termd_proto::{Error, Result};
+use tokio::sync::Notify;
 
 use super::events::EventLog;
 use super::lease::Lease;
@@ -13,6 +15,7 @@ use super::live::{self, Live};
 use super::{Settings, State, Supervisor, best_effort};
 use crate::model::audit::Action;
 use crate::model::terminal::{Life, Terminal};
+use crate::process::cgroup::Cgroup;
 use crate::process::{self, keeper::Link};
 use crate::store::Store;
 
@@ -43,15 +46,14 @@ impl Supervisor {
             events: EventLog::new(),
             bell: Default::default(),
         };
-        let (freezer, ports, untidy, stirred, dismissed) = Default::default();
         let this = &*Box::leak(Box::new(Self {
             settings,
             state: Mutex::new(state),
-            freezer,
-            ports,
-            untidy,
-            stirred,
-            dismissed,
+            freezer: Default::default(),
+            ports: Arc::default(),
+            untidy: Notify::new(),
+            stirred: Notify::new(),
+            dismissed: Notify::new(),
         }));
 
         records.into_iter().try_for_each(|record| this.readopt(record))?;
@@ -70,7 +72,9 @@ impl Supervisor {
             holders.iter().flatten().for_each(|holder| this.watch_holder(&mut state, holder));
         }
         this.reconcile().await;
-        leases.into_iter().for_each(|(id, _)| drop(tokio::spawn(this.await_reclaim(id))));
+        for (id, _) in leases {
+            tokio::spawn(this.await_reclaim(id));
+        }
         tokio::spawn(this.keep_tidy());
         tokio::spawn(this.keep_watchers_current());
         Ok(this)
@@ -91,7 +95,9 @@ impl Supervisor {
         let mut state = self.lock();
         // Its keeper never got the command, so nobody was told of it, and a repeated request must start it anew.
         if same_boot && record.life == Life::Held && !folder.join(STATUS_FILE).exists() && link.is_none() {
-            record.cgroup.iter().for_each(|path| process::cgroup::Cgroup(path.path().into()).remove());
+            if let Some(path) = &record.cgroup {
+                Cgroup(path.path().into()).remove();
+            }
             best_effort(state.forget(&[record]));
         } else {
             self.adopt(&mut state, Live::new(&self.settings, record, link));
@@ -106,9 +112,11 @@ impl Supervisor {
         self.drive_stops(state, &stopping, None);
         for (id, entry) in state.store.pending_entries()? {
             match entry.action {
-                Action::Stop | Action::Interrupt => drop(self.drive_stops(state, &entry.terminals, Some(id))),
+                Action::Stop | Action::Interrupt => {
+                    self.drive_stops(state, &entry.terminals, Some(id));
+                }
                 Action::Pause | Action::Resume | Action::Undo => {
-                    best_effort(state.store.set_result(id, "finished after a restart")).unwrap_or_default()
+                    best_effort(state.store.set_result(id, "finished after a restart"));
                 }
             }
         }

@@ -16,7 +16,6 @@ use crate::model::pause::Scope;
 use crate::model::terminal::Terminal;
 use crate::model::time::Moment;
 use crate::output::log;
-use crate::process::cgroup::Cgroup;
 
 /// Sweeps follow the end of a terminal by this much, which gathers many ends into one; else they are hourly.
 const DELAY: Duration = Duration::from_secs(1);
@@ -67,7 +66,9 @@ impl State {
 
     pub(super) fn forget(&mut self, records: &[Terminal]) -> Result<()> {
         // The files go first: on a full disk, that is what makes room for the rest.
-        records.iter().for_each(|record| drop(std::fs::remove_dir_all(live::folder(&record.id))));
+        for record in records {
+            let _ = std::fs::remove_dir_all(live::folder(&record.id));
+        }
         self.store.atomically(|| records.iter().try_for_each(|record| self.store.delete_terminal(&record.id)))?;
         for record in records {
             self.unsaved.remove(&record.id);
@@ -85,14 +86,16 @@ impl State {
             let unrecorded = || !folder.join(STATUS_FILE).exists();
             if stray && folder.join(SOCKET_FILE).exists() && (unrecorded() || self.record(&id).is_ok()) {
                 live::clear_folder(&folder);
-                settings.cgroup_for(&id).iter().for_each(Cgroup::remove);
+                if let Some(cgroup) = settings.cgroup_for(&id) {
+                    cgroup.remove();
+                }
             }
         }
     }
 
     fn sweep(&mut self, config: &Config) -> Result<()> {
         let now = Moment::now();
-        let mut bytes: u64 = self.live.values().map(|live| live.handle.now().log_end.min(config.log_limit)).sum();
+        let mut bytes: u64 = self.live.values().map(|live| live.handle.now().log_end.0.min(config.log_limit)).sum();
         let mut expired = Vec::new();
         for (newer, (id, ended_at, printed)) in self.store.ended_terminals()?.into_iter().enumerate() {
             bytes += (printed as u64).min(config.log_limit);

@@ -51,7 +51,7 @@ pub(super) async fn read(handle: Arc<Handle>, styled: Option<usize>) -> v1::Watc
         replay.at(handle.log_end(), handle.now().size, |screen, offset| {
             let (cursor_row, cursor_col) = screen.cursor();
             v1::WatchScreenResponse {
-                screen: Some(v1::Screen { lines: screen.lines(styled), cursor_row, cursor_col, offset }),
+                screen: Some(v1::Screen { lines: screen.lines(styled), cursor_row, cursor_col, offset: offset.0 }),
                 input_modes: screen.modes.input_sequences(),
                 wants_mouse: screen.modes.wants_mouse(),
             }

@@ -13,6 +13,7 @@ use super::resolve::Access;
 use super::{Caller, HolderName, Supervisor, workspace};
 use crate::model::OsText;
 use crate::model::ids::{TerminalId, ThreadId};
+use crate::model::offset::Offset;
 use crate::model::terminal::{Life, Size, Terminal, Timeout};
 use crate::model::time::Countdown;
 use crate::process::{self, program};
@@ -147,7 +148,7 @@ impl Supervisor {
             stop: None,
             freeze: None,
             preview: None,
-            log_end: 0,
+            log_end: Offset::START,
             verified: false,
         }
     }

@@ -111,7 +111,8 @@ impl State {
             if let Some(stop) = live.record.stop.as_mut().filter(|stop| !stop.signalled) {
                 (stop.signalled, stop.deadline) = (true, Moment::now().plus(stop.grace));
             }
-            (live.record.freeze, live.frozen, live.suspended) = (None, false, false);
+            live.set_freeze(None);
+            live.suspended = false;
         }
         self.save(ids);
     }

@@ -56,14 +56,17 @@ impl Supervisor {
                 }
                 thread.forked_from = Some(state.thread(&source)?.id);
             }
-            let moved = workspace.filter(|new| *new != thread.workspace).map(|new| thread.workspace = new).is_some();
+            let moved = workspace.as_ref().is_some_and(|new| *new != thread.workspace);
+            thread.workspace = workspace.unwrap_or(thread.workspace);
             thread.title = change.title.or(thread.title).filter(|title| !title.trim().is_empty());
             thread.closed = false;
             if !change.permissions.is_empty() {
                 thread.permissions = change.permissions;
             }
             state.store.atomically(|| {
-                moved.then(|| state.store.deactivate(&id)).transpose()?;
+                if moved {
+                    state.store.deactivate(&id)?;
+                }
                 state.store.put_thread(&thread)
             })?;
             state.publish_thread(&id);
@@ -121,7 +124,10 @@ impl Supervisor {
         let thread = open(state.thread(id)?)?;
         let previous = state.store.active_thread(&thread.workspace)?.filter(|previous| previous != id);
         state.store.atomically(|| state.store.activate(&thread).and_then(|()| state.store.touch_thread(id)))?;
-        previous.iter().chain([id]).for_each(|id| state.publish_thread(id));
+        if let Some(previous) = &previous {
+            state.publish_thread(previous);
+        }
+        state.publish_thread(id);
         Ok(())
     }
 
@@ -132,11 +138,9 @@ impl Supervisor {
             let threads = state.threads_in(&scope)?;
             state.store.atomically(|| {
                 threads.iter().try_for_each(|thread| {
-                    state
-                        .store
-                        .open_turn(&thread.id)?
-                        .map(|mut turn| state.store.end_turn(&mut turn, TurnState::Interrupted))
-                        .transpose()?;
+                    if let Some(mut turn) = state.store.open_turn(&thread.id)? {
+                        state.store.end_turn(&mut turn, TurnState::Interrupted)?;
+                    }
                     state.store.deactivate(&thread.id)?;
                     state.store.put_thread(&Thread { closed: true, ..thread.clone() })
                 })
@@ -175,7 +179,7 @@ impl State {
             "lower keep_threads in config.toml",
         )?;
         let homeless = || Error::invalid("a new thread needs a workspace").hint("give one, or set caller.cwd");
-        Ok(Thread::new(id.clone(), workspace.ok_or_else(homeless)?, None))
+        Ok(Thread::new(id.clone(), workspace.ok_or_else(homeless)?))
     }
 
     pub(super) fn set_parent(&self, thread: &mut Thread, parent: ThreadId) -> Result<()> {

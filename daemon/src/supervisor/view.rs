@@ -1,8 +1,7 @@
-//! Records as the API shows them, and pages of them.
+//! Records as the API shows them.
 
 use std::collections::HashMap;
 
-use prost::Message;
 use termd_proto::{Result, v1};
 
 use super::State;
@@ -13,34 +12,6 @@ use crate::model::thread::{Question, Standing, Thread};
 use crate::model::turn::Turn;
 use crate::model::{Holder, OsText, limits};
 use crate::process::signals;
-
-/// Which part of a long list is wanted.
-#[derive(Clone, Copy)]
-pub struct Page {
-    /// The position of the last item that the client has.
-    pub after: i64,
-    pub size: usize,
-}
-
-impl Page {
-    /// Takes items, each with its position, until the page is full; with them comes the token of the next page.
-    pub(super) fn fill<T: Message>(
-        self,
-        items: impl Iterator<Item = Result<(i64, T)>>,
-    ) -> Result<(Vec<T>, Option<String>)> {
-        let (mut page, mut bytes, mut last) = (Vec::new(), 0, self.after);
-        for item in items {
-            let (position, item) = item?;
-            bytes += item.encoded_len();
-            if !page.is_empty() && (page.len() >= self.size || bytes > limits::PAGE_BYTES) {
-                return Ok((page, Some(last.to_string())));
-            }
-            last = position;
-            page.push(item);
-        }
-        Ok((page, None))
-    }
-}
 
 impl State {
     pub(super) fn terminal_view(&self, record: &Terminal) -> v1::Terminal {

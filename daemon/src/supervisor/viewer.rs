@@ -6,6 +6,7 @@ use termd_proto::v1::AttachResponse;
 
 use super::live::{Handle, Pulse};
 use super::{Outbox, Supervisor, blocking};
+use crate::model::offset::Offset;
 use crate::output::log::Cursor;
 use crate::output::queries::Filter;
 use crate::process::echo::Echo;
@@ -27,7 +28,7 @@ pub(super) struct Viewer {
 }
 
 impl Viewer {
-    pub fn new(handle: Arc<Handle>, from: Option<u64>, lossless: bool, echo: Option<Echo>) -> Self {
+    pub fn new(handle: Arc<Handle>, from: Option<Offset>, lossless: bool, echo: Option<Echo>) -> Self {
         Self {
             cursor: Cursor::new(&handle.folder, from.unwrap_or_default().min(handle.log_end())),
             filter: Filter::default(),
@@ -68,7 +69,7 @@ impl Viewer {
                 message.terminal = supervisor.lock().describe(&self.handle.id).ok();
             }
             message.window_in_use = window.is_some();
-            message.next_offset = self.cursor.offset - self.filter.0.pending();
+            message.next_offset = self.cursor.offset.minus(self.filter.0.pending()).0;
             room.send(Ok(message));
             if over {
                 return Some(());
@@ -81,11 +82,11 @@ impl Viewer {
     }
 
     /// The next output before `end`, and how many bytes of it the keeper has echoed to the window already.
-    async fn next(&mut self, end: u64) -> (AttachResponse, usize) {
+    async fn next(&mut self, end: Offset) -> (AttachResponse, usize) {
         if let Some(echo) = self.echo.as_mut().filter(|_| end > self.cursor.offset) {
             echo.take_turn().await;
         }
-        if self.needs_repaint || !self.lossless && end.saturating_sub(self.cursor.offset) > MAX_LAG {
+        if self.needs_repaint || !self.lossless && end.since(self.cursor.offset) > MAX_LAG {
             return (self.repaint().await, 0);
         }
         let piece = self.cursor.read(end).unwrap_or_default();
@@ -107,7 +108,7 @@ impl Viewer {
             replay.at(handle.log_end(), handle.now().size, |screen, offset| (screen.repaint(), offset))
         })
         .await;
-        let dropped_bytes = if self.has_begun { offset.saturating_sub(self.cursor.offset) } else { 0 };
+        let dropped_bytes = if self.has_begun { offset.since(self.cursor.offset) } else { 0 };
         self.cursor = Cursor::new(&self.handle.folder, offset);
         self.filter = Filter::default();
         (self.needs_repaint, self.has_begun) = (false, true);

@@ -9,6 +9,7 @@ use termd_proto::{Error, Result};
 use super::live::Handle;
 use super::resolve::Access;
 use super::{Caller, Supervisor, sleep_until};
+use crate::model::offset::Offset;
 use crate::model::time::{Countdown, Moment};
 use crate::output::log::Cursor;
 use crate::output::plain::Plain;
@@ -20,7 +21,7 @@ const PORT_POLL: Duration = Duration::from_millis(25);
 
 pub struct Conditions {
     pub text: Option<Regex>,
-    pub from: u64,
+    pub from: Offset,
     pub port: Option<u16>,
     pub idle: Option<Duration>,
     pub timeout: Option<Duration>,
@@ -35,9 +36,20 @@ impl Supervisor {
             if text.is_none() && port.is_none() && idle.is_none() {
                 return handle.until(|pulse| pulse.life.command_is_over()).await.life.command_is_over();
             }
-            (text.is_none() || printed(&handle, text.as_ref(), from).await)
-                && (port.is_none() || self.listens(&handle, port).await)
-                && (idle.is_none() || falls_quiet(&handle, idle.unwrap_or_default()).await)
+            if let Some(text) = &text
+                && !printed(&handle, text, from).await
+            {
+                return false;
+            }
+            if let Some(port) = port
+                && !self.listens(&handle, port).await
+            {
+                return false;
+            }
+            if let Some(idle) = idle {
+                falls_quiet(&handle, idle).await;
+            }
+            true
         };
         let expiry = async {
             match timeout {
@@ -59,11 +71,10 @@ impl Supervisor {
         Ok(v1::WaitResponse { terminal: Some(self.lock().describe(&handle.id)?), satisfied })
     }
 
-    async fn listens(&self, handle: &Handle, port: Option<u16>) -> bool {
+    async fn listens(&self, handle: &Handle, port: u16) -> bool {
         loop {
             self.refresh_ports().await;
-            let Some(open) = self.lock().live.get(&handle.id).map(|live| live.ports.iter().any(|&it| Some(it) == port))
-            else {
+            let Some(open) = self.lock().live.get(&handle.id).map(|live| live.ports.contains(&port)) else {
                 return false;
             };
             if open {
@@ -75,7 +86,7 @@ impl Supervisor {
     }
 }
 
-async fn printed(handle: &Handle, pattern: Option<&Regex>, from: u64) -> bool {
+async fn printed(handle: &Handle, pattern: &Regex, from: Offset) -> bool {
     let mut end = handle.log_end();
     let (mut cursor, mut plain, mut text) = (Cursor::new(&handle.folder, from), Plain::default(), String::new());
     loop {
@@ -83,7 +94,7 @@ async fn printed(handle: &Handle, pattern: Option<&Regex>, from: u64) -> bool {
             plain.feed(&piece.bytes, &mut text);
             let settled = text.len();
             text += &plain.unfinished();
-            if pattern.is_some_and(|pattern| pattern.is_match(&text)) {
+            if pattern.is_match(&text) {
                 return true;
             }
             text.truncate(settled);
@@ -103,12 +114,12 @@ async fn printed(handle: &Handle, pattern: Option<&Regex>, from: u64) -> bool {
 }
 
 /// A terminal that has ended is quiet for good.
-async fn falls_quiet(handle: &Handle, quiet: Duration) -> bool {
+async fn falls_quiet(handle: &Handle, quiet: Duration) {
     loop {
         let end = handle.now().log_end;
         tokio::select! {
-            pulse = handle.until(|pulse| pulse.log_end > end) => if pulse.has_ended() { return true },
-            () = unpaused(handle, quiet) => return true,
+            pulse = handle.until(|pulse| pulse.log_end > end) => if pulse.has_ended() { return },
+            () = unpaused(handle, quiet) => return,
         }
     }
 }

@@ -8,7 +8,6 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use procfs::FromRead;
 use procfs::process::Stat;
@@ -156,7 +155,7 @@ pub async fn exited(id: Identity) {
         match pin(id).map(|pidfd| super::pollable(pidfd, Interest::READABLE)) {
             Err(Errno::SRCH) => return,
             Ok(Ok(pidfd)) if pidfd.readable().await.is_ok() => return,
-            _ => tokio::time::sleep(Duration::from_millis(200)).await,
+            _ => tokio::time::sleep(super::EXIT_POLL).await,
         }
     }
 }
@@ -180,9 +179,11 @@ impl FolderWatch {
 
     pub async fn removal(&mut self) {
         match &self.0 {
-            Some(fd) => drop(fd.async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut [0; 4096])?)).await),
+            Some(fd) => {
+                let _ = fd.async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut [0; 4096])?)).await;
+            }
             // The user has no inotify instance left.
-            None => tokio::time::sleep(Duration::from_secs(5)).await,
+            None => tokio::time::sleep(super::FOLDER_POLL).await,
         }
     }
 }

@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use sysinfo::{ProcessRefreshKind, UpdateKind};
 use tokio::io::Interest;
@@ -148,8 +147,10 @@ impl FolderWatch {
 
     pub async fn removal(&mut self) {
         match &self.queue {
-            Some(queue) => drop(queue.readable().await),
-            None => tokio::time::sleep(Duration::from_secs(5)).await,
+            Some(queue) => {
+                let _ = queue.readable().await;
+            }
+            None => tokio::time::sleep(super::FOLDER_POLL).await,
         }
         self.arm();
     }
@@ -161,7 +162,7 @@ pub async fn exited(id: Identity) {
         match (queue(libc::EVFILT_PROC, libc::NOTE_EXIT, [id.pid as usize].into_iter()), current(id)) {
             (_, None) => return,
             (Some(queue), Some(_)) if queue.readable().await.is_ok() => return,
-            _ => tokio::time::sleep(Duration::from_millis(200)).await,
+            _ => tokio::time::sleep(super::EXIT_POLL).await,
         }
     }
 }
