@@ -202,7 +202,17 @@ impl Client {
                 Err(status) => status,
             };
             quick_losses = if began.elapsed() < Duration::from_secs(1) { quick_losses + 1 } else { 0 };
-            self.recover(status, if quick_losses > MAX_QUICK_LOSSES { Retry::Never } else { retry }).await?;
+            self.recover(status, retry).await?;
+            if quick_losses > MAX_QUICK_LOSSES {
+                let hint = format!(
+                    "it may be out of descriptors, so close some of its clients; see {}",
+                    self.paths.log().display()
+                );
+                return Err(Failure::with_code(
+                    Error::failed("the daemon drops every connection").hint(hint),
+                    NO_DAEMON,
+                ));
+            }
             tokio::time::sleep(Duration::from_millis(quick_losses.into())).await;
         }
     }

@@ -1,4 +1,5 @@
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::Signal;
 
@@ -93,6 +94,29 @@ fn a_low_soft_limit_on_descriptors_is_raised_and_a_low_hard_one_is_a_clear_error
     let ids: Vec<_> = (0..5).map(|_| w.sh("", "echo up; cat")).collect();
     assert!(w.fails(6, "run -- true").contains("descriptors"));
     assert_eq!(each(&w.json("stop --all")["outcomes"], "terminal_id"), ids);
+}
+
+#[test]
+fn clients_cannot_take_the_descriptors_that_a_pause_or_a_stop_needs() {
+    let w = World::new();
+    w.shell("ulimit -n 100; termctl daemon start");
+    let (id, owner) = (w.idle(""), w.bystander());
+    let pid = w.pid(&id);
+    let mut waiters: Vec<_> = (0..60).map(|_| w.background(&format!("wait {id}"))).collect();
+    until("waits to be refused", || waiters.iter_mut().filter_map(|it| it.0.try_wait().unwrap()).count() >= 30);
+    until("a clear refusal", || {
+        finish(&mut w.command(&format!("wait {id} --timeout 0"))).err.contains("limit of 100 descriptors")
+    });
+    drop(waiters);
+    until("room again", || finish(&mut w.command(&format!("pause {id} --owner-pid {}", owner.0.id()))).code == 0);
+    assert!(procs::is_frozen(pid));
+
+    let idle: Vec<_> = (0..100).map(|_| UnixStream::connect(w.dir.join("state/termd.sock")).unwrap()).collect();
+    until("connections to be refused", || w.read("state/termd.log").contains("want of descriptors"));
+    drop(owner);
+    until("the pause to end", || !procs::is_frozen(pid));
+    drop(idle);
+    assert_eq!((&w.json(&format!("stop {id}"))["outcomes"][0]["result"], w.naps()), (&"graceful".into(), vec![]));
 }
 
 #[test]

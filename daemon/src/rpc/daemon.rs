@@ -33,7 +33,7 @@ impl DaemonService for Api {
     type HoldLeaseStream = Messages<HoldLeaseResponse>;
 
     async fn hold_lease(&self, request: Request<HoldLeaseRequest>) -> Reply<Self::HoldLeaseStream> {
-        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream(None));
         self.0.hold_lease(&parse::caller(peer, None)?, r.lease_id.map(LeaseId), outbox)?;
         reply(messages)
     }
@@ -41,7 +41,7 @@ impl DaemonService for Api {
     type WatchEventsStream = Messages<WatchEventsResponse>;
 
     async fn watch_events(&self, request: Request<WatchEventsRequest>) -> Reply<Self::WatchEventsStream> {
-        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream(None));
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
         self.0.watch_events(&parse::caller(peer, r.caller)?, scope, r.from_sequence, outbox).await?;
         reply(messages)

@@ -3,6 +3,7 @@
 mod daemon;
 mod parse;
 mod pauses;
+mod peer;
 mod socket;
 mod terminals;
 mod threads;
@@ -23,10 +24,14 @@ use tonic::server::NamedService;
 use tonic::{Response, Status};
 
 use crate::model::limits::MESSAGE_BYTES;
-use crate::supervisor::{Outbox, Supervisor};
+use crate::supervisor::{Claim, Outbox, Supervisor};
 
 /// Time for the reply to Shutdown to leave. Streams are not waited for: their clients reconnect.
 const FAREWELL: Duration = Duration::from_millis(10);
+
+/// The descriptors that a call keeps open: one for a log, and for an attachment also a window, twice, and its echo.
+const READING: u64 = 1;
+const ATTACHED: u64 = 4;
 
 #[derive(Clone, Copy)]
 struct Api(&'static Supervisor);
@@ -38,10 +43,14 @@ fn reply<T>(message: T) -> Reply<T> {
     Ok(Response::new(message))
 }
 
-/// The two ends of a streamed reply.
-fn stream<T: Send + 'static>() -> (Outbox<T>, Messages<T>) {
+/// The two ends of a streamed reply. The claim lasts as long as the stream.
+fn stream<T: Send + 'static>(claim: Option<Claim>) -> (Outbox<T>, Messages<T>) {
     let (outbox, messages) = tokio::sync::mpsc::channel(2);
-    (outbox, Box::pin(ReceiverStream::new(messages).map(|message: Result<T>| Ok(message?))))
+    let deliver = move |message: Result<T>| {
+        let _held = &claim;
+        Ok(message?)
+    };
+    (outbox, Box::pin(ReceiverStream::new(messages).map(deliver)))
 }
 
 /// Serves until a client or a signal says to end.
@@ -79,14 +88,15 @@ pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, read
     let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
     let (mut terminate, mut interrupt) =
         (terminate.map_err(|error| failed(&error))?, interrupt.map_err(|error| failed(&error))?);
-    let (connections, door) = socket::accept(listener, &supervisor.settings.paths).map_err(|error| failed(&error))?;
-    let server = tokio::spawn(router.serve_with_incoming(connections));
+    let mut door = socket::Door::open(supervisor, listener).map_err(|error| failed(&error))?;
+    let (admitted, connections) = tokio::sync::mpsc::channel(16);
+    let server = tokio::spawn(router.serve_with_incoming(ReceiverStream::new(connections)));
     ready();
     tokio::select! {
         () = supervisor.dismissed.notified() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        () = door.homeless() => tracing::warn!("the state folder is gone"),
+        () = door.admit(&admitted) => tracing::warn!("the state folder is gone"),
         _ = server => return Err(failed(&"the server ended")),
     }
     tracing::info!("ending; terminals go on");

@@ -8,8 +8,8 @@ use termd_proto::text::fit;
 use termd_proto::units::MAX_DURATION;
 use termd_proto::{Error, Result, v1};
 use tonic::Request;
-use tonic::transport::server::UdsConnectInfo;
 
+use super::peer::PeerPid;
 use crate::model::OsText;
 use crate::model::ids::{LeaseId, ThreadId};
 use crate::model::limits::{self, Limit};
@@ -18,8 +18,8 @@ use crate::supervisor::{Caller, HolderName, Inheritance, Page, ScopeName};
 
 /// A request's message, and the pid of the process that sent it.
 pub fn open<T>(request: Request<T>) -> (T, i32) {
-    let peer = request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred?.pid());
-    (request.into_inner(), peer.unwrap_or(0))
+    let peer = request.extensions().get::<PeerPid>().map_or(0, |peer| peer.0);
+    (request.into_inner(), peer)
 }
 
 pub fn caller(pid: i32, caller: Option<v1::Caller>) -> Result<Caller> {

@@ -2,85 +2,96 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Duration;
 
-use termd_proto::Paths;
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::{Notify, mpsc};
-use tokio_stream::wrappers::ReceiverStream;
+use tokio::sync::mpsc;
 
+use super::peer::{Peer, PeerPid};
 use crate::instance;
 use crate::process::FolderWatch;
+use crate::supervisor::Supervisor;
+
+/// With no descriptor for a connection, the next ones wait this long in the backlog for one to come free.
+const CROWDED: Duration = Duration::from_millis(50);
+/// Lets an `rm -r` of the whole folder finish, rather than put a socket in its way.
+const REMOVAL: Duration = Duration::from_millis(100);
 
 pub struct Door {
-    socket: PathBuf,
-    porter: tokio::task::JoinHandle<()>,
-    homeless: Arc<Notify>,
-}
-
-impl Door {
-    /// Returns once the lock file is gone: another daemon could start now, so this one must end.
-    pub async fn homeless(&self) {
-        self.homeless.notified().await;
-    }
-
-    /// Removes the socket, by which clients tell a daemon that was stopped from one that crashed.
-    pub fn close(self) {
-        if !self.porter.is_finished() {
-            self.porter.abort();
-            let _ = std::fs::remove_file(&self.socket);
-        }
-    }
+    supervisor: &'static Supervisor,
+    listener: UnixListener,
+    watch: FolderWatch,
+    /// The inode of the file that this daemon has locked.
+    lock: Option<u64>,
 }
 
 fn inode(path: &Path) -> Option<u64> {
     std::fs::symlink_metadata(path).ok().map(|file| file.ino())
 }
 
-pub fn accept(
-    listener: std::os::unix::net::UnixListener,
-    paths: &Paths,
-) -> io::Result<(ReceiverStream<io::Result<UnixStream>>, Door)> {
-    let mut listener = UnixListener::from_std(listener)?;
-    let (admitted, connections) = mpsc::channel(16);
-    let (socket, lock, homeless) = (paths.socket.clone(), paths.lock(), Arc::new(Notify::new()));
-    let (locked, mut watch, alarm) =
-        (inode(&lock), FolderWatch::new(&[socket.parent().unwrap_or(&paths.home), &paths.home]), homeless.clone());
-    // The server ends when its connections do, which is for `serve` to decide.
-    std::mem::forget(admitted.clone());
-    let porter = tokio::spawn(async move {
+impl Door {
+    pub fn open(supervisor: &'static Supervisor, listener: std::os::unix::net::UnixListener) -> io::Result<Self> {
+        let paths = &supervisor.settings.paths;
+        Ok(Self {
+            supervisor,
+            listener: UnixListener::from_std(listener)?,
+            watch: FolderWatch::new(&[paths.socket.parent().unwrap_or(&paths.home), &paths.home]),
+            lock: inode(&paths.lock()),
+        })
+    }
+
+    /// Lets clients in until the lock file is gone: another daemon could start then, so this one must end.
+    pub async fn admit(&mut self, admitted: &mpsc::Sender<io::Result<Peer>>) {
+        let socket = &self.supervisor.settings.paths.socket;
         loop {
             tokio::select! {
-                accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) if is_own_user(&stream) => drop(admitted.send(Ok(stream)).await),
-                    Ok(_) => tracing::warn!("refused a connection from another user"),
-                    // Out of descriptors: the client waits in the backlog until there is one.
-                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, _)) => self.greet(stream, admitted).await,
+                    Err(_) => tokio::time::sleep(CROWDED).await,
                 },
-                () = watch.removal() => {
-                    if inode(&lock) == locked && inode(&socket).is_some() {
+                () = self.watch.removal() => {
+                    if self.has_lock() && inode(socket).is_some() {
                         continue;
                     }
-                    // Let an `rm -r` of the whole folder finish, rather than put a socket in its way.
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    if inode(&lock) != locked {
-                        return alarm.notify_one();
-                    }
-                    if inode(&socket).is_none() {
-                        match instance::bind(&socket).map(UnixListener::from_std) {
-                            Ok(Ok(fresh)) => listener = fresh,
-                            _ => tracing::error!("the socket was deleted, and cannot be bound again"),
-                        }
+                    tokio::time::sleep(REMOVAL).await;
+                    if !self.has_lock() {
+                        return;
+                    } else if inode(socket).is_none() {
+                        self.bind_again(socket);
                     }
                 }
             }
         }
-    });
-    Ok((ReceiverStream::new(connections), Door { socket: paths.socket.clone(), porter, homeless }))
-}
+    }
 
-fn is_own_user(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    async fn greet(&self, stream: UnixStream, admitted: &mpsc::Sender<io::Result<Peer>>) {
+        let Some(user) = stream.peer_cred().ok().filter(|user| user.uid() == rustix::process::geteuid().as_raw())
+        else {
+            return tracing::warn!("refused a connection from another user");
+        };
+        let Some(claim) = self.supervisor.claim_connection() else {
+            tracing::warn!("refused a connection for want of descriptors");
+            return tokio::time::sleep(CROWDED).await;
+        };
+        let _ = admitted.send(Ok(Peer { stream, pid: PeerPid(user.pid().unwrap_or(0)), _claim: claim })).await;
+    }
+
+    fn has_lock(&self) -> bool {
+        inode(&self.supervisor.settings.paths.lock()) == self.lock
+    }
+
+    fn bind_again(&mut self, socket: &Path) {
+        match instance::bind(socket).map(UnixListener::from_std) {
+            Ok(Ok(listener)) => self.listener = listener,
+            _ => tracing::error!("the socket was deleted, and cannot be bound again"),
+        }
+    }
+
+    /// Removes the socket, by which clients tell a daemon that was stopped from one that crashed.
+    pub fn close(self) {
+        if self.has_lock() {
+            let _ = std::fs::remove_file(&self.supervisor.settings.paths.socket);
+        }
+    }
 }

@@ -6,7 +6,7 @@ use termd_proto::v1::*;
 use tokio_stream::StreamExt;
 use tonic::{Request, Streaming};
 
-use super::{Api, Messages, Reply, parse, reply, stream};
+use super::{ATTACHED, Api, Messages, READING, Reply, parse, reply, stream};
 use crate::model::offset::Offset;
 use crate::model::{ids, limits};
 use crate::process::signals;
@@ -129,7 +129,7 @@ impl TerminalService for Api {
     type ReadLogStream = Messages<ReadLogResponse>;
 
     async fn read_log(&self, request: Request<ReadLogRequest>) -> Reply<Self::ReadLogStream> {
-        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
         let query = LogQuery {
             from: Offset(r.from_offset),
             tail: r.tail_lines.map(|lines| lines as usize),
@@ -150,6 +150,7 @@ impl TerminalService for Api {
             timeout: parse::duration(r.timeout)?,
             timeout_skips_pauses: r.timeout_skips_pauses,
         };
+        let _claim = self.0.claim_call(READING)?;
         reply(self.0.wait(&parse::caller(peer, r.caller)?, &r.terminal, conditions).await?)
     }
 
@@ -173,7 +174,7 @@ impl TerminalService for Api {
     type WatchScreenStream = Messages<WatchScreenResponse>;
 
     async fn watch_screen(&self, request: Request<WatchScreenRequest>) -> Reply<Self::WatchScreenStream> {
-        let ((r, peer), (outbox, messages)) = (parse::open(request), stream());
+        let ((r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
         let max_cols = if r.max_cols == 0 { usize::MAX } else { r.max_cols as usize };
         self.0.watch_screen(&parse::caller(peer, r.caller)?, &r.terminal, max_cols, outbox)?;
         reply(messages)
@@ -182,7 +183,8 @@ impl TerminalService for Api {
     type AttachStream = Messages<AttachResponse>;
 
     async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
-        let ((mut requests, peer), (outbox, messages)) = (parse::open(request), stream());
+        let ((mut requests, peer), (outbox, messages)) =
+            (parse::open(request), stream(Some(self.0.claim_call(ATTACHED)?)));
         let mut first = requests.message().await?.unwrap_or_default();
         let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
         let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use termd_proto::v1::{ErrorReason, NameConflict};
 use termd_proto::{Error, Result};
 
+use super::descriptors;
 use super::live::{Handle, Live};
 use super::start::Plan;
 use super::start::Predecessor;
@@ -13,10 +14,6 @@ use super::{Caller, State, Supervisor};
 use crate::model::pause::{Place, Scope};
 use crate::model::terminal::Terminal;
 use crate::model::{Holder, limits};
-
-/// What a terminal costs the daemon (the keeper's socket, the pty and the log), and what it keeps for clients and /proc.
-const FILES_PER_TERMINAL: u64 = 3;
-const FILES_RESERVED: u64 = 64;
 
 pub(super) enum Admission {
     New(Arc<Handle>),
@@ -86,9 +83,9 @@ impl Supervisor {
         let others = state.live.len() - usize::from(old.as_ref().is_some_and(|old| state.live.contains_key(old)));
         let most = self.settings.config.max_terminals as usize;
         limits::check_count("live terminals", others, most, "stop some, or raise max_terminals in config.toml")?;
-        let affordable = (self.settings.open_files.saturating_sub(FILES_RESERVED) / FILES_PER_TERMINAL) as usize;
-        let hint = "stop some, or raise the hard limit on descriptors (ulimit -Hn) and restart the daemon";
-        limits::check_count("terminals that the daemon has descriptors for", others, affordable, hint)?;
+        if others == state.live.len() {
+            self.check_descriptors(state, descriptors::PER_TERMINAL)?;
+        }
 
         let mut lineage = Vec::new();
         if let Some(thread) = &record.thread {

@@ -41,9 +41,11 @@ impl Supervisor {
                     Error::not_found(format!("there is no process {pid}; nothing was changed"))
                         .hint("give the pid of a live owner")
                 };
-                Holder::Process(
-                    process::inspect(pid).filter(|process| process.run != Run::Dead).ok_or_else(missing)?.id,
-                )
+                let id = process::inspect(pid).filter(|process| process.run != Run::Dead).ok_or_else(missing)?.id;
+                if !state.watched.contains(&id) {
+                    self.check_descriptors(state, 1)?;
+                }
+                Holder::Process(id)
             }
         };
         self.watch_holder(state, &holder);

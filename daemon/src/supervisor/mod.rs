@@ -7,6 +7,7 @@ mod attach;
 mod audit;
 mod coverage;
 mod create;
+mod descriptors;
 mod events;
 mod freezer;
 mod gate;
@@ -50,6 +51,7 @@ use termd_proto::{Error, Paths, Result};
 use tokio::sync::{Notify, mpsc, watch};
 
 pub use attach::{AttachInput, Attachment};
+pub use descriptors::Claim;
 pub use lease::HolderName;
 pub use list::ListFilter;
 pub use logs::LogQuery;
@@ -95,6 +97,7 @@ pub struct Supervisor {
     state: Mutex<State>,
     /// Held while processes are being frozen or thawed, so that a stop and a pause never interleave their signals.
     freezer: tokio::sync::Mutex<()>,
+    held: descriptors::Held,
     ports: Arc<Mutex<PortMap>>,
     /// Something ended, so retention may have work.
     untidy: Notify,

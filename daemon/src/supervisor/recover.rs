@@ -50,6 +50,7 @@ impl Supervisor {
             settings,
             state: Mutex::new(state),
             freezer: Default::default(),
+            held: Default::default(),
             ports: Arc::default(),
             untidy: Notify::new(),
             stirred: Notify::new(),
