@@ -74,11 +74,9 @@ pub struct OwnThread {
 
 impl OwnThread {
     pub fn id(&self, client: &Client) -> Result<String> {
-        Ok(self
-            .thread
-            .clone()
-            .or(client.thread())
-            .ok_or_else(|| Error::invalid("say which thread").hint("give --thread T"))?)
+        Ok(self.thread.clone().or(client.thread()).ok_or_else(|| {
+            Error::invalid("say which thread").hint("give --thread T; `termctl thread ls` lists them")
+        })?)
     }
 }
 

@@ -67,7 +67,8 @@ fn launch(options: &Options) -> Result<u8> {
         return escape(options, &terminal, program);
     }
 
-    let settings = Settings { paths, config, containment, cgroups, keeper, open_files: process::raise_open_files() };
+    let settings =
+        Settings { paths, config, containment, cgroups, keeper, open_files: process::limits::raise_open_files() };
     if !options.detach {
         let running = || Error::refused("a daemon is already running").hint("`termctl daemon stop` ends it");
         return run(settings, || {})?.then_some(0).ok_or_else(running);

@@ -97,3 +97,14 @@ fn run_attach_passes_input_output_and_status_through_pipes() {
     w.fails(127, "run --attach -- no-such-program");
     w.fails(125, "run --attach --cwd $D/nowhere -- true");
 }
+
+#[test]
+fn an_unfinished_line_is_still_counted_after_a_restart() {
+    let w = World::new();
+    let (id, half) = (w.sh("--ready-text ready", "stty -echo; echo ready; head -1 | wc -c"), "x".repeat(3000));
+    w.ok(&format!("send {id} {half}"));
+    w.crash();
+    w.fails(6, &format!("send {id} {half} --enter"));
+    w.ok(&format!("send {id} '' --enter"));
+    w.printed(&id, "3001");
+}

@@ -102,3 +102,11 @@ fn the_total_log_limit_costs_the_oldest_ended_logs() {
     assert_eq!(w.json(&format!("logs {old}"))["dropped_bytes"], 58_894);
     assert!(w.ok(&format!("logs {new}")).ends_with("10000"));
 }
+
+#[test]
+fn escapes_after_the_last_line_do_not_count_towards_a_tail() {
+    let w = World::new();
+    let id = w.sh("", r"printf 'a\nb\nc\n\033[0m'");
+    w.ok(&format!("wait {id}"));
+    assert_eq!(w.ok(&format!("logs {id} --tail 2")), "b\nc");
+}

@@ -205,13 +205,42 @@ fn termds_own_timeouts_stand_still_while_paused() {
 }
 
 #[test]
-fn a_new_pause_freezes_what_somebody_else_continued() {
+fn what_somebody_else_continues_is_frozen_again() {
     let w = World::new();
-    let pid = w.pid(&w.idle(""));
+    let command = w.pid(&w.sh("", "$D/nap 600; true"));
+    let child = w.until_naps(1)[0].pid;
     w.ok("pause --all");
-    procs::signal(pid, Signal::SIGCONT);
+    procs::signal(child, Signal::SIGCONT);
     w.ok("pause --all");
-    assert!(procs::is_frozen(pid));
+    assert!(procs::is_frozen(child));
+    procs::signal(command, Signal::SIGCONT);
+    until("the command to be frozen again", || procs::is_frozen(command));
+}
+
+#[test]
+fn a_pause_holds_when_the_keeper_is_killed() {
+    let w = World::new();
+    let id = w.sh("", "trap '' HUP; exec $D/nap 600");
+    let nap = w.until_naps(1).remove(0);
+    let token = w.ok(&format!("pause {id}"));
+    procs::signal(nap.parent, Signal::SIGKILL);
+    until("the keeper to be gone", || procs::is_gone(nap.parent));
+    until("the command to be frozen again", || procs::is_frozen(nap.pid));
+    w.ok(&format!("resume {token}"));
+    assert!(!procs::is_frozen(nap.pid) && w.state(&id) == "lingering");
+}
+
+#[test]
+fn a_timeout_runs_again_for_what_a_stop_spares_of_a_paused_terminal() {
+    let w = World::new();
+    let id =
+        w.sh("--timeout 2s", "trap 'while [ ! -e $D/go ]; do sleep 0.1; done; exit' TERM; setsid $D/nap 600 & wait");
+    w.until_naps(1);
+    let token = w.ok(&format!("pause {id}"));
+    w.ok(&format!("stop {id} --spare nap --no-wait"));
+    w.ok(&format!("resume {token}"));
+    w.write("go", "");
+    w.until_naps(0);
 }
 
 #[test]
@@ -220,6 +249,8 @@ fn a_pause_that_would_freeze_its_own_holder_is_refused() {
     let id = w.sh("", "termctl pause $TERMD_TERMINAL -- true");
     w.exits(125, &format!("wait {id}"));
     w.printed(&id, "would be frozen with it");
+    let inside = w.pid(&w.idle("--thread t"));
+    assert!(w.fails(6, &format!("pause --thread t --owner-pid {inside}")).contains("would be frozen with it"));
 }
 
 #[test]

@@ -116,3 +116,22 @@ fn an_upgrade_in_place_keeps_the_same_processes() {
     w.ok(&format!("wait {old}"));
     assert_eq!(w.ok(&format!("logs {old}")), "still-here\nstill-here");
 }
+
+#[test]
+fn a_stop_that_is_repeated_after_a_crash_reports_all_its_terminals_and_is_audited_once() {
+    let w = World::new();
+    let ids = [w.idle("--thread k"), w.sh("--thread k --ready-text deaf", "trap '' TERM; echo deaf; $D/nap 600")];
+    let mut stop = w.background("--json stop --thread k --grace 10m");
+    w.reaches(&ids[0], "stopped");
+    w.crash();
+    let later = w.idle("--thread k");
+    assert!(stop.is_waiting());
+    w.ok(&format!("stop --force {}", ids[1]));
+    let outcomes = serde_json::from_str::<serde_json::Value>(&stop.output()).unwrap()["outcomes"].take();
+    assert_eq!(each(&outcomes, "terminal_id"), ids);
+    assert_eq!(each(&outcomes, "result"), ["graceful", "forced"]);
+    assert_eq!(
+        (w.state(&later), each(&w.json(&format!("audit {}", ids[0]))["entries"], "action").len()),
+        ("running".into(), 1)
+    );
+}

@@ -124,3 +124,11 @@ fn a_listing_says_whose_each_terminal_is() {
     "#);
     assert!(w.json("ls --long web")["terminals"][0]["memory_bytes"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn a_subfolder_does_not_pause_a_workspace_that_has_only_threads() {
+    let w = World::new();
+    w.write("plain/sub/file", "");
+    w.ok("thread new t --workspace $D/plain");
+    assert!(w.fails(2, "pause --workspace $D/plain/sub").ends_with("/plain\n"));
+}

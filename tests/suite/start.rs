@@ -167,3 +167,29 @@ fn limits_are_refused_with_the_limit() {
     (1..64).for_each(|depth| drop(w.ok(&format!("thread new t{depth} --parent t{}", depth - 1))));
     assert!(w.fails(6, "thread new t64 --parent t63").contains("limit of 64"));
 }
+
+#[test]
+fn a_child_gets_the_callers_limits_and_niceness_and_not_the_daemons() {
+    let w = World::new();
+    w.shell("ulimit -St 600; termctl daemon start");
+    let show = "sh -c 'nice; ulimit -St; ulimit -Ss'";
+    let [direct, through_termd] = ["", "termctl run --attach --"]
+        .map(|prefix| w.shell(&format!("ulimit -Ss 2048; nice -n 3 {prefix} {show}")).out);
+    assert!(direct.ends_with("\n2048\n"), "{direct}");
+    assert_eq!(through_termd.replace('\r', ""), direct);
+}
+
+#[test]
+fn readiness_ends_when_the_command_fails_even_if_a_child_lingers() {
+    let w = World::new();
+    let failed = w.fails(1, "run --ready-text up --ready-timeout 1h -- sh -c '$D/nap 600 & echo boom; exit 3'");
+    assert!(failed.contains("(3)") && failed.contains("boom"), "{failed}");
+}
+
+#[test]
+fn no_queue_refuses_to_reuse_a_terminal_that_is_held() {
+    let w = World::new();
+    w.ok("pause --all");
+    w.idle("--name web");
+    w.fails(6, "run --name web --reuse --no-queue -- $D/nap 600");
+}

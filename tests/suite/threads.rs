@@ -185,3 +185,30 @@ fn closing_ends_the_tree_and_is_audited_for_each_thread() {
         (&json!("closed"), &json!(["network"]), &json!("t"))
     );
 }
+
+#[test]
+fn a_terminal_started_for_a_subagent_is_an_effect_of_the_callers_turn() {
+    let mut w = World::new();
+    w.ok("thread new main");
+    w.ok("turn begin --thread main delegate");
+    w.env.insert("TERMD_THREAD", "main".into());
+    let id = w.idle("--thread helper");
+    let reply = w.json("turn interrupt");
+    assert_eq!((&reply["restored"], each(&reply["effects"], "terminal_id")), (&json!(null), vec![json!(id)]));
+    assert_eq!((&reply["effects"][0]["still_running"], w.naps().len()), (&json!(true), 1));
+}
+
+#[test]
+fn search_finds_words_that_have_no_spaces_or_no_letters() {
+    let w = World::new();
+    w.ok("thread new t");
+    for prompt in ["请修复登录页面的错误", "what is ??? here", "login"] {
+        w.ok(&format!("turn begin --thread t {}", quote(prompt)));
+        w.ok("turn end --thread t");
+    }
+    let found =
+        |words: &str| each(&w.json(&format!("turn ls --thread t --search {}", quote(words)))["turns"], "prompt");
+    assert_eq!(found("登录"), ["请修复登录页面的错误"]);
+    assert_eq!(found("HERE ???"), ["what is ??? here"]);
+    assert_eq!(found("login ???").len(), 0);
+}

@@ -118,6 +118,7 @@ pub async fn until_ready(
         text,
         port: port.map(Into::into),
         timeout_skips_pauses: true,
+        stop_at_failure: true,
         ..Default::default()
     };
     let (problem, code) = match wait::wait(client, request, Some(timeout)).await {

@@ -8,7 +8,7 @@ use termd_proto::text::{count, fit};
 use termd_proto::v1::{Fate, KillTreeRequest, StopRequest};
 
 use crate::args::{self, Scope};
-use crate::client::Client;
+use crate::client::{Client, request_id};
 use crate::failure::Result;
 use crate::render::{self, interventions};
 
@@ -58,6 +58,7 @@ impl Stop {
             dry_run,
             no_wait,
             no_default_spare,
+            request_id: request_id(),
         };
         let mut progress = ProgressLine(false);
         let reply = tokio::select! {

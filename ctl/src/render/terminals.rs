@@ -13,6 +13,7 @@ pub fn state(terminal: &Terminal) -> String {
     let exit = terminal.exit_signal.clone().or(terminal.exit_code.map(|code| code.to_string()));
     match (terminal.state(), terminal.end_reason(), exit) {
         (TerminalState::Exited, _, Some(exit)) => format!("exited ({exit})"),
+        (TerminalState::Lingering, _, Some(exit)) if exit != "0" => format!("lingering ({exit})"),
         (TerminalState::Stopped, reason, _) if reason != EndReason::Stop => format!("stopped ({})", word(reason)),
         (TerminalState::Unspecified, ..) => "unknown".into(),
         (state, ..) => word(state),

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
-use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Message, Order, Report, Spec, VERSION};
+use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
 use crate::spawn::{self, Failure, at};
 use crate::tty::Tty;
 use crate::{STATUS_FILE, log, signals};
@@ -33,6 +33,7 @@ struct Keeper {
     buffer: Box<[MaybeUninit<u8>]>,
     /// The command, until it is started.
     held: Option<Spec>,
+    limits: Option<Limits>,
     subreaper: bool,
     report: Report,
     clients: Vec<Client>,
@@ -87,6 +88,7 @@ impl Keeper {
             buffer: Box::new_uninit_slice(BATCH),
             subreaper: spec.subreaper,
             held: Some(spec),
+            limits: None,
             report,
             clients: Vec::new(),
         })
@@ -129,6 +131,7 @@ impl Keeper {
     fn obey(&mut self, client: usize, order: Order) {
         match order {
             Order::Prepare(_) => {}
+            Order::Limit(limits) => self.limits = Some(limits),
             Order::Go => self.start(),
             Order::Watch { offset } => self.clients[client].watching = Some(offset),
             Order::Answer { offset, bytes } => {
@@ -148,7 +151,7 @@ impl Keeper {
 
     fn start(&mut self) {
         let Some(spec) = self.held.take() else { return };
-        match spawn::command(&spec, &self.tty) {
+        match spawn::command(&spec, self.limits.take(), &self.tty) {
             Ok(pid) => {
                 self.report.command_pid = pid.as_raw_pid() as u64;
                 self.report.started_at = now();
@@ -183,7 +186,11 @@ impl Keeper {
     }
 
     fn drain(&mut self) {
-        let _ = (0..FINAL_BATCHES).all(|_| self.copy_output(0));
+        for _ in 0..FINAL_BATCHES {
+            if !self.copy_output(0) {
+                break;
+            }
+        }
     }
 
     fn reap(&mut self) {

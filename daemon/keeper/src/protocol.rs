@@ -37,6 +37,21 @@ pub struct Spec {
     pub subreaper: bool,
 }
 
+/// The caller's niceness and resource limits, for the command.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub nice: i32,
+    pub resources: Vec<Limit>,
+}
+
+/// One resource limit, in the kernel's numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limit {
+    pub resource: u64,
+    pub soft: u64,
+    pub hard: u64,
+}
+
 /// From the daemon to a keeper.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -55,6 +70,8 @@ pub enum Order {
     /// Comes with the descriptor of a window that shows the log up to this offset. Write the next output there too,
     /// if it begins at that offset and [is an echo](crate::echo::is_echo). Either way, answer with [`Echoed`].
     Echo { offset: u64 },
+    /// Give the command these when it starts, as far as that is allowed.
+    Limit(Limits),
 }
 
 /// From a keeper to the daemon: it has written so many bytes to the window, and let go of it.
@@ -135,6 +152,11 @@ impl Message for Order {
             Self::Release => Frame::new(5),
             Self::SpawnOutside(program) => Frame::new(6).program(program),
             Self::Echo { offset } => Frame::new(7).numbers([*offset]),
+            Self::Limit(Limits { nice, resources }) => {
+                resources.iter().fold(Frame::new(8).numbers([*nice as u64, resources.len() as u64]), |frame, limit| {
+                    frame.numbers([limit.resource, limit.soft, limit.hard])
+                })
+            }
         }
         .finish()
     }
@@ -158,6 +180,7 @@ impl Message for Order {
             5 => Self::Release,
             6 => Self::SpawnOutside(fields.program()?),
             7 => Self::Echo { offset: fields.number()? },
+            8 => Self::Limit(fields.limits()?),
             _ => return Ok(None),
         }))
     }
@@ -261,6 +284,12 @@ impl Fields<'_> {
 
     fn list(&mut self) -> Result<Vec<Vec<u8>>, Malformed> {
         (0..self.number()?).map(|_| self.bytes()).collect()
+    }
+
+    fn limits(&mut self) -> Result<Limits, Malformed> {
+        let (nice, count) = (self.number()? as i32, self.number()?);
+        let limit = |_| Ok(Limit { resource: self.number()?, soft: self.number()?, hard: self.number()? });
+        Ok(Limits { nice, resources: (0..count).map(limit).collect::<Result<_, _>>()? })
     }
 
     fn program(&mut self) -> Result<Program, Malformed> {

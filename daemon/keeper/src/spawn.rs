@@ -9,7 +9,7 @@ use rustix::fs::Mode;
 use rustix::process::{self, Pid, Resource};
 use rustix::stdio;
 
-use crate::protocol::{FAILED_CWD, FAILED_EXEC, FAILED_FORK, FAILED_PTY, Program, Spec};
+use crate::protocol::{FAILED_CWD, FAILED_EXEC, FAILED_FORK, FAILED_PTY, Limit, Limits, Program, Spec};
 use crate::signals;
 use crate::tty::Tty;
 
@@ -25,7 +25,7 @@ pub fn at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
 }
 
 /// Runs the command as the pty's foreground process group, and returns once it has been executed.
-pub fn command(spec: &Spec, tty: &Tty) -> Result<Pid, Failure> {
+pub fn command(spec: &Spec, limits: Option<Limits>, tty: &Tty) -> Result<Pid, Failure> {
     let (mut failures, mut failure_sink) = io::pipe().map_err(at(FAILED_FORK))?;
     let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
     let (child, cgroup_to_join) = match cgroup.and_then(fork_into) {
@@ -33,7 +33,7 @@ pub fn command(spec: &Spec, tty: &Tty) -> Result<Pid, Failure> {
         None => (fork().map_err(at(FAILED_FORK))?, cgroup),
     };
     let Some(pid) = child else {
-        let Err(failure) = become_command(spec, tty, cgroup_to_join);
+        let Err(failure) = become_command(spec, limits, tty, cgroup_to_join);
         let _ = failure_sink.write_all(&[failure.step as u8, failure.errno as u8]);
         exit_child()
     };
@@ -46,7 +46,12 @@ pub fn command(spec: &Spec, tty: &Tty) -> Result<Pid, Failure> {
     Err(Failure { step: failure[0].into(), errno: failure[1].into() })
 }
 
-fn become_command(spec: &Spec, tty: &Tty, cgroup: Option<&Path>) -> Result<std::convert::Infallible, Failure> {
+fn become_command(
+    spec: &Spec,
+    limits: Option<Limits>,
+    tty: &Tty,
+    cgroup: Option<&Path>,
+) -> Result<std::convert::Infallible, Failure> {
     if let Some(cgroup) = cgroup {
         std::fs::write(cgroup.join("cgroup.procs"), "0").map_err(at(FAILED_FORK))?;
     }
@@ -60,7 +65,26 @@ fn become_command(spec: &Spec, tty: &Tty, cgroup: Option<&Path>) -> Result<std::
     let mut limit = process::getrlimit(Resource::Nofile);
     limit.current = Some(spec.open_files.min(limit.maximum.unwrap_or(u64::MAX)));
     let _ = process::setrlimit(Resource::Nofile, limit);
+    if let Some(limits) = limits {
+        take_on(&limits);
+    }
     Err(at(FAILED_EXEC)(exec(&spec.program)))
+}
+
+/// Only a privileged process may raise its priority or a hard limit; any other comes as near as it may.
+fn take_on(limits: &Limits) {
+    let _ = process::setpriority_process(None, limits.nice);
+    for &Limit { resource, soft, hard } in &limits.resources {
+        let wanted = libc::rlimit { rlim_cur: soft as _, rlim_max: hard as _ };
+        let mut allowed = wanted;
+        // SAFETY: each call gets a valid rlimit, and an unknown resource just fails.
+        unsafe {
+            if libc::setrlimit(resource as _, &wanted) != 0 && libc::getrlimit(resource as _, &mut allowed) == 0 {
+                allowed.rlim_cur = wanted.rlim_cur.min(allowed.rlim_max);
+                libc::setrlimit(resource as _, &allowed);
+            }
+        }
+    }
 }
 
 /// Starts a program that is not the keeper's child, and so belongs to no terminal.

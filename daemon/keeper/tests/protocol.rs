@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use termd_keeper::protocol::{Echoed, Message, Order, Program, Report, Spec};
+use termd_keeper::protocol::{Echoed, Limit, Limits, Message, Order, Program, Report, Spec};
 
 /// A frame, built without the code under test.
 fn frame(kind: u32, fields: &[&[u8]]) -> Vec<u8> {
@@ -66,7 +66,11 @@ fn a_version_1_report_is_read_and_what_a_later_version_adds_is_skipped() {
 }
 
 #[test]
-fn an_echo_is_as_version_2_keepers_speak_it() {
+fn what_version_2_adds_is_as_its_keepers_speak_it() {
+    let limits = Limits { nice: -1, resources: vec![Limit { resource: 3, soft: 4, hard: 5 }] };
+    let mut bytes = frame(8, &[&numbers(&[u64::MAX, 1, 3, 4, 5])]);
+    assert_eq!(Order::Limit(limits.clone()).encode(), bytes);
+    assert_eq!(Order::take(&mut bytes), Ok(Some(Order::Limit(limits))));
     assert_eq!(Order::Echo { offset: 7 }.encode(), frame(7, &[&numbers(&[7])]));
     let mut answers = [Report::default().encode(), frame(2, &[&numbers(&[3])])].concat();
     assert_eq!(Echoed::take(&mut answers), Ok(Some(Echoed { length: 3 })));
@@ -77,7 +81,7 @@ proptest! {
 
     #[test]
     fn any_frame_is_refused_or_read_as_something_that_encodes_again(
-        kind in 0..8u32,
+        kind in 0..10u32,
         fields in prop::collection::vec(prop_oneof![4 => 0..3u64, 2 => Just(8), 1 => any::<u64>()], 0..24),
         cut in 0..4usize,
     ) {

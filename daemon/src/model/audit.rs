@@ -41,10 +41,21 @@ pub struct Entry {
     pub result: Option<String>,
     pub reason: Option<String>,
     pub token: Option<Token>,
+    pub request_id: Option<String>,
 }
 
 impl Entry {
     pub fn new(action: Action, actor: Actor, scope: Option<Scope>) -> Self {
-        Self { action, at: Moment::now(), actor, scope, terminals: Vec::new(), result: None, reason: None, token: None }
+        Self {
+            action,
+            at: Moment::now(),
+            actor,
+            scope,
+            terminals: Vec::new(),
+            result: None,
+            reason: None,
+            token: None,
+            request_id: None,
+        }
     }
 }

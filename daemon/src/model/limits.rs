@@ -47,6 +47,10 @@ pub const INPUT: Limit = Limit(3 << 20, "bytes");
 pub const PROMPT: Limit = Limit(1 << 20, "bytes");
 /// Notes, questions and answers.
 pub const NOTE: Limit = Limit(256 << 10, "bytes");
+/// The most columns of a last line or a question that a listing carries.
+pub const PREVIEW_WIDTH: usize = 200;
+/// How many candidates an error names. It travels in HTTP/2 trailers.
+pub const LISTED: usize = 12;
 /// A screen model takes 48 bytes a cell.
 pub const MAX_SIDE: u32 = 1000;
 

@@ -43,6 +43,12 @@ pub struct Terminal {
     /// Whether the kernel confirmed its end.
     #[serde(default)]
     pub verified: bool,
+    /// Whether a stop had to kill any of its processes.
+    #[serde(default)]
+    pub forced: bool,
+    /// About how many bytes of an unfinished line its tty holds.
+    #[serde(default)]
+    pub open_line: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,6 +178,17 @@ impl Life {
     pub fn command_is_over(self) -> bool {
         matches!(self, Self::Lingering { .. } | Self::Ended { .. })
     }
+
+    /// Whether the command went wrong by itself, rather than succeed or be stopped.
+    pub fn is_failure(self) -> bool {
+        match self {
+            Self::Held | Self::Running | Self::Lingering { exit: None } => false,
+            Self::Lingering { exit } | Self::Ended { exit, reason: EndReason::Exit | EndReason::Lost, .. } => {
+                exit != Some(Exit::Code(0))
+            }
+            Self::Ended { .. } => false,
+        }
+    }
 }
 
 impl Terminal {
@@ -193,6 +210,16 @@ impl Terminal {
 
     pub fn command_line(&self) -> String {
         self.command.iter().map(OsText::lossy).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The file name of what it runs.
+    pub fn program(&self) -> String {
+        self.command.first().and_then(|program| program.path().file_name()).unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// What a later terminal that does the same job has in common with it: the place, and the name or else the command.
+    pub fn role(&self) -> (OsText, String) {
+        (self.workspace.clone(), self.name.clone().unwrap_or_else(|| self.command_line()))
     }
 }
 

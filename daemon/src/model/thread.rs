@@ -1,9 +1,11 @@
 //! Threads and the questions that they ask.
 
 use serde::{Deserialize, Serialize};
+use termd_proto::text::fit;
 use termd_proto::v1::ThreadStatus;
 
 use super::ids::{QuestionId, ThreadId};
+use super::limits::PREVIEW_WIDTH;
 use super::time::Moment;
 use super::{Holder, OsText};
 
@@ -65,6 +67,13 @@ pub struct Question {
     pub in_agent: bool,
     pub request_id: Option<String>,
     pub standing: Standing,
+}
+
+impl Question {
+    /// With no more of its text than a listing shows.
+    pub fn shortened(self) -> Self {
+        Self { text: fit(&self.text, PREVIEW_WIDTH), ..self }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,8 @@ use termd_proto::v1::{NoteKind, TurnState};
 
 use super::Holder;
 use super::ids::{TerminalId, ThreadId, TurnId};
+use super::limits::PREVIEW_WIDTH;
 use super::time::Moment;
-
-/// The widest preview of a terminal or a thread, in columns.
-const PREVIEW_WIDTH: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Turn {

@@ -1,5 +1,6 @@
 //! Output as plain text: LF line ends, no escapes, and only the last of a line's redraws.
 
+use std::ops::Range;
 use std::path::Path;
 
 use super::log::Cursor;
@@ -111,14 +112,18 @@ impl Line {
     }
 }
 
-/// The last line before `end` that is not blank.
-pub fn last_line(folder: &Path, end: Offset) -> Option<String> {
-    let mut cursor = Cursor::new(folder, end.minus(PREVIEW_WINDOW));
-    let (mut plain, mut text) = (Plain::default(), String::new());
-    while let Some(piece) = cursor.read(end) {
+/// A part of the log as plain text.
+pub fn text(folder: &Path, part: Range<Offset>) -> String {
+    let (mut cursor, mut plain, mut text) = (Cursor::new(folder, part.start), Plain::default(), String::new());
+    while let Some(piece) = cursor.read(part.end) {
         plain.feed(&piece.bytes, &mut text);
     }
-    preview(&(text + &plain.unfinished()))
+    text + &plain.unfinished()
+}
+
+/// The last line before `end` that is not blank.
+pub fn last_line(folder: &Path, end: Offset) -> Option<String> {
+    preview(&text(folder, end.minus(PREVIEW_WINDOW)..end))
 }
 
 #[cfg(test)]

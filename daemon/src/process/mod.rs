@@ -7,6 +7,7 @@ pub mod echo;
 pub mod freeze;
 mod group;
 pub mod keeper;
+pub mod limits;
 pub mod ports;
 pub mod program;
 pub mod pty;
@@ -108,16 +109,6 @@ pub fn ancestry(pid: i32) -> impl Iterator<Item = Process> {
 
 pub fn own_pid() -> i32 {
     std::process::id() as i32
-}
-
-/// The daemon's present soft limit on descriptors, after raising it as far as it goes.
-pub fn raise_open_files() -> u64 {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // macOS refuses more than OPEN_MAX, whatever the hard limit says.
-    let raise = |wanted: u64| setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
-    let _ = raise(maximum.unwrap_or(u64::MAX).min(1 << 20)) || raise(10_240);
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
 fn pollable(fd: OwnedFd, interest: Interest) -> std::io::Result<AsyncFd<OwnedFd>> {

@@ -26,7 +26,7 @@ pub fn check_cwd(cwd: &OsText) -> Result<()> {
 
 /// What to execute for `command`, as a shell in `cwd` with this PATH would. The environment is left empty.
 pub fn resolve(command: &[OsText], cwd: &Path, path: Option<&OsText>) -> Result<Program> {
-    let name = command.first().ok_or_else(|| Error::invalid("the command is empty"))?;
+    let name = command.first().ok_or_else(|| Error::invalid("the command is empty").hint("name a program"))?;
     let cannot = |problem: &str, hint: String| {
         Error::new(ErrorReason::CannotExecute, format!("cannot execute {name}: {problem}; nothing was started"))
             .hint(hint)
@@ -40,16 +40,11 @@ pub fn resolve(command: &[OsText], cwd: &Path, path: Option<&OsText>) -> Result<
     let Some(file) = candidates.iter().find(|file| may_execute(file) && file.is_file()) else {
         return Err(match candidates.iter().find(|file| file.is_file() || name.0.contains(&b'/') && file.exists()) {
             Some(file) if file.is_dir() => cannot("it is a folder", "name a program".into()),
-            Some(file) => cannot("the file is not executable", format!("chmod +x {}", file.display())),
-            None => Error::new(
-                ErrorReason::ProgramNotFound,
-                format!("no program \"{name}\" was found; nothing was started"),
-            )
-            .hint(if name.0.contains(&b' ') {
-                "give each argument as a word of its own, or run a command line with: sh -c '…'"
-            } else {
-                "check the spelling and your PATH"
-            }),
+            Some(file) => cannot(
+                "the file is not executable",
+                format!("chmod +x {}", file.components().collect::<PathBuf>().display()),
+            ),
+            None => not_found(name, &command[1..], cwd),
         });
     };
 
@@ -74,6 +69,21 @@ pub fn resolve(command: &[OsText], cwd: &Path, path: Option<&OsText>) -> Result<
         arguments.splice(..1, [b"sh".to_vec(), std::mem::replace(&mut path, b"/bin/sh".into())]);
     }
     Ok(Program { path, arguments, environment: Vec::new() })
+}
+
+fn not_found(name: &OsText, arguments: &[OsText], cwd: &Path) -> Error {
+    let hint = if name.0.contains(&b' ') {
+        "give each argument as a word of its own, or run a command line with: sh -c '…'".into()
+    } else if name.0.contains(&b'=') {
+        "a variable is set with --env NAME=VALUE".into()
+    } else if cwd.join(name.path()).is_file() {
+        format!("for the file in that folder, write ./{name}")
+    } else if arguments.first().is_some_and(|word| word.0 == b"--") {
+        format!("a terminal is named with --name {name}")
+    } else {
+        "check the spelling and your PATH".to_owned()
+    };
+    Error::new(ErrorReason::ProgramNotFound, format!("no program \"{name}\" was found; nothing was started")).hint(hint)
 }
 
 fn may_execute(path: &Path) -> bool {

@@ -49,7 +49,7 @@ impl TerminalService for Api {
             request_id: parse::request_id(r.request_id)?,
             inheritance: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
         };
-        reply(StartResponse { terminal: Some(detached(self.0.start(parse::caller(peer, r.caller)?, order)).await?) })
+        reply(detached(self.0.start(parse::caller(peer, r.caller)?, order)).await?)
     }
 
     async fn restart(&self, request: Request<RestartRequest>) -> Reply<RestartResponse> {
@@ -63,8 +63,13 @@ impl TerminalService for Api {
     async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
         let (r, peer) = parse::open(request);
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
-        let filter =
-            ListFilter { scope, labels: r.labels, include_ended: r.include_ended, include_usage: r.include_usage };
+        let filter = ListFilter {
+            scope,
+            labels: r.labels,
+            include_ended: r.include_ended,
+            include_usage: r.include_usage,
+            include_notices: r.include_notices,
+        };
         reply(self.0.list(&parse::caller(peer, r.caller)?, filter, parse::page(r.page)?).await?)
     }
 
@@ -92,6 +97,7 @@ impl TerminalService for Api {
             force: r.force,
             spare: parse::list("spared program", r.spare)?,
             no_default_spare: r.no_default_spare,
+            request_id: parse::request_id(r.request_id)?,
             ..StopOrder::default()
         };
         let mode = match (r.dry_run, r.no_wait) {
@@ -149,6 +155,7 @@ impl TerminalService for Api {
             idle: parse::duration(r.idle)?,
             timeout: parse::duration(r.timeout)?,
             timeout_skips_pauses: r.timeout_skips_pauses,
+            stop_at_failure: r.stop_at_failure,
         };
         let _claim = self.0.claim_call(READING)?;
         reply(self.0.wait(&parse::caller(peer, r.caller)?, &r.terminal, conditions).await?)

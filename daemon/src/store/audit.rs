@@ -27,6 +27,10 @@ impl Subject {
     pub fn workspace(path: &OsText) -> Self {
         Self(format!("workspace:{}", path.0.escape_ascii()))
     }
+
+    pub fn request(id: &str) -> Self {
+        Self(format!("request:{id}"))
+    }
 }
 
 fn numbered(row: &Row<'_>) -> rusqlite::Result<(EntryId, Entry)> {

@@ -75,6 +75,11 @@ impl Store {
         self.all(sql, params![thread, most as i64], record)
     }
 
+    pub fn latest_ended(&self, since: Moment, most: usize) -> Result<Vec<Terminal>> {
+        let sql = "SELECT record FROM terminals WHERE ended_at > ? ORDER BY ended_at DESC LIMIT ?";
+        self.all(sql, params![since, most as i64], record)
+    }
+
     /// Every ended terminal, the latest first, with when it ended and how much it printed.
     pub fn ended_terminals(&self) -> Result<Vec<(TerminalId, Moment, i64)>> {
         let sql = "SELECT id, ended_at, log_end FROM terminals WHERE ended_at NOT NULL ORDER BY ended_at DESC";

@@ -1,5 +1,7 @@
 //! The thread tree, and each workspace's active thread.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Row, params};
 use termd_proto::Result;
 
@@ -72,6 +74,19 @@ impl Store {
         let sql = "SELECT * FROM threads WHERE sequence > ?1 AND (?2 IS NULL OR workspace = ?2) AND (?3 OR NOT closed)
                    ORDER BY sequence LIMIT ?4";
         self.all(sql, params![after, workspace, closed, most as i64], |row: &Row<'_>| Ok((row.get(0)?, thread(row)?)))
+    }
+
+    pub fn newest_threads(&self, most: usize) -> Result<Vec<Thread>> {
+        self.all("SELECT * FROM threads ORDER BY sequence DESC LIMIT ?", [most as i64], thread)
+    }
+
+    /// Those of these threads that exist, in order of creation.
+    pub fn threads_among(&self, ids: &BTreeSet<ThreadId>) -> Result<Vec<Thread>> {
+        self.all(
+            "SELECT * FROM threads WHERE id IN (SELECT value FROM json_each(?)) ORDER BY sequence",
+            [Json(ids)],
+            thread,
+        )
     }
 
     pub fn has_threads_in(&self, workspace: &OsText) -> Result<bool> {

@@ -3,6 +3,7 @@
 use rusqlite::{Row, params};
 use termd_proto::Result;
 use termd_proto::v1::{NoteKind, TurnState};
+use unicode_width::UnicodeWidthChar;
 
 use super::{Json, Store, first};
 use crate::model::Holder;
@@ -24,10 +25,15 @@ fn turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
     })
 }
 
-/// The user's words as an FTS5 query in which each is only text.
-fn literal_query(words: &str) -> String {
-    let quoted = words.split(|c: char| c.is_whitespace() || c == '\0').filter(|word| !word.is_empty());
-    quoted.map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect::<Vec<_>>().join(" ")
+/// The user's words as an FTS5 query in which each is only text, and apart from it those that the index cannot find:
+/// it holds no punctuation, and takes a whole sentence of Chinese or Japanese for one word.
+fn split_search(words: &str) -> (String, Vec<&str>) {
+    let is_wide = |letter: char| UnicodeWidthChar::width(letter) == Some(2);
+    let (indexed, literal): (Vec<_>, _) = (words.split(|letter: char| letter.is_whitespace() || letter == '\0'))
+        .filter(|word| !word.is_empty())
+        .partition(|word| word.contains(char::is_alphanumeric) && !word.contains(is_wide));
+    let quoted: Vec<_> = indexed.iter().map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
+    (quoted.join(" "), literal)
 }
 
 impl Store {
@@ -101,14 +107,13 @@ impl Store {
 
     /// The ids of a thread's turns after `after`, in order; with `words`, of those that hold them all.
     pub fn find_turns(&self, thread: &ThreadId, after: i64, undone: bool, words: Option<&str>) -> Result<Vec<TurnId>> {
-        let all = "SELECT id FROM turns WHERE thread_id = ?1 AND id > ?2 AND (?3 OR undone = 0)";
-        match words.map(literal_query).filter(|query| !query.is_empty()) {
-            None => self.all(&format!("{all} ORDER BY id"), params![thread, after, undone], first),
-            Some(query) => {
-                let sql = format!("{all} AND id IN (SELECT rowid FROM turn_text WHERE turn_text MATCH ?4) ORDER BY id");
-                self.all(&sql, params![thread, after, undone, query], first)
-            }
-        }
+        let (query, literal) = split_search(words.unwrap_or_default());
+        let sql = "SELECT id FROM turns WHERE thread_id = ?1 AND id > ?2 AND (?3 OR undone = 0)
+                   AND (?4 = '' OR id IN (SELECT rowid FROM turn_text WHERE turn_text MATCH ?4))
+                   AND NOT EXISTS (SELECT 1 FROM json_each(?5) AS word
+                       WHERE instr((SELECT text FROM turn_text WHERE rowid = turns.id), word.value) = 0)
+                   ORDER BY id";
+        self.all(sql, params![thread, after, undone, query, Json(literal)], first)
     }
 
     pub fn add_note(&self, turn: TurnId, note: &Note) -> Result<()> {

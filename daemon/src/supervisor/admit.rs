@@ -11,6 +11,7 @@ use super::start::Plan;
 use super::start::Predecessor;
 use super::stop::{StopOrder, Stopping};
 use super::{Caller, State, Supervisor};
+use crate::model::pause::Pause;
 use crate::model::pause::{Place, Scope};
 use crate::model::terminal::Terminal;
 use crate::model::{Holder, limits};
@@ -42,11 +43,14 @@ impl Supervisor {
             let same_command = rival.record.command == record.command;
             match plan.on_name_conflict {
                 NameConflict::Reuse if same_command && rival.record.stop.is_none() => {
+                    if let Some(pause) = state.pauses_of(&rival.record).first().filter(|_| plan.no_queue) {
+                        return Err(not_queued(pause));
+                    }
                     return Ok(Admission::Existing(rival.handle.clone()));
                 }
                 NameConflict::Reuse if same_command => {}
                 NameConflict::Replace if rival.record.thread == record.thread => {}
-                conflict => return Err(name_in_use(&rival.record, conflict)),
+                conflict => return Err(name_in_use(&rival.record, record, conflict)),
             }
             plan.predecessor = Some(Predecessor { id: rival.record.id.clone(), restarted: false, stopped: false });
         }
@@ -98,10 +102,7 @@ impl Supervisor {
         // A pause of the old terminal passes to its successor; being skipped by one does not.
         let place = Place { terminal: old, workspace: record.workspace.clone(), lineage };
         match state.pauses.iter().find(|pause| pause.scope.covers(&place)) {
-            Some(pause) if plan.no_queue => {
-                Err(Error::new(ErrorReason::Paused, format!("pause {} covers it; nothing was started", pause.token))
-                    .hint("without --no-queue it starts on resume"))
-            }
+            Some(pause) if plan.no_queue => Err(not_queued(pause)),
             pause => Ok(pause.is_some()),
         }
     }
@@ -116,16 +117,24 @@ impl State {
     }
 }
 
-fn name_in_use(rival: &Terminal, conflict: NameConflict) -> Error {
-    let (why, hint) = match conflict {
-        NameConflict::Reuse => (", which runs another command", "--replace stops it first"),
-        NameConflict::Replace => (", which belongs to another thread", "choose another name, or stop it by its id"),
-        NameConflict::Unspecified => ("", "--reuse returns it, and --replace stops it first"),
+fn not_queued(pause: &Pause) -> Error {
+    Error::new(ErrorReason::Paused, format!("pause {} covers it; nothing was started", pause.token))
+        .hint("without --no-queue it starts on resume")
+}
+
+fn name_in_use(rival: &Terminal, wanted: &Terminal, conflict: NameConflict) -> Error {
+    let why = match conflict {
+        NameConflict::Reuse => ", which runs another command",
+        NameConflict::Replace => ", which belongs to another thread",
+        NameConflict::Unspecified => "",
+    };
+    let hint = match (rival.command == wanted.command, rival.thread == wanted.thread) {
+        (true, true) => "--reuse returns it, and --replace stops it first".into(),
+        (true, false) => "--reuse returns it; or choose another name".into(),
+        (false, true) => "--replace stops it first; or choose another name".into(),
+        (false, false) => format!("choose another name, or run `termctl stop {}` first", rival.id),
     };
     let name = rival.name.as_deref().unwrap_or_default();
-    Error::new(
-        ErrorReason::NameInUse,
-        format!("the name \"{name}\" is in use by {}{why}; nothing was started", rival.id),
-    )
-    .hint(hint)
+    let message = format!("the name \"{name}\" is in use by {}{why}; nothing was started", rival.id);
+    Error::new(ErrorReason::NameInUse, message).hint(hint)
 }

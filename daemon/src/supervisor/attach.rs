@@ -7,7 +7,6 @@ use termd_proto::v1::{AttachResponse, TerminalState};
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::{Stream, StreamExt};
 
-use super::input::type_into;
 use super::live::Handle;
 use super::resolve::Access;
 use super::viewer::Viewer;
@@ -106,7 +105,7 @@ impl Supervisor {
                 let _ = self.signal_foreground(&handle, libc::SIGCONT).await;
             }
             if !bytes.is_empty()
-                && let Err(error) = type_into(&handle, bytes, false).await
+                && let Err(error) = self.type_into(&handle, bytes, false).await
                 && let Some(outbox) = outbox.upgrade()
             {
                 let _ = outbox.send(Ok(AttachResponse { refusal: Some(error.message), ..Default::default() })).await;

@@ -28,7 +28,7 @@ impl Supervisor {
 impl State {
     /// Records an intervention under every terminal, thread and workspace that it touched.
     pub(super) fn audit(&self, entry: &Entry) -> Result<EntryId> {
-        let mut subjects = Vec::new();
+        let mut subjects = Vec::from_iter(entry.request_id.as_deref().map(Subject::request));
         for record in entry.terminals.iter().filter_map(|id| self.record(id).ok()) {
             subjects.extend([Subject::terminal(&record.id), Subject::workspace(&record.workspace)]);
             subjects.extend(record.thread.as_ref().map(Subject::thread));

@@ -14,6 +14,7 @@ use super::start::Plan;
 use super::{State, Supervisor, workspace};
 use crate::model::OsText;
 use crate::model::ids::TerminalId;
+use crate::model::ids::TurnId;
 use crate::model::pause::{Pause, Scope};
 use crate::model::terminal::{Containment, Terminal};
 use crate::model::turn::Note;
@@ -47,7 +48,7 @@ impl Supervisor {
             }
             let note =
                 Note { terminal: Some(record.id.clone()), ..Note::new(NoteKind::Terminal, record.command_line()) };
-            if let Some(turn) = record.turn {
+            for turn in state.turns_affected(plan)? {
                 state.store.add_note(turn, &note)?;
             }
             widened.iter().try_for_each(|pause| state.store.put_pause(pause))?;
@@ -65,6 +66,7 @@ impl Supervisor {
             }
         })?;
         let mut orders = vec![Order::Prepare(self.spec(&record, plan))];
+        orders.extend(plan.limits.clone().map(Order::Limit));
         if !held {
             orders.push(Order::Go);
         }
@@ -126,6 +128,14 @@ impl Supervisor {
             *pwd = record.cwd.clone();
         }
         environment
+    }
+}
+
+impl State {
+    /// The open turns of which a start is an effect: that of the terminal's thread, and that of the caller's.
+    pub(super) fn turns_affected(&self, plan: &Plan) -> Result<Vec<TurnId>> {
+        let threads = plan.record.thread.iter().chain(&plan.parent);
+        threads.filter_map(|thread| self.store.open_turn(thread).transpose()).map(|turn| Ok(turn?.id)).collect()
     }
 }
 

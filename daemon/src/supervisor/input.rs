@@ -13,6 +13,9 @@ use crate::output::marks::Marks;
 use crate::process::pty::{LineMode, MAX_LINE, writable, write_some};
 use crate::process::{self, signals};
 
+/// A line must change by more than this to be worth a write. Typing at a prompt rarely is, so no password leaves its length.
+const LINE_SLACK: usize = 128;
+
 impl Supervisor {
     pub async fn send_input(
         &self,
@@ -26,8 +29,48 @@ impl Supervisor {
         for key in keys {
             bytes.extend(keys::encode(key, handle.application_cursor.load(Ordering::Relaxed))?);
         }
-        let written_bytes = type_into(&handle, bytes, eof).await? as u64;
+        let written_bytes = self.type_into(&handle, bytes, eof).await? as u64;
         Ok(v1::SendInputResponse { written_bytes, terminal_id: handle.id.0.clone() })
+    }
+
+    /// Writes all the bytes, for as long as that takes. Only this caller, and others typing after it, wait.
+    pub(super) async fn type_into(&self, handle: &Handle, mut bytes: Vec<u8>, eof: bool) -> Result<usize> {
+        let mut line = handle.typing.lock().await;
+        let pty = handle.awake_pty()?;
+        let mode = pty.line_mode();
+        *line = mode.as_ref().map_or(Ok(0), |mode| open_line(mode, *line, &bytes))?;
+        if eof {
+            // After an unfinished line, the first EOF character only hands that line over.
+            let presses = if std::mem::take(&mut *line) > 0 { 2 } else { 1 };
+            bytes.extend(std::iter::repeat_n(mode.map_or(4, |mode| mode.eof), presses));
+        }
+        self.remember_line(handle, *line);
+        let failed = |error| Error::failed(format!("cannot write to {}: {error}", handle.id));
+        let mut rest = &bytes[..];
+        loop {
+            rest = &rest[write_some(&pty.0, rest).map_err(failed)?..];
+            if rest.is_empty() {
+                return Ok(bytes.len());
+            }
+            tokio::select! {
+                biased;
+                _ = handle.ended() => {
+                    let error = handle.ended_error();
+                    return Err(Error { message: format!("{} with {} bytes unsent", error.message, rest.len()), ..error });
+                }
+                room = writable(&pty.0) => room.map_err(failed)?,
+            }
+        }
+    }
+
+    /// Stores the length of a long unfinished line, so that the next daemon too can refuse what the tty would cut.
+    fn remember_line(&self, handle: &Handle, length: usize) {
+        let mut state = self.lock();
+        let Some(stored) = state.live.get_mut(&handle.id).map(|live| &mut live.record.open_line) else { return };
+        if length.abs_diff(*stored) > LINE_SLACK {
+            *stored = length;
+            state.save([&handle.id]);
+        }
     }
 
     pub async fn resize(&self, caller: &Caller, terminal: &str, size: Size) -> Result<v1::Screen> {
@@ -80,35 +123,6 @@ impl Supervisor {
             Some(error) => Err(Error::failed(format!("the foreground of {}: {}", handle.id, signals::refusal(error)))),
             None => Err(Error::refused(format!("{} has no foreground process", handle.id))
                 .hint("`termctl stop` reaches what lingers")),
-        }
-    }
-}
-
-/// Writes all the bytes, for as long as that takes. Only this caller, and others typing after it, wait.
-pub(super) async fn type_into(handle: &Handle, mut bytes: Vec<u8>, eof: bool) -> Result<usize> {
-    let mut line = handle.typing.lock().await;
-    let pty = handle.awake_pty()?;
-    let mode = pty.line_mode();
-    *line = mode.as_ref().map_or(Ok(0), |mode| open_line(mode, *line, &bytes))?;
-    if eof {
-        // After an unfinished line, the first EOF character only hands that line over.
-        let presses = if std::mem::take(&mut *line) > 0 { 2 } else { 1 };
-        bytes.extend(std::iter::repeat_n(mode.map_or(4, |mode| mode.eof), presses));
-    }
-    let failed = |error| Error::failed(format!("cannot write to {}: {error}", handle.id));
-    let mut rest = &bytes[..];
-    loop {
-        rest = &rest[write_some(&pty.0, rest).map_err(failed)?..];
-        if rest.is_empty() {
-            return Ok(bytes.len());
-        }
-        tokio::select! {
-            biased;
-            _ = handle.ended() => {
-                let error = handle.ended_error();
-                return Err(Error { message: format!("{} with {} bytes unsent", error.message, rest.len()), ..error });
-            }
-            room = writable(&pty.0) => room.map_err(failed)?,
         }
     }
 }

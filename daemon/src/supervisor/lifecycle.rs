@@ -10,6 +10,7 @@ use termd_proto::v1::ErrorReason;
 
 use super::live::{Handle, Live, clear_folder, marker};
 use super::{State, Supervisor, best_effort, blocking};
+use crate::model::Identity;
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Exit, Happening, Life, Started, Terminal};
@@ -75,6 +76,10 @@ impl Supervisor {
         if live.record.life.command_is_over() && live.record.containment == Containment::Scan {
             self.trail(live);
         }
+        if was_continued(live) {
+            live.doubt_freeze();
+            tokio::spawn(self.reconcile());
+        }
         let after = (live.record.life, live.suspended);
         if before.0 != after.0 {
             // Until then, the keeper's own record has it.
@@ -123,6 +128,7 @@ impl Supervisor {
         }
 
         let mut group = handle.group.lock();
+        let keeper = group.keeper;
         group.orphan(marker(&self.settings, &handle.id), live.record.started.and_then(|started| started.identity));
         let empty = group.list().members.is_empty();
         drop(group);
@@ -137,8 +143,18 @@ impl Supervisor {
         live.record.stop = live.record.stop.take().or(unsent);
         live.launched = true;
         self.trail(live);
+        if let Some(keeper) = keeper {
+            tokio::spawn(self.freeze_orphans(keeper, handle.id.clone()));
+        }
         state.save([&handle.id]);
         state.announce(&handle.id);
+    }
+
+    /// The kernel continues the stopped processes that a session's leader leaves behind, as the last step of its exit.
+    async fn freeze_orphans(&'static self, keeper: Identity, id: TerminalId) {
+        process::exited(keeper).await;
+        self.lock().live.entry(id).and_modify(Live::doubt_freeze);
+        self.reconcile().await;
     }
 
     /// Waits for the last process of a terminal whose keeper cannot tell when that is.
@@ -217,6 +233,14 @@ fn apply(live: &mut Live, report: &Report) {
         // A report of termd's own SIGSTOP can arrive after the resume.
         None => report.suspended && record.stop.is_none() && command().is_some_and(|it| it.run == Run::Stopped),
     };
+}
+
+/// Whether something else has continued a command that signals had frozen. Its keeper reports that at once.
+fn was_continued(live: &Live) -> bool {
+    let by_signals =
+        live.record.cgroup.is_none() && live.frozen.as_ref().is_some_and(|frozen| frozen.missed.is_empty());
+    let command = || process::current(live.record.started?.identity?);
+    by_signals && command().is_some_and(|command| command.run == Run::Going)
 }
 
 fn start_failure(record: &Terminal, report: &Report) -> Error {

@@ -1,20 +1,31 @@
 //! Listing and describing terminals.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use termd_proto::{Result, v1};
 
-use super::resolve::Access;
+use super::resolve::{Access, RECENT};
 use super::{Caller, Page, ScopeName, State, Supervisor, blocking};
 use crate::model::ids::{TerminalId, ThreadId};
+use crate::model::pause::Scope;
 use crate::model::terminal::Terminal;
+use crate::model::time::Moment;
 use crate::process::{Run, usage};
+
+/// The most failures, and the most questions, that come with a listing.
+const NOTICES: usize = 5;
+/// Failures are looked for among so many of the latest ends.
+const ENDS_EXAMINED: usize = 50;
+/// How many records of ended terminals are in memory at once.
+const BATCH: usize = 256;
 
 pub struct ListFilter {
     pub scope: ScopeName,
     pub labels: BTreeMap<String, String>,
     pub include_ended: bool,
     pub include_usage: bool,
+    pub include_notices: bool,
 }
 
 impl Supervisor {
@@ -68,7 +79,7 @@ impl State {
         let (terminals, next_page_token) = if filter.include_ended {
             let mut after = page.after;
             let batches = std::iter::from_fn(|| {
-                let batch = self.store.terminals_after(after, 256);
+                let batch = self.store.terminals_after(after, BATCH);
                 after = batch.as_ref().map_or(Some(i64::MAX), |batch| batch.last().map(|last| last.sequence))?;
                 Some(batch)
             });
@@ -87,15 +98,25 @@ impl State {
             pauses: self.pauses.iter().map(Into::into).collect(),
             current_workspace: caller.workspace().map(|workspace| workspace.lossy()),
             next_page_token,
+            notices: filter.include_notices.then(|| self.notices(&scope)).transpose()?,
         })
     }
 
     pub(super) fn owners(&self, ids: impl Iterator<Item = ThreadId>) -> Result<Vec<v1::Thread>> {
-        let view = self.thread_viewer();
-        ids.collect::<BTreeSet<_>>()
-            .iter()
-            .filter_map(|id| self.store.thread(id).transpose())
-            .map(|thread| view(thread?))
-            .collect()
+        self.store.threads_among(&ids.collect())?.into_iter().map(self.thread_viewer()).collect()
+    }
+
+    /// What a listing of live terminals leaves out, and a person would want to know.
+    fn notices(&self, scope: &Scope) -> Result<v1::Notices> {
+        let mut failed = self.store.latest_ended(Moment::now().minus(RECENT), ENDS_EXAMINED)?;
+        let mut roles: HashSet<_> = self.live.values().map(|live| live.record.role()).collect();
+        failed.retain(|record| roles.insert(record.role()) && record.life.is_failure() && self.covers(scope, record));
+        let mut questions = self.store.open_questions()?;
+        questions.retain(|it| self.thread(&it.thread).is_ok_and(|thread| scope.covers(&self.thread_place(&thread))));
+        questions.sort_by_key(|question| question.asked_at);
+        Ok(v1::Notices {
+            failed: failed.iter().take(NOTICES).map(|record| self.terminal_view(record)).collect(),
+            questions: questions.into_iter().take(NOTICES).map(|question| question.shortened().into()).collect(),
+        })
     }
 }

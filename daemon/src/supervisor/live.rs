@@ -141,7 +141,7 @@ impl Handle {
             pty: Mutex::default(),
             group: Arc::new(Mutex::new(Group { cgroup, search, ..Group::default() })),
             pulse: watch::Sender::new(pulse),
-            typing: Default::default(),
+            typing: tokio::sync::Mutex::new(record.open_line),
             application_cursor: AtomicBool::new(false),
         }
     }
@@ -182,7 +182,15 @@ impl Handle {
     }
 
     pub fn open_pty(&self) -> Result<Arc<Pty>> {
-        self.pty.lock().clone().ok_or_else(|| self.ended_error())
+        let id = &self.id;
+        match self.pty.lock().clone() {
+            Some(pty) => Ok(pty),
+            None if self.now().state == TerminalState::Lingering => {
+                let error = Error::new(ErrorReason::Ended, format!("{id} lost its pty when its keeper was killed"));
+                Err(error.hint(format!("`termctl stop {id}` ends what is left of it")))
+            }
+            None => Err(self.ended_error()),
+        }
     }
 
     pub fn ended_error(&self) -> Error {

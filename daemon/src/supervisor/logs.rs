@@ -1,5 +1,7 @@
 //! Streaming a terminal's log, as bytes or as plain text.
 
+use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use super::resolve::Access;
 use super::{Caller, Outbox, Supervisor};
 use crate::model::offset::Offset;
 use crate::output::log::{self, Cursor};
-use crate::output::plain::Plain;
+use crate::output::plain::{self, Plain};
 
 /// A follower is shown an unfinished line, such as a prompt, once it has stood this long.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -43,11 +45,18 @@ impl Supervisor {
         let handle = self.find(caller, terminal, Access::Read)?;
         let end = handle.log_end();
         let from = query.from.min(end);
-        let from = query.tail.map_or(from, |lines| log::tail_start(&handle.folder, from, end, lines));
+        let from = query.tail.map_or(from, |lines| tail_start(&handle.folder, from..end, lines, query.raw));
         let (cursor, plain) = (Cursor::new(&handle.folder, from), (!query.raw).then(Plain::default));
         tokio::spawn(Reader { handle, cursor, plain, shown: String::new(), outbox }.run(end, query.follow));
         Ok(())
     }
+}
+
+/// Where the last `lines` lines begin. In plain text, mere escapes after the last line's end are no line.
+fn tail_start(folder: &Path, Range { start, end }: Range<Offset>, lines: usize, raw: bool) -> Offset {
+    let last = log::tail_start(folder, start, end, 1);
+    let is_blank = || end.since(last) <= log::CHUNK as u64 && plain::text(folder, last..end).is_empty();
+    log::tail_start(folder, start, end, lines + usize::from(lines > 0 && !raw && is_blank()))
 }
 
 impl Reader {

@@ -33,6 +33,7 @@ mod start;
 mod status;
 mod stop;
 mod strike;
+mod suggest;
 mod tabs;
 mod threads;
 mod timeout;

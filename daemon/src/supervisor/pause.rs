@@ -37,13 +37,14 @@ impl Supervisor {
                         HolderName::Lease(_) => caller.pid,
                         HolderName::Pid(pid) => *pid,
                     });
-                    state.check_pausable(&scope, holder_pid)?;
+                    let pause = state.new_pause(&caller, scope)?;
+                    state.check_pausable(&pause, holder_pid)?;
                     let pause = Pause {
                         reason: order.reason,
                         expires_at: order.ttl.map(|ttl| Moment::now().plus(ttl)),
                         holder: order.holder.map(|name| self.holder(&mut state, name)).transpose()?,
                         request_id: order.request_id,
-                        ..state.new_pause(&caller, scope)?
+                        ..pause
                     };
                     let entry = state.store_pause(&pause)?;
                     self.enforce(&mut state, pause.clone());
@@ -118,14 +119,16 @@ impl Supervisor {
 }
 
 impl State {
-    fn check_pausable(&self, scope: &Scope, holder_pid: Option<i32>) -> Result<()> {
-        let Scope::Terminals(ids) = scope else { return Ok(()) };
-        if let Some(id) = holder_pid.and_then(|pid| self.owner_of(pid)).filter(|id| ids.contains(id)) {
+    fn check_pausable(&self, pause: &Pause, holder_pid: Option<i32>) -> Result<()> {
+        if let Some(id) = holder_pid.and_then(|pid| self.owner_of(pid))
+            && self.held_by(pause).contains(&id)
+        {
             let error = Error::refused(format!(
                 "the pause's holder runs in {id}, and would be frozen with it; nothing was paused"
             ));
             return Err(error.hint("pause it from outside, or pause its thread, which skips the caller"));
         }
+        let Scope::Terminals(ids) = &pause.scope else { return Ok(()) };
         match ids.iter().find(|id| !self.live.contains_key(id)) {
             Some(id) => Err(Error::new(ErrorReason::Ended, format!("{id} has ended; nothing was paused"))
                 .hint("`termctl ls` shows the live terminals")),

@@ -51,7 +51,7 @@ impl Supervisor {
                 .then(|| state.new_pause(&caller, Scope::Thread { id: id.clone(), descendants: true }))
                 .transpose()?;
             let pause = pause.map(|pause| Pause {
-                reason: Some(fit(&question.text, 200)),
+                reason: Some(question.clone().shortened().text),
                 question: Some(question.id.clone()),
                 ..pause
             });
@@ -130,11 +130,15 @@ impl Supervisor {
 
 impl State {
     fn question(&self, id: &QuestionId) -> Result<Question> {
-        let unknown = || {
-            Error::not_found(format!("there is no question \"{}\"", fit(&id.0, 40)))
-                .hint("`termctl thread show` lists a thread's questions")
-        };
-        self.store.question(id)?.ok_or_else(unknown)
+        if let Some(question) = self.store.question(id)? {
+            return Ok(question);
+        }
+        let mut open = self.store.open_questions()?;
+        open.sort_by_key(|question| !question.id.0.starts_with(&id.0) && question.thread.0 != id.0);
+        let line = |it: &Question| format!("\n  {}  {}  {}", it.id, fit(&it.thread.0, 20), fit(&it.text, 44));
+        let list: String = open.iter().take(limits::LISTED).map(line).collect();
+        let hint = if open.is_empty() { "no question is open" } else { "those are open; give the whole id of one" };
+        Err(Error::not_found(format!("there is no question \"{}\"{list}", fit(&id.0, 40))).hint(hint))
     }
 
     /// Closes a question, and with it the pause that it held.

@@ -110,11 +110,11 @@ impl Supervisor {
     fn resume_stops(&'static self, state: &mut State) -> Result<()> {
         let stopping: Vec<_> =
             state.live.values().filter(|it| it.record.stop.is_some()).map(|it| it.record.id.clone()).collect();
-        self.drive_stops(state, &stopping, None);
+        self.drive_stops(state, &stopping, None, None);
         for (id, entry) in state.store.pending_entries()? {
             match entry.action {
                 Action::Stop | Action::Interrupt => {
-                    self.drive_stops(state, &entry.terminals, Some(id));
+                    self.drive_stops(state, &entry.terminals, Some(entry.at), Some(id));
                 }
                 Action::Pause | Action::Resume | Action::Undo => {
                     best_effort(state.store.set_result(id, "finished after a restart"));

@@ -12,6 +12,7 @@ use super::{State, Supervisor, workspace};
 use crate::model::OsText;
 use crate::model::audit::Actor;
 use crate::model::ids::{Selector, TerminalId, ThreadId};
+use crate::model::limits::LISTED;
 use crate::model::pause::Scope;
 use crate::model::terminal::Terminal;
 use crate::model::thread::Thread;
@@ -19,7 +20,7 @@ use crate::model::time::Moment;
 use crate::process;
 
 /// A prefix keeps its meaning this long after its terminal ends, so that a repeated command cannot hit another.
-const RECENT: Duration = Duration::from_secs(600);
+pub(super) const RECENT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Default)]
 pub struct Caller {
@@ -83,12 +84,12 @@ impl State {
     pub(super) fn resolve(&self, caller: &Caller, terminal: &str, access: Access) -> Result<TerminalId> {
         match Selector::parse(terminal)? {
             Selector::Prefix(id) if self.live.contains_key(&TerminalId(id.clone())) => Ok(TerminalId(id)),
-            Selector::Prefix(prefix) => self.by_prefix(&prefix, access),
+            Selector::Prefix(prefix) => self.by_prefix(caller, &prefix, access),
             Selector::Name(name) => self.by_name(caller, &name, access),
         }
     }
 
-    fn by_prefix(&self, prefix: &str, access: Access) -> Result<TerminalId> {
+    fn by_prefix(&self, caller: &Caller, prefix: &str, access: Access) -> Result<TerminalId> {
         let since = Moment::now().minus(RECENT);
         let (recent, older): (Vec<_>, Vec<_>) = self
             .store
@@ -97,9 +98,7 @@ impl State {
             .partition(|(_, ended)| ended.is_none_or(|at| at > since));
         let matches: Vec<_> = if recent.is_empty() { older } else { recent }.into_iter().map(|(id, _)| id).collect();
         match &matches[..] {
-            [] if prefix.len() > 1 && prefix.bytes().all(|byte| byte.is_ascii_digit()) => Err(no_match(prefix, access)
-                .hint(format!("for a port or a pid, try `termctl who --port {prefix}` or `--pid {prefix}`"))),
-            [] => Err(no_match(prefix, access)),
+            [] => Err(self.no_match(caller, prefix, access)),
             [id] if prefix.len() == 1 && access == Access::Change => {
                 Err(Error::invalid(format!("\"{prefix}\" is too short to change anything"))
                     .hint(format!("type more of the id: {id}")))
@@ -120,10 +119,10 @@ impl State {
             return Ok(ended);
         }
         match (&named[..], access) {
-            ([], Access::Change) => Err(no_match(name, access)),
-            ([other, ..], Access::Change) => Err(no_match(name, access)
-                .hint(format!("that name is {} in another workspace, {}; use its id", other.id, other.workspace))),
-            ([], Access::Read) => self.store.newest_named(name, None)?.ok_or_else(|| no_match(name, access)),
+            (_, Access::Change) => Err(self.no_match(caller, name, access)),
+            ([], Access::Read) => {
+                self.store.newest_named(name, None)?.ok_or_else(|| self.no_match(caller, name, access))
+            }
             ([only], Access::Read) => Ok(only.id.clone()),
             (_, Access::Read) => {
                 let ids: Vec<_> = named.iter().map(|record| record.id.clone()).collect();
@@ -132,8 +131,12 @@ impl State {
         }
     }
 
+    fn no_match(&self, caller: &Caller, word: &str, access: Access) -> Error {
+        let hint = self.suggest_terminal(caller, word).unwrap_or("`termctl ls --ended` lists them all".into());
+        Error::not_found(format!("no terminal matches \"{}\"{}", fit(word, 60), unchanged(access))).hint(hint)
+    }
+
     fn ambiguous(&self, text: &str, ids: &[TerminalId], access: Access) -> Error {
-        const LISTED: usize = 12;
         let records: Vec<_> = ids.iter().take(LISTED).filter_map(|id| self.record(id).ok()).collect();
         let name = |record: &Terminal| fit(record.name.as_deref().unwrap_or("-"), 20);
         let width = records.iter().map(|record| name(record).chars().count()).max().unwrap_or(0);
@@ -159,35 +162,43 @@ impl State {
         })
     }
 
-    pub(super) fn workspace(&self, caller: &Caller, folder: &OsText, access: Access) -> Result<OsText> {
-        let folder = workspace::canonical(&caller.absolute(folder)?);
-        let in_use = || self.live.values().map(|live| &live.record.workspace);
+    pub(super) fn workspace(&self, caller: &Caller, named: &OsText, access: Access) -> Result<OsText> {
+        let folder = workspace::canonical(&caller.absolute(named)?);
         let paused = self.pauses.iter().any(|pause| matches!(&pause.scope, Scope::Workspace(it) if *it == folder));
-        if paused
-            || in_use().any(|it| *it == folder)
-            || self.store.has_threads_in(&folder)?
-            || self.store.has_terminals_in(&folder)?
-        {
+        if paused || self.is_in_use(&folder)? || self.store.has_terminals_in(&folder)? {
             return Ok(folder);
         }
         if !folder.path().is_dir() {
-            return Err(Error::not_found(format!("there is no workspace {folder}{}", unchanged(access)))
-                .hint("`termctl ls` shows their paths"));
+            let hint = self
+                .similar_workspace(named)
+                .map_or("`termctl ls` shows their paths".into(), |it| format!("did you mean {it}?"));
+            return Err(Error::not_found(format!("there is no workspace {folder}{}", unchanged(access))).hint(hint));
         }
-        let around = in_use().filter(|it| folder.path().starts_with(it.path())).cloned();
-        match around.chain(workspace::repository(&folder)).max_by_key(|root| root.0.len()) {
-            Some(root) if root != folder && access == Access::Change => {
-                Err(Error::invalid(format!("{folder} is only a part of the workspace {root}{}", unchanged(access)))
-                    .hint(format!("to mean all of it, give --workspace {root}")))
+        let repository = workspace::repository(&folder);
+        for root in folder.path().ancestors().map(|root| OsText::from(root.to_owned())) {
+            if Some(&root) != repository.as_ref() && !self.is_in_use(&root)? {
+                continue;
+            } else if root == folder || access == Access::Read {
+                return Ok(root);
             }
-            root => Ok(root.unwrap_or(folder)),
+            let message = format!("{folder} is only a part of the workspace {root}{}", unchanged(access));
+            return Err(Error::invalid(message).hint(format!("to mean all of it, give --workspace {root}")));
         }
+        Ok(folder)
+    }
+
+    fn is_in_use(&self, workspace: &OsText) -> Result<bool> {
+        Ok(self.live.values().any(|live| live.record.workspace == *workspace)
+            || self.store.has_threads_in(workspace)?)
     }
 
     pub(super) fn thread(&self, id: &ThreadId) -> Result<Thread> {
         let unknown = || {
-            Error::not_found(format!("there is no thread \"{}\"", fit(&id.0, 80)))
-                .hint("`termctl thread ls` lists them; `termctl thread new` registers one")
+            let hint = match self.similar_thread(id) {
+                Some(similar) => format!("a thread is named by its whole id; did you mean {}?", fit(&similar.id.0, 80)),
+                None => "`termctl thread ls` lists them; `termctl thread new` registers one".into(),
+            };
+            Error::not_found(format!("there is no thread \"{}\"", fit(&id.0, 80))).hint(hint)
         };
         self.store.thread(id)?.ok_or_else(unknown)
     }
@@ -195,9 +206,4 @@ impl State {
 
 fn unchanged(access: Access) -> &'static str {
     if access == Access::Change { "; nothing was changed" } else { "" }
-}
-
-fn no_match(text: &str, access: Access) -> Error {
-    Error::not_found(format!("no terminal matches \"{}\"{}", fit(text, 60), unchanged(access)))
-        .hint("`termctl ls --ended` lists them all")
 }

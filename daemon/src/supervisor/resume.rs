@@ -8,6 +8,7 @@ use super::resolve::Access;
 use super::{Caller, ScopeName, State, Supervisor, best_effort};
 use crate::model::audit::{Action, Actor, Entry};
 use crate::model::ids::{TerminalId, Token};
+use crate::model::limits::LISTED;
 use crate::model::pause::{Pause, Scope};
 
 impl Supervisor {
@@ -36,7 +37,8 @@ impl Supervisor {
                 .collect();
             match made[..] {
                 [_, _, ..] if !force => {
-                    let list: String = made.iter().take(10).map(|pause| format!("\n  {}", pause.describe())).collect();
+                    let list: String =
+                        made.iter().take(LISTED).map(|pause| format!("\n  {}", pause.describe())).collect();
                     let message =
                         format!("{} were made on that scope; nothing was resumed{list}", count(made.len(), "pause"));
                     return Err(Error::new(ErrorReason::Ambiguous, message)

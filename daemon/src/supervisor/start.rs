@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use termd_keeper::protocol::Limits;
 use termd_keeper::protocol::Program;
 use termd_proto::v1::{self, NameConflict, StopResult};
 use termd_proto::{Error, Result};
@@ -49,6 +50,7 @@ pub(super) struct Plan {
     pub record: Terminal,
     pub program: Program,
     pub inheritance: Inheritance,
+    pub limits: Option<Limits>,
     /// The caller's thread, if the terminal is for another. It is the parent of one that does not exist yet.
     pub parent: Option<ThreadId>,
     pub no_queue: bool,
@@ -65,7 +67,7 @@ pub(super) struct Predecessor {
 }
 
 impl Supervisor {
-    pub async fn start(&'static self, caller: Caller, order: StartOrder) -> Result<v1::Terminal> {
+    pub async fn start(&'static self, caller: Caller, order: StartOrder) -> Result<v1::StartResponse> {
         let cwd = caller.absolute(order.cwd.as_ref().unwrap_or(&".".into()))?;
         program::check_cwd(&cwd)?;
         let cwd = workspace::canonical(&cwd);
@@ -79,6 +81,7 @@ impl Supervisor {
             command.push(shell.cloned().unwrap_or("/bin/sh".into()));
         }
         let holder = order.holder.map(|name| self.holder(&mut self.lock(), name)).transpose()?;
+        let similar_thread_id = order.thread.as_ref().and_then(|id| self.lock().mistaken_for(id)).map(|id| id.0);
         let record = Terminal {
             name: order.name,
             labels: order.labels,
@@ -94,9 +97,9 @@ impl Supervisor {
             parent,
             no_queue: order.no_queue,
             on_name_conflict: order.on_name_conflict,
-            ..Plan::new(record, order.inheritance)?
+            ..Plan::new(&caller, record, order.inheritance)?
         };
-        self.carry_out(&caller, plan).await
+        Ok(v1::StartResponse { terminal: Some(self.carry_out(&caller, plan).await?), similar_thread_id })
     }
 
     pub async fn restart(
@@ -122,7 +125,7 @@ impl Supervisor {
             ..self.blank_record(old.command, old.cwd, old.workspace)
         };
         let predecessor = Some(Predecessor { id: old.id, restarted: true, stopped: false });
-        self.carry_out(&caller, Plan { predecessor, ..Plan::new(record, inheritance)? }).await
+        self.carry_out(&caller, Plan { predecessor, ..Plan::new(&caller, record, inheritance)? }).await
     }
 
     fn blank_record(&self, command: Vec<OsText>, cwd: OsText, workspace: OsText) -> Terminal {
@@ -150,6 +153,8 @@ impl Supervisor {
             preview: None,
             log_end: Offset::START,
             verified: false,
+            forced: false,
+            open_line: 0,
         }
     }
 
@@ -177,7 +182,7 @@ impl Supervisor {
         let record = state.record(&handle.id)?;
         let died = pulse.has_ended() && record.started.is_none() && pulse.state != v1::TerminalState::Stopped;
         if is_new && died {
-            if let Some(turn) = record.turn {
+            for turn in state.turns_affected(&plan)? {
                 state.store.delete_start_note(turn, &record.id)?;
             }
             state.forget(&[record])?;
@@ -198,12 +203,13 @@ impl Supervisor {
 }
 
 impl Plan {
-    fn new(record: Terminal, inheritance: Inheritance) -> Result<Self> {
+    fn new(caller: &Caller, record: Terminal, inheritance: Inheritance) -> Result<Self> {
         let path = inheritance.environment.get(&"PATH".into());
         Ok(Self {
             program: program::resolve(&record.command, record.cwd.path(), path)?,
             record,
             inheritance,
+            limits: process::limits::of(caller.pid),
             parent: None,
             no_queue: false,
             on_name_conflict: NameConflict::Unspecified,

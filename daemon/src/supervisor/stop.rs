@@ -17,9 +17,11 @@ use crate::model::ids::TerminalId;
 use crate::model::pause::Scope;
 use crate::model::stop::StopIntent;
 use crate::model::terminal::{EndReason, Terminal};
+use crate::model::terminal::{Exit, Life};
 use crate::model::time::Moment;
 use crate::process::takedown::Takedown;
 use crate::store::EntryId;
+use crate::store::Subject;
 
 /// A stop under way, which later ones join.
 pub(super) type Progress = watch::Receiver<Option<Outcome>>;
@@ -34,6 +36,7 @@ pub struct StopOrder {
     pub no_default_spare: bool,
     /// For the audit trail.
     pub why: Option<String>,
+    pub request_id: Option<String>,
 }
 
 /// How far a call follows its stop.
@@ -64,7 +67,7 @@ impl Supervisor {
         order: StopOrder,
         mode: StopMode,
     ) -> Result<v1::StopResponse> {
-        let (scope, (ids, skipped)) = {
+        let (scope, ids, skipped) = {
             let state = self.lock();
             let scope = match state.scope(&caller, &scope, Access::Change) {
                 // The caller's own thread may never have started anything.
@@ -73,8 +76,9 @@ impl Supervisor {
                 }
                 scope => scope?,
             };
-            let targets = state.targets(&scope, &caller);
-            (scope, targets)
+            let (ids, skipped) = state.targets(&scope, &caller);
+            // By now a name could mean a successor, and a thread could have lost terminals or started more.
+            (scope, state.first_attempt(&order).map_or(ids, |entry| entry.terminals), skipped)
         };
         let skipped_terminal_ids = skipped.into_iter().map(|id| id.0).collect();
         if mode == StopMode::Wait {
@@ -147,13 +151,22 @@ impl Supervisor {
                 (_, slot) => *slot = Some(intent.clone()),
             }
         }
+        if let Some(first) = state.first_attempt(&order) {
+            state.save(&ids);
+            return self.drive_stops(state, &ids, Some(first.at), None);
+        }
         let action = if order.reason == Some(EndReason::Interrupt) { Action::Interrupt } else { Action::Stop };
-        let entry = Entry { terminals: ids.clone(), reason: order.why, ..Entry::new(action, actor, Some(scope)) };
-        let entry = best_effort(state.store.atomically(|| {
+        let entry = Entry {
+            terminals: ids.clone(),
+            reason: order.why,
+            request_id: order.request_id,
+            ..Entry::new(action, actor, Some(scope))
+        };
+        let id = best_effort(state.store.atomically(|| {
             state.save(&ids);
             state.audit(&entry)
         }));
-        self.drive_stops(state, &ids, entry)
+        self.drive_stops(state, &ids, None, id)
     }
 
     /// Carries out the recorded stops of these terminals, or joins them where they are under way.
@@ -161,6 +174,7 @@ impl Supervisor {
         &'static self,
         state: &mut State,
         ids: &[TerminalId],
+        first_asked: Option<Moment>,
         entry: Option<EntryId>,
     ) -> Stopping {
         let (mut jobs, mut progress) = (Vec::new(), Vec::new());
@@ -168,7 +182,8 @@ impl Supervisor {
             let Some((live, intent)) =
                 state.live.get_mut(id).and_then(|live| live.record.stop.clone().map(|it| (live, it)))
             else {
-                progress.extend(state.record(id).map(|record| watch::channel(Some(untouched(&record))).1));
+                progress
+                    .extend(state.record(id).map(|record| watch::channel(Some(in_hindsight(&record, first_asked))).1));
                 continue;
             };
             let joined = live.stop.get_or_insert_with(|| {
@@ -194,10 +209,33 @@ impl Supervisor {
     }
 }
 
+impl State {
+    /// The audit entry of an earlier call with the same request id.
+    fn first_attempt(&self, order: &StopOrder) -> Option<Entry> {
+        best_effort(self.store.last_entry(&Subject::request(order.request_id.as_ref()?)))?
+    }
+}
+
+/// The outcome for a terminal with no stop under way. One that was asked for before a crash may be what ended it.
+fn in_hindsight(record: &Terminal, first_asked: Option<Moment>) -> Outcome {
+    match (record.life, first_asked) {
+        (Life::Ended { exit, reason, at }, Some(asked_at))
+            if at >= asked_at && !matches!(reason, EndReason::Exit | EndReason::Lost) =>
+        {
+            let forced = record.forced || exit == Some(Exit::Signal(libc::SIGKILL));
+            let result = if forced { StopResult::Forced } else { StopResult::Graceful }.into();
+            let elapsed_ms = at.since(asked_at).as_millis() as u64;
+            Outcome { attempted: true, delivered: true, result, elapsed_ms, ..untouched(record) }
+        }
+        _ => untouched(record),
+    }
+}
+
 /// The outcome for a terminal that nothing has been done to.
 fn untouched(record: &Terminal) -> Outcome {
     Outcome {
         terminal_id: Some(record.id.0.clone()),
+        terminal_name: record.name.clone(),
         method: if record.cgroup.is_some() { StopMethod::Cgroup } else { StopMethod::Tree }.into(),
         result: StopResult::AlreadyEnded.into(),
         verified: record.verified,

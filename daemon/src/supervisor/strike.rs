@@ -69,7 +69,11 @@ impl Supervisor {
 
     async fn see_out(&'static self, job: Job, takedown: Takedown, began: Instant) {
         let handle = &job.handle;
-        let takedown = kill_the_rest(handle, self.wait_out_grace(handle, takedown).await).await;
+        let mut takedown = self.wait_out_grace(handle, takedown).await;
+        if !is_done(handle, &takedown) {
+            self.lock().live.entry(handle.id.clone()).and_modify(|live| live.record.forced = true);
+            takedown = kill_the_rest(handle, takedown).await;
+        }
         let survivors = !is_done(handle, &takedown);
         let command = self.lock().live.get(&handle.id).and_then(|live| live.record.started);
         if !survivors && command.is_some_and(|command| !takedown.spares(command.pid)) {

@@ -25,14 +25,13 @@ impl Supervisor {
         let candidates = state.in_order().into_iter().map(|live| {
             let record = &live.record;
             let thread = record.thread.as_ref().and_then(|id| threads.get(&id.0));
-            let program = record.command.first().and_then(|program| program.path().file_name());
             Candidate {
                 id: record.id.0.clone(),
                 workspace: record.workspace.lossy(),
                 thread_id: record.thread.clone().map(|id| id.0),
                 thread_title: thread.and_then(|thread| thread.title.clone()),
                 name: record.name.clone(),
-                program: program.unwrap_or_default().to_string_lossy().into(),
+                program: record.program(),
                 state: live.state(),
                 thread_status: thread.map(|thread| thread.status()).unwrap_or_default(),
             }

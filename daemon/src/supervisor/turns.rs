@@ -32,7 +32,10 @@ impl Supervisor {
                     "thread \"{}\" already has an open turn; nothing was changed",
                     fit(&id.0, 80)
                 ));
-                Err(error.hint("`termctl turn end` or `termctl turn interrupt` closes it"))
+                Err(error.hint(format!(
+                    "`termctl turn end --thread {}` closes it, as does `turn interrupt`",
+                    fit(&id.0, 80)
+                )))
             }
             turn => Ok(turn),
         };
@@ -160,7 +163,7 @@ impl State {
     fn open_turn(&self, id: &ThreadId) -> Result<Turn> {
         let none = || {
             Error::refused(format!("thread \"{}\" has no open turn; nothing was changed", fit(&id.0, 80)))
-                .hint("`termctl turn begin` opens one")
+                .hint(format!("`termctl turn begin --thread {} PROMPT` opens one", fit(&id.0, 80)))
         };
         self.store.open_turn(&self.thread(id)?.id)?.ok_or_else(none)
     }

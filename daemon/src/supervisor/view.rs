@@ -67,10 +67,9 @@ impl State {
         move |thread| {
             let activity = self.store.activity(&thread.id)?;
             let questions = if activity.questions > 0 { self.store.open_questions_of(&thread.id)? } else { Vec::new() };
-            let short =
-                |question: Question| Question { text: termd_proto::text::fit(&question.text, 200), ..question }.into();
+
             Ok(v1::Thread {
-                question: questions.into_iter().next().map(short),
+                question: questions.into_iter().next().map(|question| question.shortened().into()),
                 status: thread.status(activity).into(),
                 paused: !self.pauses.is_empty() && !self.pauses_at(&self.thread_place(&thread)).is_empty(),
                 active: activity.active,

@@ -18,6 +18,7 @@ use crate::output::plain::Plain;
 const OVERLAP: usize = 16 << 10;
 /// The kernel has no event for a new listening socket.
 const PORT_POLL: Duration = Duration::from_millis(25);
+const LINGER: Duration = Duration::from_millis(500);
 
 pub struct Conditions {
     pub text: Option<Regex>,
@@ -26,12 +27,13 @@ pub struct Conditions {
     pub idle: Option<Duration>,
     pub timeout: Option<Duration>,
     pub timeout_skips_pauses: bool,
+    pub stop_at_failure: bool,
 }
 
 impl Supervisor {
     pub async fn wait(&self, caller: &Caller, terminal: &str, conditions: Conditions) -> Result<v1::WaitResponse> {
         let handle = self.find(caller, terminal, Access::Read)?;
-        let Conditions { text, from, port, idle, timeout, timeout_skips_pauses } = conditions;
+        let Conditions { text, from, port, idle, timeout, timeout_skips_pauses, stop_at_failure } = conditions;
         let met = async {
             if text.is_none() && port.is_none() && idle.is_none() {
                 return handle.until(|pulse| pulse.life.command_is_over()).await.life.command_is_over();
@@ -60,6 +62,7 @@ impl Supervisor {
         let satisfied = tokio::select! {
             biased;
             satisfied = met => satisfied,
+            () = has_failed(&handle), if stop_at_failure => false,
             () = expiry => {
                 let error = Error::new(ErrorReason::TimedOut, format!("timed out waiting for {}, which is left as it is", handle.id));
                 return Err(error.hint(format!("`termctl logs {}` shows its output", handle.id)));
@@ -83,6 +86,15 @@ impl Supervisor {
             tokio::time::sleep(PORT_POLL).await;
             handle.until(|pulse| !pulse.is_paused()).await;
         }
+    }
+}
+
+/// Returns once the command has failed and something lingers. After a terminal's end the conditions decide.
+async fn has_failed(handle: &Handle) {
+    handle.until(|pulse| pulse.life.is_failure()).await;
+    // Its last output is still being searched, and most terminals end a moment after their command.
+    if tokio::time::timeout(LINGER, handle.ended()).await.is_ok() {
+        std::future::pending().await
     }
 }
 
