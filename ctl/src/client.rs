@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use termd_proto::{Connection, Error, Paths, THREAD_VARIABLES, v1};
-use tonic::{Code, Response, Status};
+use tonic::{Code, Response, Status, Streaming};
 
 use crate::failure::{Failure, NO_DAEMON, Result};
 use crate::launch;
@@ -47,6 +47,21 @@ macro_rules! pages {
         }
         replies
     }};
+}
+
+/// Reads a streaming call to its end: `stream!(client, Retry::Patient, terminals.read_log(request), |request, piece| …)`.
+/// It is opened again if the daemon goes away, so the closure moves the request past each message.
+macro_rules! stream {
+    ($client:expr, $retry:expr, $service:ident . $method:ident ($request:expr), $each:expr) => {
+        $client
+            .stream(
+                $retry,
+                $request,
+                |connection, request| async move { connection.$service().$method(request).await },
+                $each,
+            )
+            .await
+    };
 }
 
 /// What to do when the daemon goes away in the middle of a call.
@@ -214,6 +229,26 @@ impl Client {
                 ));
             }
             tokio::time::sleep(Duration::from_millis(quick_losses.into())).await;
+        }
+    }
+
+    pub async fn stream<R: Clone, T, F: Future<Output = Result<Response<Streaming<T>>, Status>>>(
+        &self,
+        retry: Retry,
+        mut request: R,
+        open: impl Fn(Connection, R) -> F,
+        mut each: impl FnMut(&mut R, T),
+    ) -> Result<()> {
+        loop {
+            let mut messages = self.call(retry, |connection| open(connection, request.clone())).await?;
+            let lost = loop {
+                match messages.message().await {
+                    Ok(Some(message)) => each(&mut request, message),
+                    Ok(None) => return Ok(()),
+                    Err(status) => break status,
+                }
+            };
+            self.recover(lost, retry).await?;
         }
     }
 }

@@ -1,9 +1,5 @@
-//! Errors and exit codes, reported in one place.
+//! Errors with their exit codes, reported in one place.
 
-use std::ffi::OsString;
-use std::io::Write;
-
-use clap::error::ErrorKind;
 use termd_proto::Error;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -16,14 +12,23 @@ const OWN_FAILURE: u8 = 125;
 
 #[derive(Debug)]
 pub struct Failure {
-    /// `error: …`, and usually `hint: …`.
-    pub text: String,
+    pub error: Error,
     pub code: u8,
+}
+
+/// What a command's exit codes mean to its caller.
+#[derive(Clone, Copy)]
+pub enum Exits {
+    AsItself,
+    /// They are those of a command that it runs or waits for.
+    AsACommand,
+    /// To an agent, 2 means "deny".
+    AsAHook,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { text: error.to_string(), code: error.exit_code() }
+        Self { code: error.exit_code(), error }
     }
 }
 
@@ -35,35 +40,21 @@ impl From<std::io::Error> for Failure {
 
 impl Failure {
     pub fn with_code(error: Error, code: u8) -> Self {
-        Self { code, ..error.into() }
+        Self { error, code }
     }
 
-    pub fn usage(error: clap::Error) -> Self {
-        use ErrorKind::*;
-        if matches!(error.kind(), DisplayHelp | DisplayVersion | DisplayHelpOnMissingArgumentOrSubcommand) {
-            error.exit()
+    /// The first line of what happened, for where there is room for no more.
+    pub fn headline(&self) -> String {
+        self.error.message.lines().next().unwrap_or_default().into()
+    }
+
+    /// Prints it, and returns the code to exit with.
+    pub fn report(self, exits: Exits) -> u8 {
+        remark!("{}", self.error);
+        match exits {
+            Exits::AsAHook => 1,
+            Exits::AsACommand if self.code < TIMED_OUT => OWN_FAILURE,
+            Exits::AsACommand | Exits::AsItself => self.code,
         }
-        let text = error.to_string();
-        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        let line = |prefix| text.lines().find_map(|line| line.trim().strip_prefix(prefix));
-        let hint = line("tip: ").map(String::from).or(line("Usage: ").map(|usage| format!("usage: {usage}")));
-        Error::invalid(message).hint(hint.unwrap_or("--help shows what it takes".into())).into()
-    }
-
-    /// Prints it, and returns the code to exit with. That depends on the command, even one that did not parse.
-    pub fn report(self, words: &[OsString]) -> u8 {
-        let _ = writeln!(std::io::stderr(), "{}", self.text);
-        let own: Vec<_> =
-            words.iter().skip(1).map(|word| word.to_string_lossy()).take_while(|word| word != "--").collect();
-        let has = |flag: &str| own.iter().any(|word| word.split('=').next() == Some(flag));
-        let exits_as_a_command = match own.iter().find(|word| !word.starts_with('-')).map(AsRef::as_ref) {
-            // To an agent, 2 means "deny".
-            Some("hook") => return 1,
-            Some("wait") => !["--text", "--port", "--idle"].into_iter().any(has),
-            Some("run") => has("--attach"),
-            Some("pause") => own.len() + 1 < words.len(),
-            _ => false,
-        };
-        if exits_as_a_command && self.code < TIMED_OUT { OWN_FAILURE } else { self.code }
     }
 }

@@ -25,7 +25,7 @@ pub async fn start(paths: &Paths) -> Result<()> {
         let error = Error::failed(format!("no daemon answers on {}", paths.socket.display()));
         return Err(Failure::with_code(error.hint("TERMD_AUTOSTART is 0, so none is started"), NO_DAEMON));
     }
-    if service::is_installed(paths) && !paths.is_locked() && service::start().await {
+    if service::installed(paths).is_some() && !paths.is_locked() && service::start().await {
         return Ok(());
     }
     termd(paths, "--detach").await
@@ -47,6 +47,12 @@ async fn termd(paths: &Paths, flag: &str) -> Result<()> {
     })?;
     match String::from_utf8_lossy(&output.stderr).trim_end() {
         "" => Ok(()),
-        text => Err(Failure { text: text.into(), code: output.status.code().map_or(1, |code| code.max(1) as u8) }),
+        text => Err(Failure::with_code(complaint(text), output.status.code().map_or(1, |code| code.max(1) as u8))),
     }
+}
+
+/// The error that termd printed.
+fn complaint(text: &str) -> Error {
+    let (message, hint) = text.split_once("\nhint: ").unwrap_or((text, "install termd again"));
+    Error::failed(message.trim_start_matches("error: ")).hint(hint)
 }

@@ -1,7 +1,8 @@
 //! A lease that lasts as long as this value, across daemon restarts.
 
-use termd_proto::v1::{HoldLeaseRequest, Holder};
-use tonic::Status;
+use termd_proto::Error;
+use termd_proto::v1::{HoldLeaseRequest, HoldLeaseResponse, Holder};
+use tokio::sync::mpsc;
 
 use crate::client::{Client, Retry};
 use crate::failure::Result;
@@ -13,23 +14,29 @@ pub struct Lease {
 
 impl Lease {
     pub async fn take(client: &'static Client) -> Result<Self> {
-        let (mut stream, id) = loop {
-            let mut stream = call!(client, Repeat, daemon.hold_lease(HoldLeaseRequest::default()))?;
-            match stream.message().await {
-                Ok(Some(lease)) => break (stream, lease.lease_id),
-                lost => client.recover(loss(lost), Retry::Repeat).await?,
-            }
-        };
-        let request = HoldLeaseRequest { lease_id: Some(id.clone()) };
+        // A patient call on a connection to a daemon that has been stopped would wait for another, not start it.
+        client.disconnect();
+        let (granted, mut grants) = mpsc::channel(1);
         let holder = tokio::spawn(async move {
-            loop {
-                if let lost @ (Ok(None) | Err(_)) = stream.message().await {
-                    client.recover(loss(lost), Retry::Patient).await?;
-                    stream = call!(client, Patient, daemon.hold_lease(request.clone()))?;
+            stream!(
+                client,
+                Retry::Patient,
+                daemon.hold_lease(HoldLeaseRequest::default()),
+                |request, grant: HoldLeaseResponse| {
+                    request.lease_id = Some(grant.lease_id.clone());
+                    let _ = granted.try_send(grant.lease_id);
                 }
-            }
+            )
         });
-        Ok(Self { id, holder })
+        let mut lease = Self { id: String::new(), holder };
+        match grants.recv().await {
+            Some(id) => lease.id = id,
+            None => {
+                let ungranted = Error::failed("the daemon granted no lease").hint("run this again");
+                return Err((&mut lease.holder).await.ok().and_then(Result::err).unwrap_or(ungranted.into()));
+            }
+        }
+        Ok(lease)
     }
 
     pub fn holder(&self) -> Option<Holder> {
@@ -45,9 +52,4 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.holder.abort();
     }
-}
-
-/// Why a stream that should have gone on did not.
-pub fn loss<T>(result: Result<T, Status>) -> Status {
-    result.err().unwrap_or_else(|| Status::unavailable("the stream ended"))
 }

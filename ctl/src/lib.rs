@@ -9,11 +9,13 @@ mod agents;
 mod args;
 mod commands;
 mod failure;
+mod files;
 mod launch;
 mod lease;
 mod service;
 mod tty;
 mod ui;
+mod usage;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -22,7 +24,7 @@ use clap::{CommandFactory, Parser};
 
 use client::Client;
 use commands::Command;
-use failure::{Failure, Result};
+use failure::Result;
 
 /// Start, list, pause and stop the terminals of all your workspaces and agent threads
 #[derive(Parser)]
@@ -44,11 +46,13 @@ const EXAMPLES: &str = "Examples:
 pub fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(commands::COMPLETE_VARIABLE).complete();
     let words: Vec<OsString> = std::env::args_os().collect();
-    let result = match Cli::try_parse_from(&words) {
-        Ok(cli) => run(cli),
-        Err(usage) => Err(Failure::usage(usage)),
-    };
-    ExitCode::from(result.unwrap_or_else(|failure| failure.report(&words)))
+    ExitCode::from(match Cli::try_parse_from(&words) {
+        Ok(cli) => {
+            let exits = cli.command.exits();
+            run(cli).unwrap_or_else(|failure| failure.report(exits))
+        }
+        Err(error) => usage::explain(error, &words),
+    })
 }
 
 fn run(cli: Cli) -> Result<u8> {

@@ -82,10 +82,6 @@ pub fn installed(paths: &Paths) -> Option<PathBuf> {
     }
 }
 
-pub fn is_installed(paths: &Paths) -> bool {
-    installed(paths).is_some()
-}
-
 fn step(words: &[&str]) -> Step {
     let manager: &[&str] = if LAUNCHD { &["launchctl"] } else { &["systemctl", "--user"] };
     manager.iter().chain(words).map(|word| word.to_string()).collect()

@@ -1,10 +1,12 @@
 //! Coding agents: the MCP server, the hooks, and setting both up.
 
 mod calls;
-pub mod files;
+mod event;
 mod hook;
 mod integrate;
 mod mcp;
+mod schemas;
+mod setup;
 mod tools;
 
 pub use hook::Hook;

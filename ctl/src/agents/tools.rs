@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use crate::args;
 use crate::client::Client;
-use crate::commands::{logs, ls, questions, run, wait};
+use crate::commands::{ask, logs, ls, ready, run, show, wait};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::{interventions, terminals};
@@ -28,7 +28,9 @@ const UNATTENDED: [(&str, &str); 6] = [
 ];
 /// The most output in one reply, which is some four thousand tokens.
 const MAX_OUTPUT: usize = 16_000;
+/// The lines of a read, and those that come with a start or a wait.
 const DEFAULT_LINES: u32 = 100;
+const SUMMARY_LINES: u32 = 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// After a start or input, the reply waits for this much quiet, but no longer than the second figure.
 const SETTLE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
@@ -99,11 +101,11 @@ impl Toolbox {
                         ..Default::default()
                     })
                 )?;
-                Ok(questions::ask(self.client, thread.into(), question, true, |_| {}).await?.answer)
+                Ok(ask::ask(self.client, thread.into(), question, true, |_| {}).await?.answer)
             }
             _ => {
                 let terminal =
-                    ls::get(&client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default();
+                    show::get(&client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default();
                 match tool {
                     "read_terminal" => read(&client, &terminal, a).await,
                     "wait_terminal" => wait_for(&client, &terminal.id, a).await,
@@ -153,9 +155,15 @@ impl Toolbox {
         if terminal.state() == TerminalState::Held {
             return Ok(format!("{} is held: the thread is paused, and it starts on resume", terminal.id));
         } else if text.is_some() || port.is_some() {
-            return report(client, &run::until_ready(client, &terminal.id, text, port, timeout).await?, None, 20).await;
+            return report(
+                client,
+                &ready::until_ready(client, &terminal.id, text, port, timeout).await?,
+                None,
+                SUMMARY_LINES,
+            )
+            .await;
         }
-        report(client, &settled(client, &terminal.id).await?, None, 20).await
+        report(client, &settled(client, &terminal.id).await?, None, SUMMARY_LINES).await
     }
 }
 
@@ -164,7 +172,7 @@ async fn settled(client: &Client, id: &str) -> Result<Terminal> {
     let request = WaitRequest { terminal: id.into(), idle: args::wire(Some(SETTLE.0)), ..Default::default() };
     match wait::wait(client, request, Some(SETTLE.1)).await {
         Ok(reply) => Ok(reply.terminal.unwrap_or_default()),
-        Err(_) => Ok(ls::get(client, id).await?.terminal.unwrap_or_default()),
+        Err(_) => Ok(show::get(client, id).await?.terminal.unwrap_or_default()),
     }
 }
 
@@ -231,11 +239,11 @@ async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
         match wait::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
             Ok(reply) => (if reply.satisfied { "" } else { "it ended first\n" }, reply.terminal),
             Err(failure) if failure.code == TIMED_OUT => {
-                ("timed out; you may wait again\n", ls::get(client, id).await?.terminal)
+                ("timed out; you may wait again\n", show::get(client, id).await?.terminal)
             }
             Err(failure) => return Err(failure),
         };
-    Ok(format!("{verdict}{}", report(client, &terminal.unwrap_or_default(), a.cursor, 20).await?))
+    Ok(format!("{verdict}{}", report(client, &terminal.unwrap_or_default(), a.cursor, SUMMARY_LINES).await?))
 }
 
 async fn stop(client: &Client, id: &str) -> Result<String> {
@@ -246,5 +254,5 @@ async fn stop(client: &Client, id: &str) -> Result<String> {
     )?;
     let text = interventions::outcomes(&reply.outcomes);
     let survived = reply.outcomes.iter().any(|outcome| outcome.result() == v1::StopResult::Survivors);
-    if survived { Err(Failure { text, code: INCOMPLETE }) } else { Ok(text) }
+    if survived { Err(Failure::with_code(Error::failed(text), INCOMPLETE)) } else { Ok(text) }
 }

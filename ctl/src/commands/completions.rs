@@ -1,6 +1,6 @@
-//! Shell completions and man pages, both made from the commands' own definitions.
+//! `termctl completions`, and the live ids that a script calls back for.
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::CompletionCandidate;
 use clap_complete::env::Shells;
 use termd_proto::Error;
@@ -8,7 +8,7 @@ use termd_proto::v1::ListRequest;
 
 use crate::client::Client;
 use crate::failure::Result;
-use crate::{Cli, render};
+use crate::render;
 
 /// Set by a completion script when it calls termctl back.
 pub const COMPLETE_VARIABLE: &str = "TERMCTL_COMPLETE";
@@ -57,24 +57,4 @@ pub fn live_terminals() -> Vec<CompletionCandidate> {
             .map(move |word| CompletionCandidate::new(word).help(Some(help.clone().into())))
     });
     candidates.collect()
-}
-
-#[derive(Args)]
-pub struct Manpages {
-    folder: std::path::PathBuf,
-}
-
-impl Manpages {
-    pub async fn run(self, _: &Client) -> Result<u8> {
-        std::fs::create_dir_all(&self.folder)?;
-        let mut root = Cli::command().disable_help_subcommand(true);
-        root.build();
-        let mut commands = vec![&root];
-        while let Some(command) = commands.pop() {
-            commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
-            let page = clap_mangen::Man::new(command.clone()).source(format!("termd {}", termd_proto::VERSION));
-            page.generate_to(&self.folder)?;
-        }
-        Ok(0)
-    }
 }

@@ -1,3 +1,5 @@
+//! `termctl daemon`.
+
 use std::time::{Duration, Instant};
 
 use clap::{Args, Subcommand};

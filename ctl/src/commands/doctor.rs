@@ -1,3 +1,5 @@
+//! `termctl doctor`.
+
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -9,7 +11,7 @@ use termd_proto::text::inert;
 use termd_proto::v1::{Containment, GetStatusResponse};
 
 use crate::client::Client;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::{launch, service};
 
 /// Room for a few full logs and the database.
@@ -40,10 +42,8 @@ fn check(name: &'static str, detail: impl Into<String>, trouble: Option<(Status,
     Check { name, status, detail: detail.into(), remedy }
 }
 
-/// A check that failed with an error and its hint.
-fn failed(name: &'static str, text: &str) -> Check {
-    let (detail, remedy) = text.split_once("\nhint: ").unwrap_or((text, "install termd again"));
-    check(name, detail.trim_start_matches("error: ").replace("\n  ", ": "), Some((Status::Problem, remedy)))
+fn failed(name: &'static str, Failure { error, .. }: Failure) -> Check {
+    Check { name, status: Status::Problem, detail: error.message.replace("\n  ", ": "), remedy: error.hint }
 }
 
 impl Doctor {
@@ -59,7 +59,7 @@ impl Doctor {
                 ),
                 None,
             ),
-            Err(failure) => failed("config", &failure.text),
+            Err(failure) => failed("config", failure),
         }];
         match super::daemon::status(client).await {
             Ok(Some(status)) => checks.extend(running(&status)),
@@ -71,7 +71,7 @@ impl Doctor {
                     Some((Status::Warning, remedy)),
                 ));
             }
-            Err(failure) => checks.push(failed("socket", &failure.text)),
+            Err(failure) => checks.push(failed("socket", failure)),
         }
         checks.push(match service::installed(paths) {
             Some(file) => check("service", format!("installed: {}", file.display()), None),

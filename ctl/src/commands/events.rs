@@ -1,4 +1,7 @@
+//! `termctl events`.
+
 use clap::Args;
+use termd_proto::Error;
 use termd_proto::json::word;
 use termd_proto::text::{count, inert};
 use termd_proto::v1::{self, EventKind, WatchEventsRequest, WatchEventsResponse as Event};
@@ -6,7 +9,6 @@ use termd_proto::v1::{self, EventKind, WatchEventsRequest, WatchEventsResponse a
 use crate::args::Scope;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
-use crate::lease::loss;
 use crate::render::{interventions, terminals, threads};
 
 #[derive(Args)]
@@ -20,7 +22,10 @@ pub struct Events {
 
 impl Events {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        follow(client, self.scope.message(), self.from, |event| drop(client.show(&event, || describe(&event)))).await
+        follow(client, self.scope.message(), self.from, |event| {
+            let _ = client.show(&event, || describe(&event));
+        })
+        .await
     }
 }
 
@@ -28,28 +33,17 @@ impl Events {
 pub async fn follow(
     client: &Client,
     scope: Option<v1::Scope>,
-    mut from_sequence: Option<u64>,
+    from_sequence: Option<u64>,
     mut each: impl FnMut(Event),
 ) -> Result<u8> {
-    loop {
-        let mut events = call!(
-            client,
-            Patient,
-            daemon.watch_events(WatchEventsRequest { caller: client.who(), scope: scope.clone(), from_sequence })
-        )?;
-        let lost = loop {
-            match events.message().await {
-                Ok(Some(event)) => {
-                    // Half a snapshot is nothing to go on from; 0 asks for a resync.
-                    from_sequence =
-                        Some(if event.more || event.kind() == EventKind::Resync { 0 } else { event.sequence });
-                    each(event);
-                }
-                lost => break loss(lost),
-            }
-        };
-        client.recover(lost, Retry::Patient).await?;
-    }
+    let request = WatchEventsRequest { caller: client.who(), scope, from_sequence };
+    stream!(client, Retry::Patient, daemon.watch_events(request), |request, event: Event| {
+        // Half a snapshot is nothing to go on from; 0 asks for a resync.
+        let is_partial = event.more || event.kind() == EventKind::Resync;
+        request.from_sequence = Some(if is_partial { 0 } else { event.sequence });
+        each(event);
+    })?;
+    Err(Error::failed("the daemon ended the stream of events").hint("run this again").into())
 }
 
 fn describe(event: &Event) -> String {

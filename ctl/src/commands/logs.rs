@@ -1,3 +1,5 @@
+//! `termctl logs`.
+
 use clap::Args;
 use serde::Serialize;
 use termd_proto::v1::{ReadLogRequest, ReadLogResponse};
@@ -34,24 +36,14 @@ pub struct Excerpt {
 }
 
 /// Reads to the end of the stream, picking up where it broke off if the daemon restarts.
-async fn stream(client: &Client, mut request: ReadLogRequest, mut each: impl FnMut(ReadLogResponse)) -> Result<()> {
-    request.caller = client.who();
-    loop {
-        let mut pieces = call!(client, Repeat, terminals.read_log(request.clone()))?;
-        loop {
-            match pieces.message().await {
-                Ok(Some(piece)) => {
-                    (request.terminal, request.from_offset, request.tail_lines) =
-                        (piece.terminal_id.clone(), piece.next_offset, None);
-                    each(piece);
-                }
-                Ok(None) => return Ok(()),
-                Err(status) => {
-                    break client.recover(status, if request.follow { Retry::Patient } else { Retry::Repeat }).await?;
-                }
-            }
-        }
-    }
+async fn stream(client: &Client, request: ReadLogRequest, mut each: impl FnMut(ReadLogResponse)) -> Result<()> {
+    let retry = if request.follow { Retry::Patient } else { Retry::Repeat };
+    let request = ReadLogRequest { caller: client.who(), ..request };
+    stream!(client, retry, terminals.read_log(request), |request, piece: ReadLogResponse| {
+        (request.terminal, request.from_offset, request.tail_lines) =
+            (piece.terminal_id.clone(), piece.next_offset, None);
+        each(piece);
+    })
 }
 
 async fn gather(client: &Client, request: ReadLogRequest) -> Result<Excerpt> {

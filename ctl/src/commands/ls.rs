@@ -1,11 +1,11 @@
-//! Looking: `ls`, `show`, `who` and `tabs`.
+//! `termctl ls`.
 
 use std::io::IsTerminal;
 
 use clap::Args;
-use termd_proto::v1::{FindOwnerRequest, GetRequest, GetResponse, GetTabsRequest, ListRequest, ListResponse};
+use termd_proto::v1::{ListRequest, ListResponse};
 
-use crate::args::{self, Scope, Target};
+use crate::args::{self, Scope};
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::terminals;
@@ -42,10 +42,6 @@ pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse>
     Ok(listing)
 }
 
-pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
-    call!(client, Repeat, terminals.get(GetRequest { caller: client.who(), terminal: terminal.into() }))
-}
-
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let (scope, labels) = (self.scope.message(), self.label.into_iter().collect());
@@ -63,61 +59,5 @@ impl Ls {
             }
             terminals::listing(&listing)
         })
-    }
-}
-
-#[derive(Args)]
-pub struct Show {
-    #[command(flatten)]
-    target: Target,
-}
-
-impl Show {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let detail = get(client, &self.target.terminal).await?;
-        client.show(&detail, || terminals::detail(&detail))
-    }
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub struct Who {
-    /// A listening TCP port
-    #[arg(long, value_name = "P")]
-    port: Option<u32>,
-    /// A process
-    #[arg(long)]
-    pid: Option<u32>,
-}
-
-impl Who {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let owner = call!(client, Repeat, terminals.find_owner(FindOwnerRequest { pid: self.pid, port: self.port }))?;
-        client.show(&owner, || owner.terminal.iter().map(terminals::summary).collect())
-    }
-}
-
-#[derive(Args)]
-pub struct Tabs {
-    /// The current thread [default: the caller's, else the workspace's active one]
-    #[arg(long, value_name = "T")]
-    thread: Option<String>,
-    /// The columns available [default: the window's]
-    #[arg(long, value_name = "N")]
-    width: Option<u32>,
-}
-
-impl Tabs {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let window =
-            crate::tty::size().filter(|_| std::io::stdout().is_terminal() && !client.json).map(|size| size.cols);
-        let request = GetTabsRequest {
-            caller: client.who(),
-            thread_id: self.thread,
-            width: self.width.or(window).unwrap_or(0),
-            active_terminal_id: None,
-        };
-        let strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
-        client.show(&strip, || format!("{}\n", strip.line))
     }
 }

@@ -1,29 +1,45 @@
-//! A file for each command, or for a few that are one idea.
+//! A file for each command.
 
+mod answer;
+pub mod ask;
 mod attach;
+mod audit;
 mod completions;
 mod daemon;
 mod doctor;
 pub mod events;
-mod input;
+pub mod gate;
+mod kill_tree;
 pub mod logs;
 pub mod ls;
-pub mod pause;
-pub mod questions;
-mod remove;
+mod manpages;
+mod pause;
+mod pauses;
+mod prune;
+pub mod ready;
+mod resize;
+mod restart;
+mod resume;
+mod rm;
 pub mod run;
+mod screen;
+mod send;
 mod service;
+pub mod show;
+mod signal;
 mod stop;
+mod tabs;
 mod thread;
 mod turn;
 pub mod wait;
+mod who;
 
 use clap::Subcommand;
 
 pub use completions::{COMPLETE_VARIABLE, live_terminals};
 
 use crate::client::Client;
-use crate::failure::Result;
+use crate::failure::{Exits, Result};
 use crate::{agents, ui};
 
 macro_rules! commands {
@@ -52,9 +68,9 @@ commands! {
     #[command(visible_alias = "ps")]
     Ls(ls::Ls),
     /// Show one terminal with its process tree
-    Show(ls::Show),
+    Show(show::Show),
     /// Find the terminal that owns a port or a process
-    Who(ls::Who),
+    Who(who::Who),
     /// Print a terminal's output
     Logs(logs::Logs),
     /// Wait for a terminal's exit, or for text, a port or quiet
@@ -63,47 +79,47 @@ commands! {
     #[command(visible_alias = "clean")]
     Stop(stop::Stop),
     /// Stop a process tree that termd did not start
-    KillTree(stop::KillTree),
+    KillTree(kill_tree::KillTree),
     /// Stop a terminal and start its command again
-    Restart(run::Restart),
+    Restart(restart::Restart),
     /// Send a signal to a terminal's foreground process group
-    Signal(input::Signal),
+    Signal(signal::Signal),
     /// Forget ended terminals and their logs
-    Rm(remove::Rm),
+    Rm(rm::Rm),
     /// Forget all ended terminals
-    Prune(remove::Prune),
+    Prune(prune::Prune),
     /// Open a terminal in this window; Ctrl-] then d detaches
     Attach(attach::Attach),
     /// Type into a terminal
-    Send(input::Send),
+    Send(send::Send),
     /// Print a terminal's screen
-    Screen(input::Screen),
+    Screen(screen::Screen),
     /// Change a terminal's size
-    Resize(input::Resize),
+    Resize(resize::Resize),
     /// Print a snapshot, then every change
     Events(events::Events),
     /// Print the tab strip
-    Tabs(ls::Tabs),
+    Tabs(tabs::Tabs),
     /// Open the tab strip above the active terminal
     Ui(ui::Ui),
     /// Freeze terminals, a thread tree, a workspace or everything
     Pause(pause::Pause),
     /// Release a pause
-    Resume(pause::Resume),
+    Resume(resume::Resume),
     /// List who blocks what, and why
-    Pauses(pause::Pauses),
+    Pauses(pauses::Pauses),
     /// Wait until a thread may work
-    Gate(pause::Gate),
+    Gate(gate::Gate),
     /// Register, list, show and close threads
     Thread(thread::Thread),
     /// Record, interrupt and undo a thread's turns
     Turn(turn::Turn),
     /// Ask a human, and print the answer
-    Ask(questions::Ask),
+    Ask(ask::Ask),
     /// Answer a question
-    Answer(questions::Answer),
+    Answer(answer::Answer),
     /// List stops, pauses, resumes, interrupts and undos
-    Audit(thread::Audit),
+    Audit(audit::Audit),
     /// Serve MCP tools on standard input and output
     Mcp(agents::Mcp),
     /// Handle one of an agent's hook events from standard input
@@ -120,5 +136,17 @@ commands! {
     Completions(completions::Completions),
     /// Write the man pages into a folder
     #[command(hide = true)]
-    Manpages(completions::Manpages),
+    Manpages(manpages::Manpages),
+}
+
+impl Command {
+    pub fn exits(&self) -> Exits {
+        match self {
+            Self::Hook(_) => Exits::AsAHook,
+            Self::Wait(wait) if wait.is_for_exit() => Exits::AsACommand,
+            Self::Run(run) if run.attach => Exits::AsACommand,
+            Self::Pause(pause) if !pause.command.is_empty() => Exits::AsACommand,
+            _ => Exits::AsItself,
+        }
+    }
 }

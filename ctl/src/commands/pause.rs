@@ -1,17 +1,16 @@
-//! `pause`, `resume`, `pauses` and `gate`.
+//! `termctl pause`.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, IsTerminal};
+use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use termd_proto::Error;
-use termd_proto::text::{count, inert};
-use termd_proto::v1::{ErrorReason, GateRequest, ListPausesRequest, PauseRequest, ResumeRequest};
+use termd_proto::text::inert;
+use termd_proto::v1::{ErrorReason, PauseRequest, ResumeRequest};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::wait::within;
 use crate::args::{self, Scope};
 use crate::client::{Client, request_id};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
@@ -39,7 +38,7 @@ pub struct Pause {
     wait: Option<Duration>,
     /// Pause for as long as this command runs, and exit as it does
     #[arg(value_name = "CMD", last = true)]
-    command: Vec<OsString>,
+    pub(super) command: Vec<OsString>,
 }
 
 impl Pause {
@@ -100,88 +99,4 @@ async fn run_to_end(command: &[OsString]) -> Result<u8> {
         Error::new(reason, format!("cannot run {}: {cause}", command[0].display())).hint("the pause is released")
     })?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
-}
-
-#[derive(Args)]
-#[command(mut_arg("terminals", |arg| arg.value_name("TOKEN|TERMINAL").help("A token, or the terminals that a pause was made on")))]
-pub struct Resume {
-    #[command(flatten)]
-    scope: Scope,
-    /// Release every token made on the scope; with --all, every token
-    #[arg(long)]
-    force: bool,
-}
-
-impl Resume {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let mut request = ResumeRequest { caller: client.who(), force: self.force, ..Default::default() };
-        match &self.scope.terminals[..] {
-            [token] if token.trim().starts_with("p-") => request.token = Some(token.clone()),
-            [_, _, ..] if self.scope.terminals.iter().any(|word| word.starts_with("p-")) => {
-                Err(Error::invalid("a token is resumed by itself; nothing was resumed")
-                    .hint("run it once for each token"))?
-            }
-            _ => request.scope = Some(self.scope.required("resume")?),
-        }
-        let reply = call!(client, Repeat, pauses.resume(request.clone()))?;
-        if request.scope.is_some()
-            && reply.resumed_terminal_ids.is_empty()
-            && !reply.remaining.is_empty()
-            && !self.force
-        {
-            remark!("hint: this releases only a pause made on exactly that scope; give a token, or --all --force");
-        }
-        let remaining = if reply.remaining.is_empty() { "" } else { "still paused by:\n" };
-        client.show(&reply, || {
-            format!(
-                "resumed {}\n{remaining}{}",
-                count(reply.resumed_terminal_ids.len(), "terminal"),
-                interventions::pauses("  ", &reply.remaining)
-            )
-        })
-    }
-}
-
-#[derive(Args)]
-pub struct Pauses {}
-
-impl Pauses {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(client, Repeat, pauses.list_pauses(ListPausesRequest {}))?;
-        if reply.pauses.is_empty() && std::io::stdout().is_terminal() && !client.json {
-            remark!("nothing is paused");
-        }
-        client.show(&reply, || interventions::pauses("", &reply.pauses))
-    }
-}
-
-#[derive(Args)]
-pub struct Gate {
-    /// The thread [default: the caller's]
-    #[arg(long, value_name = "T")]
-    thread: Option<String>,
-    /// Give up after this long, with exit code 124
-    #[arg(long, value_name = "D", value_parser = args::duration)]
-    timeout: Option<Duration>,
-}
-
-pub async fn pass_gate(client: &Client, thread_id: Option<String>, timeout: Option<Duration>) -> Result<()> {
-    let began = Instant::now();
-    let left = || args::wire(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
-    within(timeout, async {
-        call!(
-            client,
-            Patient,
-            pauses.gate(GateRequest { caller: client.who(), thread_id: thread_id.clone(), timeout: left() })
-        )
-    })
-    .await
-    .map(drop)
-}
-
-impl Gate {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        pass_gate(client, self.thread, self.timeout).await?;
-        client.show(&termd_proto::v1::GateResponse {}, String::new)
-    }
 }

@@ -1,4 +1,4 @@
-//! `run` and `restart`.
+//! `termctl run`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,17 +8,14 @@ use std::time::Duration;
 use clap::Args;
 use rustix::fs::Mode;
 use termd_proto::Error;
-use termd_proto::v1::{NameConflict, ProcessScope, RestartRequest, StartRequest, Terminal, TerminalState, WaitRequest};
+use termd_proto::v1::{NameConflict, ProcessScope, StartRequest, Terminal, TerminalState};
 
-use super::{attach, logs, wait};
-use crate::args::{self, Target};
+use super::attach;
+use super::ready::until_ready;
+use crate::args::{self};
 use crate::client::{Client, request_id};
-use crate::failure::{Failure, Result, TIMED_OUT};
-use crate::render::terminals::state;
+use crate::failure::Result;
 use crate::tty;
-
-/// How much output is shown of a command that never became ready.
-const LAST_LINES: u32 = 20;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -73,7 +70,7 @@ pub struct Run {
     ready_timeout: Duration,
     /// Stay attached, and exit as the command does
     #[arg(long)]
-    attach: bool,
+    pub(super) attach: bool,
     /// The program and its arguments [default: $SHELL]
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -88,7 +85,9 @@ pub fn inherited(client: &Client, extra: impl IntoIterator<Item = (OsString, OsS
         .collect::<BTreeMap<_, _>>()
     {
         match (name.to_str(), value.to_str()) {
-            (Some(name), Some(value)) => drop(request.env.insert(name.into(), value.into())),
+            (Some(name), Some(value)) => {
+                request.env.insert(name.into(), value.into());
+            }
             _ => request.env_bytes.push([name.into_vec(), value.into_vec()].join(&b'=')),
         }
     }
@@ -105,43 +104,11 @@ pub async fn start(client: &Client, request: StartRequest) -> Result<Terminal> {
     Ok(call!(client, Repeat, terminals.start(request.clone()))?.terminal.unwrap_or_default())
 }
 
-/// Waits until a terminal is ready. If it never is, the error holds its last output.
-pub async fn until_ready(
-    client: &Client,
-    id: &str,
-    text: Option<String>,
-    port: Option<u16>,
-    timeout: Duration,
-) -> Result<Terminal> {
-    let request = WaitRequest {
-        terminal: id.into(),
-        text,
-        port: port.map(Into::into),
-        timeout_skips_pauses: true,
-        stop_at_failure: true,
-        ..Default::default()
-    };
-    let (problem, code) = match wait::wait(client, request, Some(timeout)).await {
-        Ok(reply) if reply.satisfied => return Ok(reply.terminal.unwrap_or_default()),
-        Ok(reply) => (format!("{} before it was ready", state(&reply.terminal.unwrap_or_default())), 1),
-        Err(failure) if failure.code == TIMED_OUT => {
-            (format!("is not ready after {timeout:?}, and is left running"), TIMED_OUT)
-        }
-        Err(failure) => return Err(failure),
-    };
-    let output = logs::read(client, id, 0, Some(LAST_LINES)).await?.text;
-    let output: String = output.lines().map(|line| format!("\n  {}", line.replace('\t', "    "))).collect();
-    Err(Failure::with_code(
-        Error::failed(format!("{id} {problem}{output}")).hint(format!("`termctl logs {id}` shows all its output")),
-        code,
-    ))
-}
-
-fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
+pub(super) fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
     client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
 }
 
-fn mention_hold(terminal: &Terminal) {
+pub(super) fn mention_hold(terminal: &Terminal) {
     if terminal.state() == TerminalState::Held {
         remark!(
             "{} is held: it starts when it is no longer paused by {}",
@@ -200,29 +167,5 @@ impl Run {
             ready_text: self.ready_text.clone(),
             ..request
         })
-    }
-}
-
-#[derive(Args)]
-pub struct Restart {
-    #[command(flatten)]
-    target: Target,
-}
-
-impl Restart {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } = inherited(client, []);
-        let request = RestartRequest {
-            caller,
-            terminal: self.target.terminal,
-            env,
-            env_bytes,
-            umask,
-            open_files_limit,
-            request_id,
-        };
-        let terminal = call!(client, Repeat, terminals.restart(request.clone()))?.terminal.unwrap_or_default();
-        mention_hold(&terminal);
-        announce(client, &terminal)
     }
 }

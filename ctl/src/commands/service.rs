@@ -1,3 +1,5 @@
+//! `termctl service`.
+
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -7,7 +9,7 @@ use serde_json::json;
 use super::daemon::shut_down;
 use crate::client::Client;
 use crate::failure::Result;
-use crate::{launch, service};
+use crate::{files, launch, service};
 
 #[derive(Args)]
 pub struct Service {
@@ -89,7 +91,7 @@ async fn install(client: &Client, definition: &str) -> Result<()> {
     if file.exists() {
         let _ = service::run(&service::uninstall_step()).await;
     }
-    crate::agents::files::replace(&file, definition)?;
+    files::replace(&file, definition)?;
     // The service takes the terminals over from a daemon that was started by hand.
     shut_down(client, false).await?;
     for step in service::install_steps() {

@@ -1,11 +1,11 @@
-//! `stop` and `kill-tree`.
+//! `termctl stop`.
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use termd_proto::text::{count, fit};
-use termd_proto::v1::{Fate, KillTreeRequest, StopRequest};
+use termd_proto::v1::{Fate, StopRequest};
 
 use crate::args::{self, Scope};
 use crate::client::{Client, request_id};
@@ -112,26 +112,5 @@ impl Drop for ProgressLine {
         if self.0 {
             eprint!("\r\x1b[K");
         }
-    }
-}
-
-#[derive(Args)]
-pub struct KillTree {
-    /// The root: its descendants go too, and its process group if it leads one
-    pid: u32,
-    /// The time between SIGTERM and SIGKILL [default: 5s]
-    #[arg(long, value_name = "D", value_parser = args::duration)]
-    grace: Option<Duration>,
-}
-
-impl KillTree {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(
-            client,
-            Never,
-            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: args::wire(self.grace) })
-        )?;
-        client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
-        Ok(interventions::verdict(&reply.outcomes))
     }
 }

@@ -1,14 +1,14 @@
-//! `thread` and `audit`.
+//! `termctl thread`.
 
 use std::ffi::OsString;
 
 use clap::{Args, Subcommand};
 use termd_proto::text::inert;
 use termd_proto::v1::{
-    ActivateThreadRequest, CloseThreadRequest, GetBriefRequest, ListAuditRequest, ListThreadsRequest, PutThreadRequest,
+    ActivateThreadRequest, CloseThreadRequest, GetBriefRequest, ListThreadsRequest, PutThreadRequest,
 };
 
-use crate::args::{self, Scope};
+use crate::args::{self};
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::{interventions, threads};
@@ -113,22 +113,5 @@ impl Thread {
             }
         };
         client.show(&brief, || brief.iter().map(threads::brief).collect())
-    }
-}
-
-#[derive(Args)]
-pub struct Audit {
-    #[command(flatten)]
-    scope: Scope,
-}
-
-impl Audit {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let pages = pages!(
-            client,
-            threads.list_audit(|page| ListAuditRequest { caller: client.who(), scope: self.scope.message(), page })
-        );
-        let entries: Vec<_> = pages.into_iter().flat_map(|page| page.entries).collect();
-        client.show_as("entries", &entries, || interventions::audit("", &entries))
     }
 }

@@ -1,3 +1,5 @@
+//! `termctl turn`.
+
 use clap::{Args, Subcommand, ValueEnum};
 use termd_proto::text::{count, inert};
 use termd_proto::v1::{

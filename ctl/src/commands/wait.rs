@@ -1,3 +1,5 @@
+//! `termctl wait`.
+
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -60,8 +62,12 @@ pub fn exit_status(terminal: &Terminal) -> Result<u8> {
 }
 
 impl Wait {
+    pub(super) fn is_for_exit(&self) -> bool {
+        self.text.is_none() && self.port.is_none() && self.idle.is_none()
+    }
+
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let for_exit = self.text.is_none() && self.port.is_none() && self.idle.is_none();
+        let for_exit = self.is_for_exit();
         let Self { target, text, port, idle, from, timeout } = self;
         let request = WaitRequest {
             terminal: target.terminal,

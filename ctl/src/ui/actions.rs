@@ -102,11 +102,10 @@ impl App {
                     question.ok_or_else(|| Error::not_found("this question is answered in the agent"))?.clone();
                 self.mode = Mode::Answer { question, text: String::new() };
             }
-            Action::Answer(question_id, text) => drop(call!(
-                client,
-                Never,
-                threads.answer(v1::AnswerRequest { question_id: question_id.clone(), text: text.clone() })
-            )?),
+            Action::Answer(question_id, text) => {
+                let request = v1::AnswerRequest { question_id, text };
+                call!(client, Never, threads.answer(request.clone()))?;
+            }
             Action::TogglePause(reach) => self.toggle_pause(self.scope(reach)?).await?,
             Action::ConfirmStop(reach) => self.confirm_stop(self.scope(reach)?).await?,
             Action::Stop(scope) => {
@@ -117,8 +116,8 @@ impl App {
                         Repeat,
                         terminals.stop(v1::StopRequest { scope: Some(scope.clone()), ..Default::default() })
                     );
-                    let text =
-                        stopped.map_or_else(|failure| failure.text, |reply| interventions::outcomes(&reply.outcomes));
+                    let text = stopped
+                        .map_or_else(|failure| failure.headline(), |reply| interventions::outcomes(&reply.outcomes));
                     notices.send(text.lines().filter(|line| !line.starts_with(' ')).collect::<Vec<_>>().join("; "))
                 });
             }

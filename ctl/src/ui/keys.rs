@@ -137,7 +137,9 @@ impl App {
             (Mode::Answer { question, text }, b"\r") => return Some(Action::Answer(question.id, text)),
             (Mode::Answer { question, mut text }, _) => {
                 match meaning {
-                    b"\x7f" | b"\x08" => drop(text.pop()),
+                    b"\x7f" | b"\x08" => {
+                        text.pop();
+                    }
                     [0x20..=0xff, ..] => text += &String::from_utf8_lossy(meaning),
                     _ => {}
                 }

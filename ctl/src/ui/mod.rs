@@ -23,6 +23,8 @@ use crate::failure::Result;
 use crate::tty::{self, Endings, Input, Raw};
 use actions::Action;
 
+/// The daemon's limit on a terminal's size.
+const MAX_SIDE: u32 = 1000;
 /// After this long without a keystroke, another window may have set the terminal's size.
 const TYPING_GAP: Duration = Duration::from_secs(1);
 
@@ -88,23 +90,22 @@ impl Ui {
             .filter(|_| std::io::stdout().is_terminal() && std::io::stdin().is_terminal())
             .ok_or_else(no_terminal)?;
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let (chosen_terminal, strip, brief, watched, frame, notice, painter) = Default::default();
         let keystrokes = type_in_order(client, notices.clone());
         let mut app = App {
             client,
             size,
             mode: Mode::Typing,
-            chosen_terminal,
+            chosen_terminal: None,
             chosen_thread: self.thread,
             active_threads: Rc::default(),
-            strip,
-            brief,
-            watched,
-            frame,
+            strip: GetTabsResponse::default(),
+            brief: None,
+            watched: None,
+            frame: watch::Sender::default(),
             keystrokes,
             notices,
-            notice,
-            painter,
+            notice: None,
+            painter: draw::Painter::default(),
         };
         app.refresh().await?;
 
@@ -151,7 +152,7 @@ impl Ui {
             match step {
                 Ok(true) => {}
                 Ok(false) => return Ok(0),
-                Err(failure) => app.notice = failure.text.lines().next().map(String::from),
+                Err(failure) => app.notice = Some(failure.headline()),
             }
         }
     }
@@ -168,7 +169,7 @@ fn type_in_order(client: &'static Client, notices: mpsc::UnboundedSender<String>
             }
             let request = v1::SendInputRequest { terminal, data, ..Default::default() };
             if let Err(failure) = call!(client, Never, terminals.send_input(request.clone())) {
-                let _ = notices.send(failure.text.lines().next().unwrap_or_default().into());
+                let _ = notices.send(failure.headline());
             }
         }
     });
@@ -199,12 +200,18 @@ impl App {
 
     /// The part of the window between the strip and the status line.
     fn body(&self) -> Size {
-        Size { cols: self.size.cols.min(1000), rows: self.size.rows.saturating_sub(2).clamp(1, 1000) }
+        Size { cols: self.size.cols.min(MAX_SIDE), rows: self.size.rows.saturating_sub(2).clamp(1, MAX_SIDE) }
+    }
+
+    fn unwatch(&mut self) {
+        if let Some((_, task)) = self.watched.take() {
+            task.abort();
+        }
     }
 
     async fn resized(&mut self) -> Result<()> {
         (self.size, self.painter) = (tty::size().unwrap_or(self.size), Default::default());
-        self.watched.take().into_iter().for_each(|(_, task)| task.abort());
+        self.unwatch();
         self.refresh().await
     }
 
@@ -229,7 +236,7 @@ impl App {
         // A terminal that somebody else starts must not take the keyboard from the one on show.
         self.chosen_terminal = active.clone();
         if self.watched.as_ref().map(|(id, _)| id) != active.as_ref() {
-            self.watched.take().into_iter().for_each(|(_, task)| task.abort());
+            self.unwatch();
             self.frame.send_replace(Default::default());
             self.watched =
                 active.map(|id| (id.clone(), tokio::spawn(watch_screen(client, id, self.body(), self.frame.clone()))));
@@ -251,22 +258,8 @@ async fn watch_screen(
     frames: watch::Sender<WatchScreenResponse>,
 ) -> Result<()> {
     resize(client, &terminal, size).await;
-    loop {
-        let mut stream = call!(
-            client,
-            Patient,
-            terminals.watch_screen(v1::WatchScreenRequest {
-                caller: None,
-                terminal: terminal.clone(),
-                max_cols: size.cols
-            })
-        )?;
-        loop {
-            match stream.message().await {
-                Ok(Some(frame)) => drop(frames.send_replace(frame)),
-                Ok(None) => return Ok(()),
-                Err(status) => break client.recover(status, Retry::Patient).await?,
-            }
-        }
-    }
+    let request = v1::WatchScreenRequest { caller: None, terminal, max_cols: size.cols };
+    stream!(client, Retry::Patient, terminals.watch_screen(request), |_, frame| {
+        frames.send_replace(frame);
+    })
 }

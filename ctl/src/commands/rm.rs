@@ -1,12 +1,9 @@
-//! `rm` and `prune`.
-
-use std::time::Duration;
+//! `termctl rm`.
 
 use clap::Args;
 use termd_proto::text::count;
-use termd_proto::v1::{PruneRequest, RemoveRequest};
+use termd_proto::v1::RemoveRequest;
 
-use crate::args;
 use crate::client::Client;
 use crate::failure::Result;
 
@@ -28,20 +25,6 @@ impl Rm {
     }
 }
 
-#[derive(Args)]
-pub struct Prune {
-    /// Only those that ended at least this long ago
-    #[arg(long, value_name = "D", value_parser = args::duration)]
-    older_than: Option<Duration>,
-}
-
-impl Prune {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(client, Repeat, terminals.prune(PruneRequest { older_than: args::wire(self.older_than) }))?;
-        client.show(&reply, || removed(&reply.removed_terminal_ids))
-    }
-}
-
-fn removed(ids: &[String]) -> String {
+pub(super) fn removed(ids: &[String]) -> String {
     format!("removed {}\n", count(ids.len(), "terminal"))
 }

@@ -1,12 +1,12 @@
-//! Working a terminal without attaching: `send`, `signal`, `screen` and `resize`.
+//! `termctl send`.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
-use termd_proto::v1::{self, GetScreenRequest, ResizeRequest, SendInputRequest, SignalRequest};
+use termd_proto::v1::SendInputRequest;
 
-use crate::args::{self, Target};
+use crate::args::Target;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::tty::Input;
@@ -56,51 +56,5 @@ impl Send {
             send(self.text.unwrap_or_default().into_vec(), keys, self.eof).await?;
         }
         client.show_as("written_bytes", &written_bytes, String::new)
-    }
-}
-
-#[derive(Args)]
-pub struct Signal {
-    #[command(flatten)]
-    target: Target,
-    /// A name, such as INT or HUP
-    #[arg(value_name = "SIG")]
-    signal: String,
-}
-
-impl Signal {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let request = SignalRequest { caller: client.who(), terminal: self.target.terminal, signal: self.signal };
-        client.show(&call!(client, Never, terminals.signal(request.clone()))?, String::new)
-    }
-}
-
-#[derive(Args)]
-pub struct Screen {
-    #[command(flatten)]
-    target: Target,
-}
-
-impl Screen {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let request = GetScreenRequest { caller: client.who(), terminal: self.target.terminal };
-        let screen = call!(client, Repeat, terminals.get_screen(request.clone()))?.screen.unwrap_or_default();
-        client.show(&screen, || screen.lines.iter().map(|line| format!("{line}\n")).collect())
-    }
-}
-
-#[derive(Args)]
-pub struct Resize {
-    #[command(flatten)]
-    target: Target,
-    /// The new size
-    #[arg(value_name = "COLSxROWS", value_parser = args::size)]
-    size: v1::Size,
-}
-
-impl Resize {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let request = ResizeRequest { caller: client.who(), terminal: self.target.terminal, size: Some(self.size) };
-        client.show(&call!(client, Repeat, terminals.resize(request.clone()))?.screen, String::new)
     }
 }

@@ -1,9 +1,9 @@
-//! `ask` and `answer`.
+//! `termctl ask`.
 
 use std::io::IsTerminal;
 
 use clap::Args;
-use termd_proto::v1::{AnswerRequest, AskRequest, AwaitAnswerRequest, AwaitAnswerResponse};
+use termd_proto::v1::{AskRequest, AwaitAnswerRequest, AwaitAnswerResponse};
 
 use crate::args::{self, OwnThread};
 use crate::client::{Client, request_id};
@@ -45,20 +45,5 @@ impl Ask {
         };
         let reply = ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, self.pause, asked).await?;
         client.show(&reply, || format!("{}\n", reply.answer))
-    }
-}
-
-#[derive(Args)]
-pub struct Answer {
-    /// The question's id, from `termctl thread show`
-    question: String,
-    /// The answer; - reads standard input
-    text: String,
-}
-
-impl Answer {
-    pub async fn run(self, client: &Client) -> Result<u8> {
-        let request = AnswerRequest { question_id: self.question, text: args::text_or_stdin(self.text)? };
-        client.show(&call!(client, Never, threads.answer(request.clone()))?, String::new)
     }
 }

@@ -1,10 +1,9 @@
-//! `attach`, and the foreground half of `run --attach`.
+//! One attachment: output, keys, sizes and signals side by side, across daemon restarts.
 
 use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use clap::Args;
 use termd_proto::RESET_MODES;
 use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, LentWindow, SignalRequest, Terminal, TerminalState};
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,26 +11,19 @@ use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 
-use crate::args::Target;
+use super::detach::take_detach;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
-use crate::render::terminals::state;
 use crate::tty::{self, Endings, Input, Raw};
 
 /// Keystrokes that a program does not read queue up here, and the detach key still gets through.
 const QUEUED_KEYS: usize = 4096;
 const END_OF_INPUT: u8 = 4;
+/// How long the daemon gets to let go of the window; and, if it never had it, how long the last keys get to leave.
+const RELEASE: Duration = Duration::from_secs(2);
+const LAST_KEYS: Duration = Duration::from_millis(20);
 
-#[derive(Args)]
-pub struct Attach {
-    #[command(flatten)]
-    target: Target,
-    /// Only watch: type nothing, and leave its size alone
-    #[arg(long, short)]
-    read_only: bool,
-}
-
-enum Exit {
+pub(super) enum Exit {
     Detached,
     Signalled(SignalKind),
     Over,
@@ -60,43 +52,21 @@ struct Session {
     at_line_start: Cell<bool>,
 }
 
-impl Attach {
-    pub async fn run(self, client: &'static Client) -> Result<u8> {
-        let open = AttachOpen { terminal: self.target.terminal, read_only: self.read_only, ..Default::default() };
-        let (exit, terminal) = attach(client, open).await?;
-        if let Exit::Over = exit {
-            remark!("[{}: {}]", terminal.id, state(&terminal));
-        }
-        Ok(if let Exit::Signalled(signal) = exit { tty::status_of(signal) } else { 0 })
-    }
-}
-
-/// Shows all of a terminal's output, and returns its command's status. One that was `reused` is repainted instead.
-pub async fn foreground(client: &'static Client, terminal: String, reused: bool) -> Result<u8> {
-    let from_offset = (!reused || !std::io::stdout().is_terminal()).then_some(0);
-    match attach(client, AttachOpen { terminal, from_offset, lossless: true, ..Default::default() }).await? {
-        (Exit::Detached, _) => Ok(0),
-        (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
-        (Exit::Over, terminal) => super::wait::exit_status(&terminal),
-    }
-}
-
-async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
+pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
     client.connect().await?;
     let mut endings = Endings::catch()?;
     let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
     let window =
         raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys: tty::PREFIX.map(Vec::from).into() });
     let open = RefCell::new(AttachOpen { caller: client.who(), window, ..open });
-    let (requests, terminal, keyboard, window_in_use, alternate_screen) = Default::default();
     let session = Session {
         client,
         open,
-        requests,
-        terminal,
-        keyboard,
-        window_in_use,
-        alternate_screen,
+        requests: watch::Sender::default(),
+        terminal: watch::Sender::default(),
+        keyboard: watch::Sender::default(),
+        window_in_use: Cell::new(false),
+        alternate_screen: Cell::new(false),
         at_line_start: Cell::new(true),
     };
     let exit = session.run(&mut endings, raw.is_some()).await;
@@ -119,9 +89,9 @@ impl Session {
             failed = self.forward_sizes() => failed,
             signal = self.forward_interrupts(endings, !at_keyboard) => Ok(Exit::Signalled(signal)),
         };
-        // The daemon must have let go of the window before it is restored; and the last keys need a moment to leave.
+        // Ending the requests asks for the window back, which must come before it is restored.
         if self.requests.send_replace(None).is_some() {
-            let patience = Duration::from_millis(if self.window_in_use.get() { 2000 } else { 20 });
+            let patience = if self.window_in_use.get() { RELEASE } else { LAST_KEYS };
             let _ = tokio::time::timeout(patience, output).await;
         }
         exit
@@ -154,8 +124,11 @@ impl Session {
     fn show(&self, message: AttachResponse) -> Result<()> {
         if let Some(refusal) = &message.refusal {
             // The screen belongs to the program, so a window gets only the bell.
-            let _: () =
-                if std::io::stdin().is_terminal() { tty::write(b"\x07")? } else { remark!("termctl: {refusal}") };
+            if std::io::stdin().is_terminal() {
+                tty::write(b"\x07")?;
+            } else {
+                remark!("termctl: {refusal}");
+            }
             return Ok(());
         }
         if !message.returned_keys.is_empty() {
@@ -174,8 +147,12 @@ impl Session {
         let switch = |window: &[u8]| {
             [&b"[?1049"[..], b"[?1047"].iter().find_map(|mode| window.strip_prefix(*mode)).map(|it| it == b"h")
         };
-        message.data.windows(7).rev().find_map(switch).into_iter().for_each(|on| self.alternate_screen.set(on));
-        message.data.last().into_iter().for_each(|&last| self.at_line_start.set(last == b'\n'));
+        if let Some(on) = message.data.windows(7).rev().find_map(switch) {
+            self.alternate_screen.set(on);
+        }
+        if let Some(&last) = message.data.last() {
+            self.at_line_start.set(last == b'\n');
+        }
         let mut open = self.open.borrow_mut();
         open.from_offset = Some(message.next_offset);
         if let Some(terminal) = message.terminal {
@@ -281,46 +258,5 @@ impl Drop for Session {
             let newline = if self.at_line_start.get() { "" } else { "\r\n" };
             let _ = tty::write(format!("\x18{leave}\x1b7\x1b[r\x1b8{RESET_MODES}{newline}").as_bytes());
         }
-    }
-}
-
-/// Takes the prefix key's business out of `keys`, and says whether it was "detach". A prefix at the very end waits in `held`.
-fn take_detach(keys: &mut Vec<u8>, held: &mut Vec<u8>) -> bool {
-    let typed = std::mem::take(keys);
-    let mut rest = &typed[..];
-    while let Some(&key) = rest.first() {
-        let prefix = tty::prefix_at(rest);
-        let (this, after) = rest.split_at(prefix.unwrap_or(1));
-        match (held.is_empty(), prefix.is_some()) {
-            (true, true) => held.extend(this),
-            (false, false) if key == b'd' => return true,
-            // Pressed twice, it is sent once.
-            (false, true) => keys.append(held),
-            (_, false) => keys.extend(held.drain(..).chain([key])),
-        }
-        rest = after;
-    }
-    false
-}
-
-#[cfg(test)]
-mod tests {
-    use super::take_detach;
-
-    #[test]
-    fn only_the_prefix_and_d_detach_however_the_reads_fall() {
-        let run = |reads: &[&[u8]]| {
-            let (mut held, mut sent) = (Vec::new(), Vec::new());
-            let detached = reads.iter().any(|read| {
-                let mut keys = read.to_vec();
-                let detach = take_detach(&mut keys, &mut held);
-                sent.extend(keys);
-                detach
-            });
-            (sent, detached)
-        };
-        assert_eq!(run(&[b"ab\x1d", b"d"]), (b"ab".to_vec(), true));
-        assert_eq!(run(&[b"\x1b[27;5;93~d"]), (Vec::new(), true));
-        assert_eq!(run(&[b"\x1d\x1dd\x1dx"]), (b"\x1dd\x1dx".to_vec(), false));
     }
 }

@@ -1,0 +1,32 @@
+//! `termctl kill-tree`.
+
+use std::time::Duration;
+
+use clap::Args;
+use termd_proto::v1::KillTreeRequest;
+
+use crate::args::{self};
+use crate::client::Client;
+use crate::failure::Result;
+use crate::render::interventions;
+
+#[derive(Args)]
+pub struct KillTree {
+    /// The root: its descendants go too, and its process group if it leads one
+    pid: u32,
+    /// The time between SIGTERM and SIGKILL [default: 5s]
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    grace: Option<Duration>,
+}
+
+impl KillTree {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let reply = call!(
+            client,
+            Never,
+            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: args::wire(self.grace) })
+        )?;
+        client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
+        Ok(interventions::verdict(&reply.outcomes))
+    }
+}

@@ -1,0 +1,25 @@
+//! `termctl prune`.
+
+use std::time::Duration;
+
+use clap::Args;
+use termd_proto::v1::PruneRequest;
+
+use super::rm::removed;
+use crate::args;
+use crate::client::Client;
+use crate::failure::Result;
+
+#[derive(Args)]
+pub struct Prune {
+    /// Only those that ended at least this long ago
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    older_than: Option<Duration>,
+}
+
+impl Prune {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let reply = call!(client, Repeat, terminals.prune(PruneRequest { older_than: args::wire(self.older_than) }))?;
+        client.show(&reply, || removed(&reply.removed_terminal_ids))
+    }
+}

@@ -1,0 +1,34 @@
+//! `termctl tabs`.
+
+use std::io::IsTerminal;
+
+use clap::Args;
+use termd_proto::v1::GetTabsRequest;
+
+use crate::client::Client;
+use crate::failure::Result;
+
+#[derive(Args)]
+pub struct Tabs {
+    /// The current thread [default: the caller's, else the workspace's active one]
+    #[arg(long, value_name = "T")]
+    thread: Option<String>,
+    /// The columns available [default: the window's]
+    #[arg(long, value_name = "N")]
+    width: Option<u32>,
+}
+
+impl Tabs {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let window =
+            crate::tty::size().filter(|_| std::io::stdout().is_terminal() && !client.json).map(|size| size.cols);
+        let request = GetTabsRequest {
+            caller: client.who(),
+            thread_id: self.thread,
+            width: self.width.or(window).unwrap_or(0),
+            active_terminal_id: None,
+        };
+        let strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
+        client.show(&strip, || format!("{}\n", strip.line))
+    }
+}
