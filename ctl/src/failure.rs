@@ -19,11 +19,11 @@ pub struct Failure {
 /// What a command's exit codes mean to its caller.
 #[derive(Clone, Copy)]
 pub enum Exits {
-    AsItself,
+    Own,
     /// They are those of a command that it runs or waits for.
-    AsACommand,
+    Command,
     /// To an agent, 2 means "deny".
-    AsAHook,
+    Hook,
 }
 
 impl From<Error> for Failure {
@@ -52,9 +52,9 @@ impl Failure {
     pub fn report(self, exits: Exits) -> u8 {
         remark!("{}", self.error);
         match exits {
-            Exits::AsAHook => 1,
-            Exits::AsACommand if self.code < TIMED_OUT => OWN_FAILURE,
-            Exits::AsACommand | Exits::AsItself => self.code,
+            Exits::Hook => 1,
+            Exits::Command if self.code < TIMED_OUT => OWN_FAILURE,
+            Exits::Command | Exits::Own => self.code,
         }
     }
 }

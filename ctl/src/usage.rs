@@ -57,11 +57,11 @@ pub fn explain(error: clap::Error, words: &[OsString]) -> u8 {
     let command = own.iter().find(|word| !word.starts_with('-')).map_or("", AsRef::as_ref);
     let has = |flag: &str| own.iter().any(|word| word.split('=').next() == Some(flag));
     let exits = match command {
-        "hook" => Exits::AsAHook,
-        "wait" if !["--text", "--port", "--idle"].into_iter().any(has) => Exits::AsACommand,
-        "run" if has("--attach") => Exits::AsACommand,
-        "pause" if own.len() + 1 < words.len() => Exits::AsACommand,
-        _ => Exits::AsItself,
+        "hook" => Exits::Hook,
+        "wait" if !["--text", "--port", "--idle"].into_iter().any(has) => Exits::Command,
+        "run" if has("--attach") => Exits::Command,
+        "pause" if own.len() + 1 < words.len() => Exits::Command,
+        _ => Exits::Own,
     };
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");

@@ -9,6 +9,7 @@ mod api;
 mod compatibility;
 mod crash;
 mod daemon;
+mod hints;
 mod hooks;
 mod input;
 mod output;

@@ -135,3 +135,18 @@ fn a_stop_that_is_repeated_after_a_crash_reports_all_its_terminals_and_is_audite
         ("running".into(), 1)
     );
 }
+
+#[test]
+fn a_wait_by_name_stays_with_its_terminal_across_a_restart() {
+    let w = World::new();
+    let first = w.sh("--name job", "until [ -e $D/go ]; do sleep 0.05; done; exit 7");
+    let mut wait = w.background("wait job");
+    assert!(wait.is_waiting());
+    procs::signal(wait.0.id() as i32, Signal::SIGSTOP);
+    w.ok("daemon restart");
+    w.write("go", "");
+    w.reaches(&first, "exited");
+    w.sh("--name job", "exit 0");
+    procs::signal(wait.0.id() as i32, Signal::SIGCONT);
+    assert_eq!(wait.code(), 7);
+}

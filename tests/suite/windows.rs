@@ -235,6 +235,8 @@ fn the_ui_switches_types_opens_pauses_and_asks_before_it_stops() {
         ui.read(Duration::ZERO);
         w.ok("ls -q --thread one").len() == 6
     });
+    ui.press("echo last' 'words; exit 4\r");
+    ui.shows("exited (4)  ↳");
     ui.press("\x1dd");
     ui.shows("\x1b[?1049l");
     assert_eq!((ui.process.code(), ui.is_raw(), w.state(&second)), (0, false, "running".into()));

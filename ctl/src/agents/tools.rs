@@ -15,7 +15,7 @@ use crate::client::Client;
 use crate::commands::{ask, logs, ls, ready, run, show, wait};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
-use crate::render::{interventions, terminals};
+use crate::render::{self, interventions, terminals};
 
 /// Nobody is there to press q, or to close an editor.
 const UNATTENDED: [(&str, &str); 6] = [
@@ -90,34 +90,33 @@ impl Toolbox {
         match tool {
             "start_terminal" => self.start(&mut client, a).await,
             "list_terminals" => list(&client, a).await,
-            "ask_human" => {
-                let question = required("question", a.question.or(a.text))?;
-                call!(
-                    client,
-                    Repeat,
-                    threads.put_thread(v1::PutThreadRequest {
-                        caller: client.who(),
-                        thread_id: client.thread(),
-                        ..Default::default()
-                    })
-                )?;
-                Ok(ask::ask(self.client, thread.into(), question, true, |_| {}).await?.answer)
-            }
-            _ => {
-                let terminal =
-                    show::get(&client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default();
-                match tool {
-                    "read_terminal" => read(&client, &terminal, a).await,
-                    "wait_terminal" => wait_for(&client, &terminal.id, a).await,
-                    "send_input" => send(&client, &self.own(&client, terminal).await?, a).await,
-                    _ => stop(&client, &self.own(&client, terminal).await?).await,
-                }
-            }
+            "ask_human" => self.ask(&client, required("question", a.question.or(a.text))?).await,
+            "read_terminal" => read(&client, &any(&client, &a).await?, a).await,
+            "wait_terminal" => wait_for(&client, &any(&client, &a).await?.id, a).await,
+            "send_input" => send(&client, &self.own(&client, &a).await?, a).await,
+            "stop_terminal" => stop(&client, &self.own(&client, &a).await?).await,
+            _ => Err(Error::invalid(format!("there is no tool {tool:?}")).into()),
         }
     }
 
+    async fn ask(&self, client: &Client, question: String) -> Result<String> {
+        let thread_id = client.caller.thread_id.clone();
+        // An agent with no hooks may not have made its thread known yet. One that was closed stays so.
+        if call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() })).is_err() {
+            let request =
+                v1::PutThreadRequest { caller: client.who(), thread_id: client.thread(), ..Default::default() };
+            call!(client, Repeat, threads.put_thread(request.clone()))?;
+        }
+        Ok(ask::ask(self.client, thread_id, question, true, |_| {}).await?.answer)
+    }
+
     /// The terminal's id, if the agent may change it.
-    async fn own(&self, client: &Client, terminal: Terminal) -> Result<String> {
+    async fn own(&self, client: &Client, a: &Arguments) -> Result<String> {
+        // A dry run reads the name as strictly as a change does, where a mere look would search other workspaces.
+        let scope = Some(args::terminal_scope(&required("terminal", a.terminal.clone())?));
+        let request = v1::StopRequest { caller: client.who(), scope, dry_run: true, ..Default::default() };
+        let id = call!(client, Repeat, terminals.stop(request.clone()))?.outcomes.pop().and_then(|it| it.terminal_id);
+        let terminal = show::get(client, &id.unwrap_or_default()).await?.terminal.unwrap_or_default();
         let mut owners = Vec::new();
         if let Some(thread_id) = terminal.thread_id.clone().filter(|_| !self.any_thread) {
             let brief = call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() }))?
@@ -167,6 +166,11 @@ impl Toolbox {
     }
 }
 
+/// The terminal that the arguments name, whoever's it is.
+async fn any(client: &Client, a: &Arguments) -> Result<Terminal> {
+    Ok(show::get(client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default())
+}
+
 /// The terminal once it has fallen quiet, or has had long enough to.
 async fn settled(client: &Client, id: &str) -> Result<Terminal> {
     let request = WaitRequest { terminal: id.into(), idle: args::wire(Some(SETTLE.0)), ..Default::default() };
@@ -177,7 +181,7 @@ async fn settled(client: &Client, id: &str) -> Result<Terminal> {
 }
 
 fn headline(terminal: &Terminal) -> String {
-    terminals::row(terminal)[..3].join(" ").trim_end().into()
+    format!("{} {}", terminals::headline(terminal), terminals::ports(terminal)).trim_end().into()
 }
 
 /// The terminal's state, its output after `cursor` or else its last lines, and the next cursor.
@@ -194,7 +198,7 @@ async fn list(client: &Client, a: Arguments) -> Result<String> {
     let mut listing =
         ls::list(client, ListRequest { include_ended: a.include_ended == Some(true), ..Default::default() }).await?;
     listing.terminals.retain(|terminal| !terminal.state().has_ended() || terminal.thread_id == client.thread());
-    let text = terminals::listing(&listing);
+    let text = render::listing::text(&listing);
     let shown = &text[..text.floor_char_boundary(MAX_OUTPUT)];
     Ok(if text.is_empty() {
         "no terminals".into()

@@ -9,7 +9,7 @@ use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Answer {
-    /// The question's id, from `termctl thread show`
+    /// The question's id, as `termctl ls` and `termctl thread ls` show it
     question: String,
     /// The answer; - reads standard input
     text: String,

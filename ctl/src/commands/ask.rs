@@ -1,7 +1,5 @@
 //! `termctl ask`.
 
-use std::io::IsTerminal;
-
 use clap::Args;
 use termd_proto::v1::{AskRequest, AwaitAnswerRequest, AwaitAnswerResponse};
 
@@ -11,6 +9,8 @@ use crate::failure::Result;
 use crate::lease::Lease;
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  answer=$(termctl ask --thread checkout --pause 'Drop the old table?')")]
 pub struct Ask {
     #[command(flatten)]
     thread: OwnThread,
@@ -38,11 +38,7 @@ pub async fn ask(
 
 impl Ask {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
-        let asked = |id: &str| {
-            if std::io::stderr().is_terminal() {
-                remark!("waiting for: termctl answer {id} TEXT");
-            }
-        };
+        let asked = |id: &str| aside!("waiting for: termctl answer {id} TEXT");
         let reply = ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, self.pause, asked).await?;
         client.show(&reply, || format!("{}\n", reply.answer))
     }

@@ -81,7 +81,8 @@ impl Doctor {
                 Some((Status::Warning, "termctl service install")),
             ),
         });
-        checks.extend(linger().into_iter().chain(folder(&paths.home)));
+        checks.extend(linger());
+        checks.extend(folder(&paths.home));
         let line = |check: &Check| {
             let remedy = check.remedy.iter().map(|remedy| format!("{:21}remedy: {}\n", "", inert(remedy)));
             format!("{:9}{:12}{}\n{}", word(check.status), check.name, inert(&check.detail), remedy.collect::<String>())
@@ -136,7 +137,7 @@ fn linger() -> Option<Check> {
         true => check("linger", "on", None),
         false => check(
             "linger",
-            "off; systemd ends the service and its terminals at the last logout",
+            "off; as a service, termd and its terminals end at the last logout",
             Some((Status::Warning, "loginctl enable-linger")),
         ),
     })

@@ -1,9 +1,12 @@
 //! `termctl logs`.
 
+use std::io::IsTerminal;
+
 use clap::Args;
 use serde::Serialize;
 use termd_proto::v1::{ReadLogRequest, ReadLogResponse};
 
+use super::show;
 use crate::args::Target;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
@@ -65,12 +68,14 @@ pub async fn read(client: &Client, terminal: &str, from_offset: u64, tail_lines:
 impl Logs {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let Self { target, follow, tail: tail_lines, from: from_offset, raw } = self;
-        let request = ReadLogRequest { caller: None, terminal: target.terminal, from_offset, tail_lines, raw, follow };
+        let is_watched = !client.json && std::io::stderr().is_terminal();
+        let terminal = if is_watched { show::pin(client, &target.terminal).await? } else { target.terminal };
+        let request = ReadLogRequest { caller: None, terminal, from_offset, tail_lines, raw, follow };
         if client.json && !follow {
             render::json(&gather(client, request).await?);
             return Ok(0);
         }
-        let show = |ReadLogResponse { text, data, next_offset, dropped_bytes, .. }| {
+        let print = |ReadLogResponse { text, data, next_offset, dropped_bytes, .. }| {
             if client.json {
                 return render::json(&Excerpt {
                     text: text + &String::from_utf8_lossy(&data),
@@ -83,6 +88,6 @@ impl Logs {
             }
             render::print(if raw { data } else { text.into_bytes() });
         };
-        stream(client, request, show).await.map(|()| 0)
+        stream(client, request, print).await.map(|()| 0)
     }
 }

@@ -8,9 +8,11 @@ use termd_proto::v1::{ListRequest, ListResponse};
 use crate::args::{self, Scope};
 use crate::client::Client;
 use crate::failure::Result;
-use crate::render::terminals;
+use crate::render::listing;
 
 #[derive(Args)]
+#[command(mut_arg("all", |arg| arg.help("Every workspace, as with no scope")))]
+#[command(after_help = "Each row has the id, name, state, ports, time since the start or the end, and command.")]
 pub struct Ls {
     #[command(flatten)]
     scope: Scope,
@@ -18,7 +20,7 @@ pub struct Ls {
     #[arg(long, value_name = "K=V", value_parser = args::pair)]
     label: Vec<(String, String)>,
     /// Ended terminals too
-    #[arg(long)]
+    #[arg(long, short = 'a')]
     ended: bool,
     /// With CPU and memory
     #[arg(long, short)]
@@ -38,26 +40,36 @@ pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse>
         listing.terminals.extend(page.terminals);
         listing.threads.extend(page.threads);
     }
-    terminals::sort(&mut listing);
+    listing::sort(&mut listing);
     Ok(listing)
 }
 
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let (scope, labels) = (self.scope.message(), self.label.into_iter().collect());
-        let listing = list(
-            client,
-            ListRequest { scope, labels, include_ended: self.ended, include_usage: self.long, ..Default::default() },
-        )
-        .await?;
-        client.show_as("terminals", &listing.terminals, || {
-            if self.quiet {
-                return listing.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect();
+        let is_watched = !self.quiet && !client.json && std::io::stdout().is_terminal();
+        let is_narrowed = self.scope.message().is_some_and(|scope| !scope.all) || !self.label.is_empty();
+        let request = ListRequest {
+            scope: self.scope.message(),
+            include_notices: is_watched && !self.ended && self.label.is_empty(),
+            labels: self.label.into_iter().collect(),
+            include_ended: self.ended,
+            include_usage: self.long,
+            ..Default::default()
+        };
+        let found = list(client, request).await?;
+        let ids = || found.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect();
+        client.show_as("terminals", &found.terminals, || if self.quiet { ids() } else { listing::text(&found) })?;
+        if is_watched && found.terminals.is_empty() {
+            match (is_narrowed, self.ended) {
+                (true, false) => remark!("no live terminal matches; --ended adds those that have ended"),
+                (true, true) => remark!("no terminal matches"),
+                (false, false) => remark!("no live terminals; `termctl run -- CMD` starts one"),
+                (false, true) => remark!("no terminals; `termctl run -- CMD` starts one"),
             }
-            if listing.terminals.is_empty() && std::io::stdout().is_terminal() {
-                remark!("no {}terminals; `termctl run -- CMD` starts one", if self.ended { "" } else { "live " });
-            }
-            terminals::listing(&listing)
-        })
+        }
+        for notice in found.notices.iter().flat_map(|notices| listing::notices(&found, notices)) {
+            remark!("{notice}");
+        }
+        Ok(0)
     }
 }

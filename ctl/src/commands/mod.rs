@@ -86,7 +86,7 @@ commands! {
     Signal(signal::Signal),
     /// Forget ended terminals and their logs
     Rm(rm::Rm),
-    /// Forget all ended terminals
+    /// Forget the ended terminals of all workspaces, and their logs
     Prune(prune::Prune),
     /// Open a terminal in this window; Ctrl-] then d detaches
     Attach(attach::Attach),
@@ -142,11 +142,11 @@ commands! {
 impl Command {
     pub fn exits(&self) -> Exits {
         match self {
-            Self::Hook(_) => Exits::AsAHook,
-            Self::Wait(wait) if wait.is_for_exit() => Exits::AsACommand,
-            Self::Run(run) if run.attach => Exits::AsACommand,
-            Self::Pause(pause) if !pause.command.is_empty() => Exits::AsACommand,
-            _ => Exits::AsItself,
+            Self::Hook(_) => Exits::Hook,
+            Self::Wait(wait) if wait.is_for_exit() => Exits::Command,
+            Self::Run(run) if run.attach => Exits::Command,
+            Self::Pause(pause) if !pause.command.is_empty() => Exits::Command,
+            _ => Exits::Own,
         }
     }
 }

@@ -2,16 +2,57 @@
 
 use std::time::Duration;
 
+use clap::Args;
 use termd_proto::Error;
+use termd_proto::v1::{FindOwnerRequest, TerminalState};
 use termd_proto::v1::{Terminal, WaitRequest};
 
+use super::run::announce;
+use super::show;
 use super::{logs, wait};
+use crate::args;
 use crate::client::Client;
 use crate::failure::{Failure, Result, TIMED_OUT};
-use crate::render::terminals::state;
+use crate::render::path;
+use crate::render::terminals::{label, ports, state};
 
 /// How much output is shown of a command that never became ready.
 const LAST_LINES: u32 = 20;
+
+#[derive(Args)]
+pub struct Ready {
+    /// Return only once the output matches this regular expression
+    #[arg(long, value_name = "RE")]
+    pub(super) ready_text: Option<String>,
+    /// Return only once it listens on this port
+    #[arg(long, value_name = "P", value_parser = clap::value_parser!(u16).range(1..))]
+    ready_port: Option<u16>,
+    /// How much unpaused time it has to become ready
+    #[arg(long, value_name = "D", value_parser = args::duration, default_value = "2m")]
+    ready_timeout: Duration,
+}
+
+impl Ready {
+    /// The terminal once it is ready, if that is asked for.
+    pub(super) async fn await_for(self, client: &Client, terminal: Terminal) -> Result<Terminal> {
+        if terminal.state() == TerminalState::Held {
+            remark!(
+                "{} is held: it starts when it is no longer paused by {}",
+                terminal.id,
+                terminal.pause_tokens.join(" and ")
+            );
+        }
+        if self.ready_text.is_none() && self.ready_port.is_none() {
+            return Ok(terminal);
+        }
+        let ready = until_ready(client, &terminal.id, self.ready_text, self.ready_port, self.ready_timeout).await;
+        if ready.is_err() {
+            // The terminal exists even so, and a script needs its id to stop it.
+            announce(client, &terminal)?;
+        }
+        ready
+    }
+}
 
 /// Waits until a terminal is ready. If it never is, the error holds its last output.
 pub async fn until_ready(
@@ -39,8 +80,24 @@ pub async fn until_ready(
     };
     let output = logs::read(client, id, 0, Some(LAST_LINES)).await?.text;
     let output: String = output.lines().map(|line| format!("\n  {}", line.replace('\t', "    "))).collect();
-    Err(Failure::with_code(
-        Error::failed(format!("{id} {problem}{output}")).hint(format!("`termctl logs {id}` shows all its output")),
-        code,
-    ))
+    let hint = explain_port(client, id, port).await.unwrap_or(format!("`termctl logs {id}` shows all its output"));
+    Err(Failure::with_code(Error::failed(format!("{id} {problem}{output}")).hint(hint), code))
+}
+
+/// Why a terminal does not listen on the port, if termd knows.
+async fn explain_port(client: &Client, id: &str, port: Option<u16>) -> Option<String> {
+    let port = u32::from(port?);
+    let owner = call!(client, Repeat, terminals.find_owner(FindOwnerRequest { pid: None, port: Some(port) }));
+    match owner.ok().and_then(|reply| reply.terminal) {
+        Some(owner) if owner.id == id => None,
+        Some(owner) => Some(format!(
+            "port {port} is taken by {} in {}",
+            label(&owner.id, owner.name.as_deref()),
+            path(&owner.workspace)
+        )),
+        None => {
+            let own = ports(&show::get(client, id).await.ok()?.terminal?);
+            (!own.is_empty()).then(|| format!("it listens on {own}, not on :{port}"))
+        }
+    }
 }

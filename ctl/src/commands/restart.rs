@@ -3,7 +3,8 @@
 use clap::Args;
 use termd_proto::v1::{RestartRequest, StartRequest};
 
-use super::run::{announce, inherited, mention_hold};
+use super::ready::Ready;
+use super::run::{announce, inherited};
 use crate::args::Target;
 use crate::client::Client;
 use crate::failure::Result;
@@ -12,6 +13,8 @@ use crate::failure::Result;
 pub struct Restart {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    ready: Ready,
 }
 
 impl Restart {
@@ -25,9 +28,9 @@ impl Restart {
             umask,
             open_files_limit,
             request_id,
+            ready_text: self.ready.ready_text.clone(),
         };
         let terminal = call!(client, Repeat, terminals.restart(request.clone()))?.terminal.unwrap_or_default();
-        mention_hold(&terminal);
-        announce(client, &terminal)
+        announce(client, &self.ready.await_for(client, terminal).await?)
     }
 }

@@ -12,6 +12,13 @@ use crate::render::interventions;
 
 #[derive(Args)]
 #[command(mut_arg("terminals", |arg| arg.value_name("TOKEN|TERMINAL").help("A token, or the terminals that a pause was made on")))]
+#[command(mut_arg("all", |arg| arg.help("The pause that was made with --all")))]
+#[command(after_help = "A scope releases the pause that was made on exactly that scope.
+
+Examples:
+  termctl resume p-adycsoyy
+  termctl resume --thread checkout
+  termctl resume --all --force")]
 pub struct Resume {
     #[command(flatten)]
     scope: Scope,
@@ -32,13 +39,6 @@ impl Resume {
             _ => request.scope = Some(self.scope.required("resume")?),
         }
         let reply = call!(client, Repeat, pauses.resume(request.clone()))?;
-        if request.scope.is_some()
-            && reply.resumed_terminal_ids.is_empty()
-            && !reply.remaining.is_empty()
-            && !self.force
-        {
-            remark!("hint: this releases only a pause made on exactly that scope; give a token, or --all --force");
-        }
         let remaining = if reply.remaining.is_empty() { "" } else { "still paused by:\n" };
         client.show(&reply, || {
             format!(
@@ -46,6 +46,17 @@ impl Resume {
                 count(reply.resumed_terminal_ids.len(), "terminal"),
                 interventions::pauses("  ", &reply.remaining)
             )
-        })
+        })?;
+        if let Some(left) = reply.remaining.first()
+            && request.scope.is_some()
+            && reply.resumed_terminal_ids.is_empty()
+            && !self.force
+        {
+            remark!(
+                "hint: a scope releases only a pause made on exactly that scope; try `termctl resume {}`",
+                left.token
+            );
+        }
+        Ok(0)
     }
 }

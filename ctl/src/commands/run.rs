@@ -8,10 +8,11 @@ use std::time::Duration;
 use clap::Args;
 use rustix::fs::Mode;
 use termd_proto::Error;
-use termd_proto::v1::{NameConflict, ProcessScope, StartRequest, Terminal, TerminalState};
+use termd_proto::text::inert;
+use termd_proto::v1::{NameConflict, ProcessScope, StartRequest, Terminal};
 
 use super::attach;
-use super::ready::until_ready;
+use super::ready::Ready;
 use crate::args::{self};
 use crate::client::{Client, request_id};
 use crate::failure::Result;
@@ -24,7 +25,7 @@ use crate::tty;
   termctl run --attach")]
 pub struct Run {
     /// A name for it, unique among the workspace's live terminals
-    #[arg(long, value_name = "N")]
+    #[arg(long, short, value_name = "N")]
     name: Option<String>,
     /// A label to find it by
     #[arg(long, value_name = "K=V", value_parser = args::pair)]
@@ -35,7 +36,7 @@ pub struct Run {
     /// The workspace that owns it [default: the repository around the cwd]
     #[arg(long, value_name = "DIR")]
     workspace: Option<OsString>,
-    /// The folder to start in
+    /// The folder to start in, which also decides the default workspace
     #[arg(long, value_name = "DIR")]
     cwd: Option<std::path::PathBuf>,
     /// A variable on top of the caller's environment
@@ -59,19 +60,12 @@ pub struct Run {
     /// If the name is in use in the same thread, stop that terminal first
     #[arg(long, requires = "name")]
     replace: bool,
-    /// Return only once the output matches this regular expression
-    #[arg(long, value_name = "RE")]
-    ready_text: Option<String>,
-    /// Return only once it listens on this port
-    #[arg(long, value_name = "P", value_parser = clap::value_parser!(u16).range(1..))]
-    ready_port: Option<u16>,
-    /// How much unpaused time it has to become ready
-    #[arg(long, value_name = "D", value_parser = args::duration, default_value = "2m")]
-    ready_timeout: Duration,
+    #[command(flatten)]
+    ready: Ready,
     /// Stay attached, and exit as the command does
     #[arg(long)]
     pub(super) attach: bool,
-    /// The program and its arguments [default: $SHELL]
+    /// The program and its arguments; termctl's own flags go before it [default: $SHELL]
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -108,31 +102,22 @@ pub(super) fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
     client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
 }
 
-pub(super) fn mention_hold(terminal: &Terminal) {
-    if terminal.state() == TerminalState::Held {
-        remark!(
-            "{} is held: it starts when it is no longer paused by {}",
-            terminal.id,
-            terminal.pause_tokens.join(" and ")
-        );
-    }
-}
-
 impl Run {
     pub async fn run(self: Box<Self>, client: &'static Client) -> Result<u8> {
-        let mut terminal = start(client, self.request(client)?).await?;
-        mention_hold(&terminal);
-        if self.ready_text.is_some() || self.ready_port.is_some() {
-            let id = terminal.id.clone();
-            // The terminal exists even so, and a script needs its id to stop it.
-            terminal = until_ready(client, &id, self.ready_text, self.ready_port, self.ready_timeout)
-                .await
-                .inspect_err(|_| drop(announce(client, &terminal)))?;
+        let request = self.request(client)?;
+        let reply = call!(client, Repeat, terminals.start(request.clone()))?;
+        if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id) {
+            remark!("thread \"{}\" is new; if you meant \"{}\", give that whole id", inert(&new), inert(&similar));
         }
+        let terminal = self.ready.await_for(client, reply.terminal.unwrap_or_default()).await?;
         if self.attach {
             return attach::foreground(client, terminal.id, self.reuse).await;
         }
-        announce(client, &terminal)
+        announce(client, &terminal)?;
+        if self.command.is_empty() && !client.json {
+            aside!("`termctl attach {}` opens this shell", terminal.id);
+        }
+        Ok(0)
     }
 
     fn request(&self, client: &Client) -> Result<StartRequest> {
@@ -164,7 +149,7 @@ impl Run {
             timeout: args::wire(self.timeout),
             holder: args::owner(self.owner_pid),
             no_queue: self.no_queue,
-            ready_text: self.ready_text.clone(),
+            ready_text: self.ready.ready_text.clone(),
             ..request
         })
     }

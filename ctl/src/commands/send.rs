@@ -1,6 +1,7 @@
 //! `termctl send`.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
@@ -12,6 +13,10 @@ use crate::failure::Result;
 use crate::tty::Input;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  termctl send shell 'make test' --enter
+  termctl send web --key C-c
+  termctl send repl --eof < script.py")]
 pub struct Send {
     #[command(flatten)]
     target: Target,
@@ -42,9 +47,12 @@ impl Send {
             Ok(())
         };
         // At a keyboard, a lone --enter or --eof is the key to press; from a pipe it follows the input.
-        let is_key = (self.enter || self.eof) && std::io::IsTerminal::is_terminal(&std::io::stdin());
+        let is_key = (self.enter || self.eof) && std::io::stdin().is_terminal();
         let mut copied = false;
         if self.text.is_none() && self.key.is_empty() && !is_key {
+            if std::io::stdin().is_terminal() {
+                remark!("sending what you type, until Ctrl-D");
+            }
             let mut input = Input::open();
             while let Some(chunk) = input.read().await {
                 send(chunk, Vec::new(), false).await?;

@@ -14,6 +14,10 @@ use crate::failure::Result;
 use crate::render::{interventions, threads};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  termctl thread new checkout --title 'Fix checkout'
+  termctl thread new review --parent checkout
+  termctl thread show checkout")]
 pub struct Thread {
     #[command(subcommand)]
     verb: Verb,
@@ -42,7 +46,7 @@ enum Verb {
         #[arg(long, value_name = "P")]
         permission: Vec<String>,
     },
-    /// List the thread tree, with status and preview
+    /// List the thread tree, with status and preview; * marks a workspace's active thread
     Ls {
         /// Only this workspace's
         #[arg(long, value_name = "DIR")]

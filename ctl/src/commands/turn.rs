@@ -13,6 +13,10 @@ use crate::failure::Result;
 use crate::render::{interventions, threads};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  termctl turn begin --thread checkout 'Fix the total'
+  termctl turn note --thread checkout --kind patch cart.js
+  termctl turn end --thread checkout")]
 pub struct Turn {
     #[command(subcommand)]
     verb: Verb,

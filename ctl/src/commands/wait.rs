@@ -6,12 +6,18 @@ use clap::Args;
 use termd_proto::Error;
 use termd_proto::v1::{ErrorReason, Terminal, WaitRequest, WaitResponse};
 
+use super::show;
 use crate::args::{self, Target};
 use crate::client::Client;
 use crate::failure::Result;
-use crate::render::terminals::state;
+use crate::render::terminals::{headline, state};
 
 #[derive(Args)]
+#[command(after_help = "With no condition, it waits for the command's exit, and exits as that did.
+
+Examples:
+  termctl wait build
+  termctl wait web --port 5173 --timeout 30s")]
 pub struct Wait {
     #[command(flatten)]
     target: Target,
@@ -70,7 +76,7 @@ impl Wait {
         let for_exit = self.is_for_exit();
         let Self { target, text, port, idle, from, timeout } = self;
         let request = WaitRequest {
-            terminal: target.terminal,
+            terminal: within(timeout, show::pin(client, &target.terminal)).await?,
             text,
             port,
             idle: args::wire(idle),
@@ -81,7 +87,11 @@ impl Wait {
         let terminal = terminal.unwrap_or_default();
         client.show_as("terminal", &terminal, String::new)?;
         match (for_exit, satisfied) {
-            (true, _) => exit_status(&terminal),
+            (true, _) => exit_status(&terminal).inspect(|&status| {
+                if status != 0 && !client.json {
+                    aside!("{}", headline(&terminal));
+                }
+            }),
             (false, true) => Ok(0),
             (false, false) => Err(Error::failed(format!("{} {} first", terminal.id, state(&terminal)))
                 .hint(format!("`termctl logs {}` shows its output", terminal.id)))?,

@@ -1,10 +1,11 @@
 //! Stops, pauses and the audit trail.
 
-use termd_proto::json::{rfc3339, word};
+use termd_proto::json::word;
 use termd_proto::text::{count, fit};
 use termd_proto::v1::{Actor, AuditEntry, Fate, Outcome, Pause, ProcessOutcome, Scope, StopResult};
 
-use super::{age, path, span, table};
+use super::terminals::label;
+use super::{age, path, span, table, whole_table};
 use crate::failure::INCOMPLETE;
 
 pub fn processes(processes: &[ProcessOutcome]) -> String {
@@ -17,7 +18,8 @@ pub fn processes(processes: &[ProcessOutcome]) -> String {
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
     let one = |outcome: &Outcome| {
-        let subject = outcome.terminal_id.as_ref().map_or("the tree".into(), |id| format!("[{id}]"));
+        let subject =
+            outcome.terminal_id.as_ref().map_or("the tree".into(), |id| label(id, outcome.terminal_name.as_deref()));
         let with = |fate| outcome.processes.iter().filter(|process| process.fate() == fate).count();
         let proof = match with(Fate::Spared) {
             _ if outcome.verified => "no process is left".into(),
@@ -89,21 +91,25 @@ pub fn pauses(indent: &str, pauses: &[Pause]) -> String {
             (format!("{} ago", age(pause.created_at.as_ref())), fit(pause.reason.as_deref().unwrap_or_default(), 200));
         vec![pause.token.clone(), scope(pause.scope.as_ref()), since, actor(pause.actor.as_ref()), ties, reason]
     };
-    table(indent, &pauses.iter().map(row).collect::<Vec<_>>()).concat()
+    whole_table(indent, &pauses.iter().map(row).collect::<Vec<_>>())
 }
 
 pub fn audit(indent: &str, entries: &[AuditEntry]) -> String {
     let row = |entry: &AuditEntry| {
-        let at = entry.at.as_ref().and_then(rfc3339).unwrap_or_default();
+        let at = entry
+            .at
+            .and_then(|at| jiff::Timestamp::from_second(at.seconds).ok())
+            .map_or(String::new(), |at| at.to_string());
         let reason = fit(entry.reason.as_deref().unwrap_or_default(), 200);
         vec![
             at,
             word(entry.action()),
             scope(entry.scope.as_ref()),
-            fit(&entry.result, 60),
+            fit(&entry.result.replace('_', " "), 60),
+            entry.token.clone().unwrap_or_default(),
             actor(entry.actor.as_ref()),
             reason,
         ]
     };
-    table(indent, &entries.iter().map(row).collect::<Vec<_>>()).concat()
+    whole_table(indent, &entries.iter().map(row).collect::<Vec<_>>())
 }

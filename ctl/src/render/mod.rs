@@ -14,7 +14,17 @@ macro_rules! remark {
     }};
 }
 
+/// As `remark`, but only if standard error is a terminal: a script has no use for it.
+macro_rules! aside {
+    ($($format:tt)*) => {
+        if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+            remark!($($format)*);
+        }
+    };
+}
+
 pub mod interventions;
+pub mod listing;
 pub mod terminals;
 pub mod threads;
 
@@ -73,18 +83,28 @@ pub fn pad(text: &str, columns: usize) -> String {
     format!("{text}{}", " ".repeat(columns.saturating_sub(width(text))))
 }
 
-/// Rows in aligned columns, each line cut to the terminal's width. A column that is empty throughout takes no room.
+/// Rows in aligned columns, each line cut to the terminal's width.
 pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
+    let room = columns();
+    aligned(indent, rows).iter().map(|line| fit(line, room) + "\n").collect()
+}
+
+/// Rows in aligned columns, of which nothing may be lost.
+pub fn whole_table(indent: &str, rows: &[Vec<String>]) -> String {
+    aligned(indent, rows).iter().map(|line| format!("{}\n", inert(line))).collect()
+}
+
+/// A column that is empty throughout takes no room.
+fn aligned(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
     let count = rows.first().map_or(0, Vec::len);
     let widths: Vec<_> =
         (0..count).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
-    let room = columns();
     let line = |row: &Vec<String>| {
         let mut line = indent.to_owned();
         for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
             line += &if column + 1 < count { pad(cell, widths[column] + 2) } else { cell.clone() };
         }
-        fit(line.trim_end(), room) + "\n"
+        line.trim_end().to_owned()
     };
     rows.iter().map(line).collect()
 }

@@ -1,13 +1,11 @@
-//! Terminals: the listing, and one in detail.
-
-use std::collections::HashMap;
-use std::fmt::Write;
+//! One terminal: in a row, and in detail.
 
 use termd_proto::json::word;
 use termd_proto::text::{fit, inert};
-use termd_proto::v1::{EndReason, GetResponse, ListResponse, Terminal, TerminalState};
+use termd_proto::v1::ProcessScope;
+use termd_proto::v1::{EndReason, GetResponse, Terminal, TerminalState};
 
-use super::{age, columns, command, path, table, threads};
+use super::{age, columns, command, path};
 
 pub fn state(terminal: &Terminal) -> String {
     let exit = terminal.exit_signal.clone().or(terminal.exit_code.map(|code| code.to_string()));
@@ -20,80 +18,29 @@ pub fn state(terminal: &Terminal) -> String {
     }
 }
 
-fn ports(terminal: &Terminal) -> String {
+pub fn ports(terminal: &Terminal) -> String {
     terminal.ports.iter().map(|port| format!(":{port}")).collect::<Vec<_>>().join(" ")
+}
+
+pub fn label(id: &str, name: Option<&str>) -> String {
+    name.map_or_else(|| format!("[{id}]"), |name| format!("[{id}] {}", fit(name, 24)))
+}
+
+/// Its id, name and state.
+pub fn headline(terminal: &Terminal) -> String {
+    format!("{} {}", label(&terminal.id, terminal.name.as_deref()), state(terminal))
 }
 
 pub fn row(terminal: &Terminal) -> Vec<String> {
     vec![
-        format!("[{}] {}", terminal.id, fit(terminal.name.as_deref().unwrap_or_default(), 24)).trim_end().into(),
+        label(&terminal.id, terminal.name.as_deref()),
         state(terminal),
         fit(&ports(terminal), 24),
-        age(terminal.ended_at.as_ref().or(terminal.started_at.as_ref())),
+        terminal.ended_at.map_or_else(|| age(terminal.started_at.as_ref()), |at| age(Some(&at)) + " ago"),
         terminal.cpu_percent.map_or(String::new(), |percent| format!("{percent:.0}%")),
         terminal.memory_bytes.map_or(String::new(), |bytes| format!("{:.0} MiB", bytes as f64 / 1_048_576.0)),
         command(&terminal.command),
     ]
-}
-
-/// Terminals by workspace, the caller's first, and by thread within it.
-pub fn sort(listing: &mut ListResponse) {
-    let mut rank = HashMap::new();
-    for terminal in &listing.terminals {
-        let next = rank.len() + 1;
-        rank.entry(terminal.thread_id.clone()).or_insert(if terminal.thread_id.is_some() { next } else { 0 });
-    }
-    let is_other = |terminal: &Terminal| Some(&terminal.workspace) != listing.current_workspace.as_ref();
-    listing
-        .terminals
-        .sort_by_cached_key(|terminal| (is_other(terminal), terminal.workspace.clone(), rank[&terminal.thread_id]));
-}
-
-/// A sorted listing, which answers "whose is it" at a glance.
-pub fn listing(listing: &ListResponse) -> String {
-    let known: HashMap<_, _> = listing.threads.iter().map(|thread| (&thread.id, thread)).collect();
-    let (mut out, room) = (String::new(), columns());
-    for workspace in listing.terminals.chunk_by(|a, b| a.workspace == b.workspace) {
-        let folder = &workspace[0].workspace;
-        let _ = writeln!(
-            out,
-            "{}  {}",
-            inert(folder.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/")),
-            path(folder)
-        );
-        let mut lines = table("    ", &workspace.iter().map(row).collect::<Vec<_>>()).into_iter();
-        for terminals in workspace.chunk_by(|a, b| a.thread_id == b.thread_id) {
-            // A pause that holds the whole thread is named once, beside it.
-            let thread = terminals[0].thread_id.as_ref().map(|id| (id, known.get(id)));
-            let of_thread = |token: &String| {
-                thread.is_some_and(|(_, it)| it.is_some_and(|it| it.paused))
-                    && terminals.iter().all(|it| it.pause_tokens.contains(token))
-            };
-            let reasons = |wanted: &dyn Fn(&String) -> bool| -> Vec<_> {
-                let pauses = listing.pauses.iter().filter(|pause| wanted(&pause.token));
-                pauses.map(|pause| fit(pause.reason.as_ref().unwrap_or(&pause.token), 60)).collect()
-            };
-            let _ = match thread {
-                Some((_, Some(thread))) => {
-                    writeln!(out, "  {}", fit(&threads::heading(thread, &reasons(&of_thread)), room - 2))
-                }
-                Some((id, None)) => writeln!(out, "  {}", fit(id, room - 2)),
-                None => Ok(()),
-            };
-            if let Some(question) = thread.and_then(|(_, thread)| thread?.question.as_ref()) {
-                let _ = writeln!(out, "    ? {}", fit(&threads::question(question), room - 6));
-            }
-            for (terminal, line) in terminals.iter().zip(&mut lines) {
-                out += &line;
-                let own = reasons(&|token| terminal.pause_tokens.contains(token) && !of_thread(token));
-                let notes = (!own.is_empty()).then(|| format!("paused: {}", own.join(", "))).into_iter();
-                for note in notes.chain(terminal.preview.iter().map(|line| format!("↳ {line}"))) {
-                    let _ = writeln!(out, "{:13}{}", "", fit(&note, room - 13));
-                }
-            }
-        }
-    }
-    out
 }
 
 pub fn summary(terminal: &Terminal) -> String {
@@ -111,13 +58,14 @@ pub fn summary(terminal: &Terminal) -> String {
         ("started", terminal.started_at.as_ref().map(|at| format!("{} ago", age(Some(at))))),
         ("ended", terminal.ended_at.as_ref().map(|at| format!("{} ago", age(Some(at))))),
         ("exit", terminal.exit_signal.clone().or(terminal.exit_code.map(|code| code.to_string()))),
-        ("scope", Some(format!("{}, contained by {}", word(terminal.process_scope()), word(terminal.containment())))),
+        ("lives", (terminal.process_scope() == ProcessScope::Connection).then(|| "as long as its owner".into())),
+        ("runs under", Some(word(terminal.containment()) + " containment")),
         ("last line", terminal.preview.clone()),
     ];
     let facts = facts
         .into_iter()
-        .filter_map(|(name, value)| Some(format!("  {name:11}{}\n", inert(&value.filter(|it| !it.is_empty())?))));
-    format!("{}  {}\n{}", row(terminal)[0], state(terminal), facts.collect::<String>())
+        .filter_map(|(name, value)| Some(format!("  {name:12}{}\n", inert(&value.filter(|it| !it.is_empty())?))));
+    format!("{}  {}\n{}", label(&terminal.id, terminal.name.as_deref()), state(terminal), facts.collect::<String>())
 }
 
 pub fn detail(detail: &GetResponse) -> String {

@@ -1,6 +1,6 @@
 //! Threads: the tree, the brief, transcripts and effects.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use termd_proto::json::word;
 use termd_proto::text::{count, fit, inert};
@@ -23,22 +23,39 @@ pub fn heading(thread: &Thread, pause_reasons: &[String]) -> String {
     if facts.is_empty() { title(thread) + &id } else { format!("{} ({facts}){id}", title(thread)) }
 }
 
-pub fn tree(threads: &[Thread]) -> String {
+/// The threads in their order, but each followed by its descendants; and how many of its ancestors are among them.
+pub fn nested<'a>(threads: &[&'a Thread]) -> Vec<(&'a Thread, usize)> {
     let listed: HashSet<_> = threads.iter().map(|thread| &thread.id).collect();
     let mut children = HashMap::<_, Vec<_>>::new();
-    for thread in threads.iter().rev() {
+    for &thread in threads.iter().rev() {
         children.entry(thread.parent_id.as_ref().filter(|parent| listed.contains(parent))).or_default().push(thread);
     }
-    let mut roots = children.remove(&None).unwrap_or_default();
-    roots.sort_by_key(|root| &root.workspace);
+    let mut pending: Vec<_> = children.remove(&None).into_iter().flatten().map(|root| (root, 0)).collect();
+    let mut nested = Vec::new();
+    while let Some((thread, depth)) = pending.pop() {
+        nested.push((thread, depth));
+        pending.extend(children.remove(&Some(&thread.id)).into_iter().flatten().map(|child| (child, depth + 1)));
+    }
+    nested
+}
+
+/// Each tree is shown in the workspace of its root.
+pub fn tree(threads: &[Thread]) -> String {
+    let threads: Vec<_> = threads.iter().collect();
+    let (mut workspaces, room) = (BTreeMap::<_, Vec<_>>::new(), columns());
+    for tree in nested(&threads).chunk_by(|_, (_, depth)| *depth > 0) {
+        workspaces.entry(&tree[0].0.workspace).or_default().extend_from_slice(tree);
+    }
     let mut out = String::new();
-    for roots in roots.chunk_by(|a, b| a.workspace == b.workspace) {
-        let (mut pending, mut rows): (Vec<_>, _) = (roots.iter().map(|root| (*root, 0)).collect(), Vec::new());
-        while let Some((thread, depth)) = pending.pop() {
-            rows.push(row(thread, depth));
-            pending.extend(children.remove(&Some(&thread.id)).into_iter().flatten().map(|child| (child, depth + 1)));
+    for (workspace, threads) in workspaces {
+        out += &format!("{}\n", path(workspace));
+        let rows: Vec<_> = threads.iter().map(|&(thread, depth)| row(thread, depth)).collect();
+        for ((thread, depth), row) in threads.into_iter().zip(table("", &rows)) {
+            let note = thread.question.as_ref().map(|it| format!("? {}", question(it)));
+            let note = note.or(thread.preview.as_ref().map(|line| format!("↳ {line}")));
+            out += &row;
+            out.extend(note.map(|note| fit(&format!("    {}{note}", "  ".repeat(depth)), room) + "\n"));
         }
-        out += &format!("{}\n{}", path(&roots[0].workspace), table("", &rows).concat());
     }
     out
 }
@@ -49,15 +66,12 @@ fn row(thread: &Thread, depth: usize) -> Vec<String> {
     let counts =
         counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number as usize, noun));
     let fork = thread.forked_from_id.iter().map(|source| format!("fork of {}", fit(source, 20)));
+    let counts = Some(counts.chain(fork).collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
+    let about = thread.title.iter().map(|title| fit(title, 40)).chain(counts.map(|counts| format!("({counts})")));
     vec![
         format!("{} {}{}", if thread.active { '*' } else { ' ' }, "  ".repeat(depth), inert(&thread.id)),
-        fit(thread.title.as_deref().unwrap_or_default(), 40),
         word(thread.status()) + if thread.paused { ", paused" } else { "" },
-        counts.chain(fork).collect::<Vec<_>>().join(", "),
-        match (&thread.question, &thread.preview) {
-            (Some(asked), _) => format!("? {}", question(asked)),
-            (None, preview) => preview.as_ref().map_or(String::new(), |line| format!("↳ {}", inert(line))),
-        },
+        about.collect::<Vec<_>>().join("  "),
     ]
 }
 

@@ -74,22 +74,7 @@ impl App {
                 });
                 self.mode = Mode::Menu { title: Vec::new(), items: items.collect(), selected: 0 };
             }
-            Action::ListThreads => {
-                let mut open = self.threads().await?;
-                open.reverse();
-                if open.is_empty() {
-                    Err(Error::not_found("no thread is open"))?;
-                }
-                let selected = open.iter().position(|it| Some(&it.id) == self.thread().as_ref()).unwrap_or(0);
-                let item = |it: v1::Thread| {
-                    (
-                        format!("{}  {}", render::path(&it.workspace), threads::heading(&it, &[])),
-                        Action::ShowThread(it.id),
-                    )
-                };
-                self.mode =
-                    Mode::Menu { title: vec!["Threads".into()], items: open.into_iter().map(item).collect(), selected };
-            }
+            Action::ListThreads => self.list_threads().await?,
             Action::BeginAnswer => {
                 if self.brief.as_ref().is_none_or(|brief| brief.questions.is_empty()) {
                     let waiting = self.threads().await?.into_iter().find(|thread| thread.question_count > 0);
@@ -124,6 +109,26 @@ impl App {
             Action::Nothing | Action::Quit => {}
         }
         self.refresh().await
+    }
+
+    /// This workspace's threads first, the newest at the top, and children below their parent.
+    async fn list_threads(&mut self) -> Result<()> {
+        let open = self.threads().await?;
+        if open.is_empty() {
+            return Err(Error::not_found("no thread is open").into());
+        }
+        let here = self.strip.groups.iter().find(|group| group.current).map(|group| &group.workspace);
+        let mut order: Vec<_> = open.iter().rev().collect();
+        order.sort_by_key(|thread| (Some(&thread.workspace) != here, &thread.workspace));
+        let nested = threads::nested(&order);
+        let selected = nested.iter().position(|(it, _)| Some(&it.id) == self.thread().as_ref()).unwrap_or(0);
+        let item = |(it, depth): (&v1::Thread, usize)| {
+            let line = format!("{}  {}{}", render::path(&it.workspace), "  ".repeat(depth), threads::heading(it, &[]));
+            (line, Action::ShowThread(it.id.clone()))
+        };
+        self.mode =
+            Mode::Menu { title: vec!["Threads".into()], items: nested.into_iter().map(item).collect(), selected };
+        Ok(())
     }
 
     async fn threads(&self) -> Result<Vec<v1::Thread>> {
@@ -206,7 +211,7 @@ impl App {
             let owner = thread.map_or("no thread".into(), threads::title);
             title.push(format!(
                 "{}, of {owner} in {}",
-                render::terminals::row(terminal)[0],
+                render::terminals::label(&terminal.id, terminal.name.as_deref()),
                 render::path(&terminal.workspace)
             ));
             let ending = outcome.processes.iter().filter(|process| process.fate() == Fate::Planned);

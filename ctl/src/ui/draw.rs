@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use termd_proto::RESET_MODES;
 use termd_proto::json::word;
-use termd_proto::text::{fit, width};
+use termd_proto::text::{fit, inert, width};
 use termd_proto::v1::{Tab, TerminalState, ThreadStatus};
 
 use super::keys::HELP;
 use super::{App, Mode};
-use crate::render::{pad, threads};
+use crate::render::{pad, terminals, threads};
 use crate::tty;
 
 const BAR: &str = "0;38;5;252;48;5;237";
@@ -28,6 +28,24 @@ pub struct Painter {
 
 fn styled(style: &str, text: &str, columns: usize) -> String {
     format!("\x1b[{style}m{}\x1b[0m", pad(&fit(text, columns), columns))
+}
+
+/// The text in lines of at most so many columns, broken after a space where there is one.
+fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for paragraph in text.lines().map(inert) {
+        let mut line = String::new();
+        for letter in paragraph.chars() {
+            line.push(letter);
+            if width(&line) > columns {
+                let last = line.len() - letter.len_utf8();
+                let rest = line.split_off(line[..last].rfind(' ').map_or(last, |space| space + 1));
+                lines.push(std::mem::replace(&mut line, rest));
+            }
+        }
+        lines.push(line);
+    }
+    lines
 }
 
 fn tab_style(tab: &Tab) -> &'static str {
@@ -54,6 +72,13 @@ impl App {
             }
         };
         body.resize(height, String::new());
+        if let Mode::Answer { question, .. } = &self.mode {
+            let lines = wrap(&question.text, columns.saturating_sub(2).max(2));
+            let first = height.saturating_sub(lines.len());
+            for (row, line) in body[first..].iter_mut().zip(lines) {
+                *row = styled(ALERT, &format!(" {line}"), columns);
+            }
+        }
         let (span, menu) = self.menu();
         for (row, line) in body.iter_mut().zip(menu) {
             let _ = write!(row, "\x1b[{}G{line}", span.start + 1);
@@ -103,8 +128,9 @@ impl App {
         match (&self.mode, &self.notice, question) {
             (Mode::Command, ..) => styled(CHOSEN, &format!(" {HELP}"), columns),
             (Mode::Menu { .. }, ..) => styled(BAR, " ↑↓ choose  Enter go  Esc back", columns),
-            (Mode::Answer { question, text }, ..) => {
-                styled(ALERT, &format!(" {} > {text}_", fit(&question.text, columns / 2)), columns)
+            (Mode::Answer { text, .. }, ..) => {
+                let typed = wrap(text, columns.saturating_sub(5).max(2)).pop().unwrap_or_default();
+                styled(CHOSEN, &format!(" > {typed}_"), columns)
             }
             (_, Some(notice), _) => styled(ALERT, &format!(" {notice}"), columns),
             (_, _, Some(question)) => {
@@ -118,7 +144,15 @@ impl App {
             (Mode::Typing, None, None) => {
                 let thread = self.brief.as_ref().and_then(|brief| brief.thread.as_ref());
                 let facts = [
-                    self.active().map(|tab| format!("{} {}", tab.terminal_id, word(tab.state()))),
+                    self.active().map(|tab| {
+                        let known =
+                            self.brief.iter().flat_map(|brief| &brief.terminals).find(|it| it.id == tab.terminal_id);
+                        format!(
+                            "{} {}",
+                            terminals::label(&tab.terminal_id, known.and_then(|it| it.name.as_deref())),
+                            word(tab.state())
+                        )
+                    }),
                     thread.map(|it| {
                         format!(
                             "{} ({}{})",

@@ -25,6 +25,12 @@ const COMMANDS: [(u8, &str); 11] = [
 const WHEEL_UP: u32 = 64;
 const WHEEL_DOWN: u32 = 65;
 
+/// The keys, for `--help`.
+pub fn manual() -> String {
+    let lines = COMMANDS.iter().map(|(key, what)| format!("\n  {}  {what}", char::from(*key)));
+    format!("{COMMANDS_TITLE}:{}", lines.collect::<String>())
+}
+
 /// An SGR mouse report, with its column and row from 0.
 #[derive(Clone, Copy)]
 struct Mouse {

@@ -18,8 +18,9 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 use crate::client::{Client, Retry};
-use crate::commands::events;
+use crate::commands::{events, show};
 use crate::failure::Result;
+use crate::render::terminals;
 use crate::tty::{self, Endings, Input, Raw};
 use actions::Action;
 
@@ -32,6 +33,7 @@ const TYPING_GAP: Duration = Duration::from_secs(1);
 type Keystrokes = mpsc::UnboundedSender<(String, Size, Vec<u8>)>;
 
 #[derive(Args)]
+#[command(after_help = keys::manual())]
 pub struct Ui {
     /// The thread to begin with [default: the caller's, else the workspace's active one]
     #[arg(long, value_name = "T")]
@@ -233,6 +235,11 @@ impl App {
             None => None,
         };
         let active = self.active().map(|tab| tab.terminal_id.clone());
+        if let Some((left, _)) = &self.watched
+            && !self.tabs().iter().any(|tab| tab.terminal_id == *left)
+        {
+            self.notice = last_words(client, left).await.or(self.notice.take());
+        }
         // A terminal that somebody else starts must not take the keyboard from the one on show.
         self.chosen_terminal = active.clone();
         if self.watched.as_ref().map(|(id, _)| id) != active.as_ref() {
@@ -243,6 +250,13 @@ impl App {
         }
         Ok(())
     }
+}
+
+/// How the terminal on show ended, if it did so by itself. Its tab and its screen are gone with it.
+async fn last_words(client: &Client, id: &str) -> Option<String> {
+    let terminal = show::get(client, id).await.ok()?.terminal.filter(|it| it.end_reason() != v1::EndReason::Stop)?;
+    let last = terminal.preview.as_ref().map_or(String::new(), |line| format!("  ↳ {line}"));
+    Some(terminals::headline(&terminal) + &last)
 }
 
 /// A terminal that cannot be resized is shown at the size it has.

@@ -54,6 +54,7 @@ impl TerminalService for Api {
 
     async fn restart(&self, request: Request<RestartRequest>) -> Reply<RestartResponse> {
         let (r, peer) = parse::open(request);
+        r.ready_text.as_deref().map(parse::pattern).transpose()?;
         let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
         let restart =
             self.0.restart(parse::caller(peer, r.caller)?, r.terminal, inheritance, parse::request_id(r.request_id)?);

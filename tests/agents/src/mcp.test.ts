@@ -148,6 +148,10 @@ test("an agent reads every terminal, and changes only those of its own tree", as
   assert.match(await fail("stop_terminal", { terminal: "users" }), /belongs to the user/);
   assert.equal(await theirs.hit(), 1);
 
+  await user.termctl("run", "--thread", "mine", "--workspace", "/", "--name", "elsewhere", "--", "cat");
+  assert.match(await call("read_terminal", { terminal: "elsewhere" }), /running/);
+  assert.match(await fail("stop_terminal", { terminal: "elsewhere" }), /in another workspace/);
+
   await call("stop_terminal", { terminal: "childs" });
   assert(childs.isGone);
 });

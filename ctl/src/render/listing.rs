@@ -1,0 +1,126 @@
+//! The listing, which answers "whose is it" at a glance.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use termd_proto::text::{fit, inert};
+use termd_proto::v1::{ListResponse, Notices, Terminal, Thread};
+
+use super::{age, columns, command, path, table, terminals, threads};
+
+/// Where a terminal's last line begins: under its name.
+const NOTE_INDENT: usize = 13;
+
+/// The terminals of one thread in one workspace, or those of no thread.
+struct Group<'a> {
+    thread: Option<&'a Thread>,
+    /// How many of its ancestors are listed above it.
+    depth: usize,
+    terminals: Vec<&'a Terminal>,
+}
+
+/// Terminals by workspace, the caller's first, and by thread within it.
+pub fn sort(listing: &mut ListResponse) {
+    let mut rank = HashMap::new();
+    for terminal in &listing.terminals {
+        let next = rank.len() + 1;
+        rank.entry(terminal.thread_id.clone()).or_insert(if terminal.thread_id.is_some() { next } else { 0 });
+    }
+    let is_other = |terminal: &Terminal| Some(&terminal.workspace) != listing.current_workspace.as_ref();
+    listing
+        .terminals
+        .sort_by_cached_key(|terminal| (is_other(terminal), terminal.workspace.clone(), rank[&terminal.thread_id]));
+}
+
+/// A sorted listing.
+pub fn text(listing: &ListResponse) -> String {
+    let (mut out, room) = (String::new(), columns());
+    for workspace in listing.terminals.chunk_by(|a, b| a.workspace == b.workspace) {
+        let folder = &workspace[0].workspace;
+        let name = folder.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/");
+        let _ = writeln!(out, "{}  {}", inert(name), path(folder));
+        let groups = group(workspace, &listing.threads);
+        let rows: Vec<_> = groups.iter().flat_map(Group::rows).collect();
+        let mut rows = table("    ", &rows).into_iter();
+        for group in &groups {
+            group.write(listing, &mut rows, room, &mut out);
+        }
+    }
+    out
+}
+
+/// Terminals with no thread come first, then each thread in order of creation with its children below it.
+fn group<'a>(terminals: &'a [Terminal], known: &'a [Thread]) -> Vec<Group<'a>> {
+    let mut owned = HashMap::<_, Vec<_>>::new();
+    for terminal in terminals {
+        owned.entry(terminal.thread_id.as_ref()).or_default().push(terminal);
+    }
+    let present: Vec<_> = known.iter().filter(|thread| owned.contains_key(&Some(&thread.id))).collect();
+    let mut groups = Vec::from_iter(owned.remove(&None).map(|terminals| Group { thread: None, depth: 0, terminals }));
+    for (thread, depth) in threads::nested(&present) {
+        groups.extend(owned.remove(&Some(&thread.id)).map(|terminals| Group {
+            thread: Some(thread),
+            depth,
+            terminals,
+        }));
+    }
+    // An ended terminal can outlast the record of its thread.
+    let forgotten = terminals.iter().filter_map(|terminal| owned.remove(&terminal.thread_id.as_ref()));
+    groups.extend(forgotten.map(|terminals| Group { thread: None, depth: 0, terminals }));
+    groups
+}
+
+impl Group<'_> {
+    fn indent(&self) -> String {
+        "  ".repeat(self.depth)
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Vec<String>> {
+        self.terminals.iter().map(|terminal| {
+            let mut row = terminals::row(terminal);
+            row[0].insert_str(0, &self.indent());
+            row
+        })
+    }
+
+    /// A pause that holds the whole thread is named once, beside it.
+    fn is_held_by(&self, token: &String) -> bool {
+        self.thread.is_some_and(|thread| thread.paused)
+            && self.terminals.iter().all(|it| it.pause_tokens.contains(token))
+    }
+
+    fn write(&self, listing: &ListResponse, rows: &mut impl Iterator<Item = String>, room: usize, out: &mut String) {
+        let line = |indent: usize, text: &str| fit(&format!("{:indent$}{}{text}", "", self.indent()), room) + "\n";
+        let reasons = |wanted: &dyn Fn(&String) -> bool| -> Vec<_> {
+            let pauses = listing.pauses.iter().filter(|pause| wanted(&pause.token));
+            pauses.map(|pause| fit(pause.reason.as_ref().unwrap_or(&pause.token), 60)).collect()
+        };
+        if let Some(thread) = self.thread {
+            *out += &line(2, &threads::heading(thread, &reasons(&|token| self.is_held_by(token))));
+            out.extend(thread.question.as_ref().map(|question| line(4, &format!("? {}", threads::question(question)))));
+        } else if let Some(id) = &self.terminals[0].thread_id {
+            *out += &line(2, id);
+        }
+        for (terminal, row) in self.terminals.iter().zip(rows) {
+            *out += &row;
+            let own = reasons(&|token| terminal.pause_tokens.contains(token) && !self.is_held_by(token));
+            if !own.is_empty() {
+                *out += &line(NOTE_INDENT, &format!("paused: {}", own.join(", ")));
+            }
+            out.extend(terminal.preview.as_ref().map(|last| line(NOTE_INDENT, &format!("↳ {last}"))));
+        }
+    }
+}
+
+/// A line for each recent failure, and for each question that the listing does not show.
+pub fn notices(listing: &ListResponse, Notices { failed, questions }: &Notices) -> Vec<String> {
+    let is_shown = |id: &String| listing.threads.iter().filter_map(|it| it.question.as_ref()).any(|it| it.id == *id);
+    let failed = failed.iter().map(|it| {
+        let last = it.preview.clone().unwrap_or_else(|| command(&it.command));
+        format!("failed {} ago: {}  {last}", age(it.ended_at.as_ref()), terminals::headline(it))
+    });
+    let waiting = questions.iter().filter(|it| !is_shown(&it.id));
+    let waiting = waiting.map(|it| format!("waiting: {}  {}", fit(&it.thread_id, 20), threads::question(it)));
+    let room = columns();
+    failed.chain(waiting).map(|line| fit(&line, room)).collect()
+}
