@@ -22,6 +22,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+#[cfg(feature = "fuzz")]
+pub use agents::check_hook_input;
 use client::Client;
 use commands::Command;
 use failure::Result;

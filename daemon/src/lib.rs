@@ -19,6 +19,8 @@ use termd_keeper::protocol::{Order, Program};
 use termd_proto::{Error, Paths, Result};
 
 use config::Config;
+#[cfg(feature = "fuzz")]
+pub use output::invariants;
 use process::detach::{self, Side};
 use store::Store;
 use supervisor::{Settings, Supervisor};

@@ -57,6 +57,16 @@ fn tool_call(event: &Value) -> String {
     subject.map_or(tool.into(), |subject| format!("{tool}: {}", &subject[..subject.floor_char_boundary(MAX_SUBJECT)]))
 }
 
+/// Panics unless the input is ignored, or makes a request that the daemon would accept.
+#[cfg(any(test, feature = "fuzz"))]
+pub fn check_hook_input(input: &[u8]) {
+    let Some(request) = serde_json::from_slice(input).ok().and_then(|event| translate(&event)) else { return };
+    for id in request.parent_id.iter().chain(&request.turn_key).chain([&request.thread_id]) {
+        assert!(!id.trim().is_empty() && id.len() <= MAX_ID && !id.contains('\0'));
+    }
+    assert!(request.title.unwrap_or_default().len() <= 4096 && request.text.len() <= MAX_TEXT);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -85,10 +95,7 @@ mod tests {
 
         #[test]
         fn any_event_is_ignored_or_fits_the_daemons_limits(event in value()) {
-            if let Some(request) = translate(&event) {
-                prop_assert!(!request.thread_id.trim().is_empty() && request.thread_id.len() <= 256);
-                prop_assert!(request.title.unwrap_or_default().len() <= 4096 && request.turn_key.unwrap_or_default().len() <= 256);
-            }
+            check_hook_input(event.to_string().as_bytes());
         }
     }
 

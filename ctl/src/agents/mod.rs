@@ -9,6 +9,8 @@ mod schemas;
 mod setup;
 mod tools;
 
+#[cfg(feature = "fuzz")]
+pub use event::check_hook_input;
 pub use hook::Hook;
 pub use integrate::Integrate;
 pub use mcp::Mcp;

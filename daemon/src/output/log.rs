@@ -65,32 +65,48 @@ fn segment_starts(folder: &Path) -> Vec<Offset> {
     segments(folder).into_iter().map(Offset).collect()
 }
 
+/// The offsets that a segment holds.
+fn extent(folder: &Path, start: Offset) -> Option<Range<Offset>> {
+    Some(start..start.plus(fs::metadata(segment_path(folder, start.0)).ok()?.len()))
+}
+
 /// The offsets that the log's files span. The keeper may have counted further, if the disk was full.
 pub fn span(folder: &Path) -> Range<Offset> {
     let starts = segment_starts(folder);
-    let end_of = |start: &Offset| Some(start.plus(fs::metadata(segment_path(folder, start.0)).ok()?.len()));
-    starts.first().copied().unwrap_or_default()..starts.iter().rev().find_map(end_of).unwrap_or_default()
+    let last = starts.iter().rev().find_map(|&start| extent(folder, start)).unwrap_or_default();
+    starts.first().copied().unwrap_or_default()..last.end
 }
 
 /// Where the last `lines` lines before `end` begin, going back no further than `from`.
 pub fn tail_start(folder: &Path, from: Offset, end: Offset, lines: usize) -> Offset {
-    let oldest = from.max(span(folder).start);
-    let (mut upto, mut wanted) = (end, lines);
-    while wanted > 0 && upto > oldest {
-        let begin = upto.minus(CHUNK as u64).max(oldest);
-        let (mut cursor, mut breaks) = (Cursor::new(folder, begin), Vec::new());
-        while let Some(Piece { bytes, .. }) = cursor.read(upto) {
-            let base = cursor.offset.minus(bytes.len() as u64);
-            breaks.extend(
-                memchr::memchr_iter(b'\n', &bytes).map(|at| base.plus(at as u64 + 1)).filter(|&next| next < end),
-            );
-        }
-        if let Some(&start) = breaks.iter().rev().nth(wanted - 1) {
-            return start;
-        }
-        (upto, wanted) = (begin, wanted - breaks.len());
+    if lines == 0 {
+        return end;
     }
-    if lines == 0 { end } else { from }
+    let (mut upto, mut wanted) = (end, lines);
+    // By segments, because a gap between two can be of any size.
+    for segment in segment_starts(folder).into_iter().rev().filter_map(|start| extent(folder, start)) {
+        let oldest = segment.start.max(from);
+        upto = upto.min(segment.end);
+        while upto > oldest {
+            let begin = upto.minus(CHUNK as u64).max(oldest);
+            let breaks: Vec<_> = line_starts(folder, begin..upto).into_iter().filter(|&next| next < end).collect();
+            if let Some(&start) = breaks.iter().rev().nth(wanted - 1) {
+                return start;
+            }
+            (upto, wanted) = (begin, wanted - breaks.len());
+        }
+    }
+    from
+}
+
+/// The offset after each line feed in a part of the log.
+fn line_starts(folder: &Path, part: Range<Offset>) -> Vec<Offset> {
+    let (mut cursor, mut starts) = (Cursor::new(folder, part.start), Vec::new());
+    while let Some(Piece { bytes, .. }) = cursor.read(part.end) {
+        let base = cursor.offset.minus(bytes.len() as u64);
+        starts.extend(memchr::memchr_iter(b'\n', &bytes).map(|at| base.plus(at as u64 + 1)));
+    }
+    starts
 }
 
 /// Deletes the output, and nothing else of the terminal.

@@ -11,5 +11,7 @@ pub mod replay;
 pub mod screen;
 pub mod tokens;
 
+#[cfg(any(test, feature = "fuzz"))]
+pub mod invariants;
 #[cfg(test)]
 mod properties;

@@ -5,17 +5,12 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use termd_keeper::echo::is_echo;
-use termd_keeper::log::{Writer, segment_path};
+use termd_keeper::log::Writer;
 
-use super::log::{self, Cursor};
-use super::plain::Plain;
-use super::queries::{Filter, classify};
+use super::invariants::{self, SIZE};
+use super::log::Cursor;
 use super::screen::Screen;
-use super::tokens::{Token, Tokenizer};
 use crate::model::offset::Offset;
-use crate::model::terminal::Size;
-
-const SIZE: Size = Size { cols: 12, rows: 6 };
 
 fn config() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
@@ -72,40 +67,13 @@ proptest! {
     }
 
     #[test]
-    fn how_output_is_split_into_reads_changes_nothing(bytes in noise(), size in 1..9usize) {
-        let read = |size: usize| {
-            let (mut plain, mut text, mut filter, mut screen) = (Plain::default(), String::new(), Filter::default(), Screen::new(SIZE));
-            let mut passed = Vec::new();
-            for chunk in bytes.chunks(size) {
-                plain.feed(chunk, &mut text);
-                passed.extend(filter.feed(chunk));
-                screen.feed(chunk);
-            }
-            (text + &plain.unfinished(), passed, screen.repaint())
-        };
-        prop_assert_eq!(read(size), read(usize::MAX));
+    fn no_query_or_escape_gets_through_however_output_is_split(bytes in noise(), size in 1..9usize) {
+        invariants::any_output(&bytes, size);
     }
 
     #[test]
-    fn no_query_passes_the_filter_and_no_escape_reaches_plain_text(bytes in noise()) {
-        let mut queries = 0;
-        Tokenizer::default().feed(&Filter::default().feed(&bytes), |token, _| {
-            queries += usize::from(matches!(token, Token::Sequence(sequence) if classify(sequence).is_some()));
-        });
-        prop_assert_eq!(queries, 0);
-        let mut text = String::new();
-        Plain::default().feed(&bytes, &mut text);
-        prop_assert!(text.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)));
-    }
-
-    #[test]
-    fn what_a_keeper_echoes_passes_the_filter_unchanged(bytes in prop_oneof![noise(), drawing().prop_map(Vec::from)]) {
-        let parts = (0..bytes.len()).flat_map(|start| bytes[start..].chunks(12).next()).flat_map(|part| (1..=part.len()).map(|end| &part[..end]));
-        for part in parts.filter(|part| is_echo(part)) {
-            let mut filter = Filter::default();
-            prop_assert_eq!(filter.feed(part), part);
-            prop_assert!(filter.0.is_at_rest());
-        }
+    fn what_a_keeper_echoes_passes_the_filter_unchanged(bytes in prop_oneof![noise(), drawing().prop_map(Vec::from)], size in 1..12usize) {
+        bytes.windows(size).filter(|part| is_echo(part)).take(20).for_each(|part| invariants::any_output(part, 1));
     }
 
     #[test]
@@ -124,16 +92,6 @@ proptest! {
 
     #[test]
     fn damaged_log_files_are_read_to_an_end(files in prop::collection::vec((prop_oneof![0..300u64, any::<u64>()], noise()), 0..5), from in 0..300u64) {
-        let folder = tempfile::tempdir()?;
-        for (start, bytes) in &files {
-            std::fs::write(segment_path(folder.path(), *start), bytes)?;
-        }
-        let end = log::span(folder.path()).end.min(Offset(1 << 20));
-        let (mut cursor, mut covered) = (Cursor::new(folder.path(), Offset(from)), 0);
-        while let Some(piece) = cursor.read(end) {
-            covered += piece.dropped + piece.bytes.len() as u64;
-        }
-        prop_assert_eq!(covered, end.since(Offset(from)));
-        prop_assert!(log::tail_start(folder.path(), Offset::START, end, 2) <= end);
+        invariants::damaged_log(tempfile::tempdir()?.path(), &files, from);
     }
 }

@@ -1,0 +1,66 @@
+//! What holds for any output and any log files. The property tests and the fuzzer both check it.
+
+use std::path::Path;
+
+use termd_keeper::echo::is_echo;
+use termd_keeper::log::segment_path;
+
+use super::log::{self, Cursor};
+use super::plain::{self, Plain};
+use super::queries::{Filter, classify};
+use super::screen::Screen;
+use super::tokens::{Token, Tokenizer};
+use crate::model::offset::Offset;
+use crate::model::terminal::Size;
+
+pub(super) const SIZE: Size = Size { cols: 12, rows: 6 };
+
+/// Panics unless the output reads the same in pieces of `read_size`, and nothing gets through that must not.
+pub fn any_output(bytes: &[u8], read_size: usize) {
+    let (text, passed, repaint) = read(bytes, usize::MAX);
+    assert_eq!(read(bytes, read_size), (text.clone(), passed.clone(), repaint.clone()));
+    assert!(text.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)), "{text:?}");
+    assert!(!holds_a_query(&passed) && !holds_a_query(repaint.as_bytes()));
+    if is_echo(bytes) {
+        let mut filter = Filter::default();
+        assert!(filter.feed(bytes) == bytes && filter.0.is_at_rest());
+    }
+}
+
+/// The plain text, what an attached client gets, and a repaint at another size.
+fn read(bytes: &[u8], read_size: usize) -> (String, Vec<u8>, String) {
+    let (mut plain, mut filter, mut screen) = (Plain::default(), Filter::default(), Screen::new(SIZE));
+    let (mut text, mut passed) = (String::new(), Vec::new());
+    for chunk in bytes.chunks(read_size) {
+        plain.feed(chunk, &mut text);
+        passed.extend(filter.feed(chunk));
+        screen.feed(chunk);
+    }
+    let mut repaint = screen.repaint();
+    screen.resize(Size { cols: bytes.len() as u16 % 20, rows: bytes.len() as u16 % 9 });
+    repaint += &screen.repaint();
+    (text + &plain.unfinished(), passed, repaint)
+}
+
+fn holds_a_query(bytes: &[u8]) -> bool {
+    let mut found = false;
+    Tokenizer::default().feed(bytes, |token, _| {
+        found |= matches!(token, Token::Sequence(sequence) if classify(sequence).is_some());
+    });
+    found
+}
+
+/// Writes these segments to an empty folder, and panics unless a reader accounts for every offset from `from` on.
+pub fn damaged_log(folder: &Path, segments: &[(u64, Vec<u8>)], from: u64) {
+    for (start, bytes) in segments {
+        std::fs::write(segment_path(folder, *start), bytes).expect("a scratch folder");
+    }
+    let (from, end) = (Offset(from), log::span(folder).end);
+    let (mut cursor, mut covered) = (Cursor::new(folder, from), 0);
+    while let Some(piece) = cursor.read(end) {
+        covered += piece.dropped + piece.bytes.len() as u64;
+    }
+    assert_eq!(covered, end.since(from));
+    assert!(log::tail_start(folder, Offset::START, end, 2) <= end);
+    assert!(plain::last_line(folder, end).is_none_or(|line| !line.contains(char::is_control)));
+}
