@@ -16,10 +16,14 @@ fn shell(w: &World, script: &str) -> Window {
 
 /// In microseconds.
 fn keystroke(window: &mut Window) -> f64 {
+    echo_of(window, "~")
+}
+
+fn echo_of(window: &mut Window, keys: &str) -> f64 {
     while window.read(Duration::from_millis(2)) {}
     window.seen.clear();
     1e3 * timed(|| {
-        window.press("~");
+        window.press(keys);
         window.shows("~");
     })
 }
@@ -33,6 +37,9 @@ pub fn echo() {
     let [quiet, theirs, bare] = medians(501, |_| windows.each_mut().map(keystroke));
     compare("echo through attach / tmux", "µs", [quiet, theirs], 1.25);
     compare("echo through attach / bare pty", "µs", [quiet, bare], f64::INFINITY);
+    // Saving the cursor is no sequence that a keeper echoes by itself.
+    let slow = medians(501, |_| [0, 1].map(|window| echo_of(&mut windows[window], "\x1b7~")));
+    compare("echo that passes the daemon again / tmux", "µs", slow, f64::INFINITY);
 
     let flood = w.ok("run -- yes");
     let [flooded] = medians(301, |_| [keystroke(&mut windows[0])]);
@@ -53,7 +60,7 @@ pub fn drain() {
         std::thread::sleep(Duration::from_millis(300));
         nanoseconds / 1e6
     };
-    let [ours, bare, theirs] = medians(9, |_| {
+    let [ours, bare, theirs] = medians(21, |_| {
         w.sh("", flood);
         let ours = took();
         let window = shell(&w, flood);

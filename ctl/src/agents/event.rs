@@ -15,7 +15,7 @@ const PATCH_TOOLS: [&str; 5] = ["apply_patch", "Edit", "MultiEdit", "NotebookEdi
 /// What an event means for its thread; `None` for one that termd does not know.
 pub(super) fn translate(event: &Value) -> Option<ObserveRequest> {
     let field = |name: &str| event[name].as_str().filter(|text| !text.trim().is_empty());
-    let id = |name: &str| field(name).filter(|id| id.len() <= MAX_ID).map(String::from);
+    let id = |name: &str| field(name).filter(|id| id.len() <= MAX_ID && !id.contains('\0')).map(String::from);
     let (session, subagent) = (id("session_id")?, id("agent_id"));
     let (observation, text, title) = match field("hook_event_name")? {
         "SessionStart" => (Observation::SessionStarted, None, None),
