@@ -1,11 +1,16 @@
 //! A lease that lasts as long as this value, across daemon restarts.
 
+use std::time::Duration;
+
 use termd_proto::Error;
 use termd_proto::v1::{HoldLeaseRequest, HoldLeaseResponse, Holder};
 use tokio::sync::mpsc;
 
 use crate::client::{Client, Retry};
 use crate::failure::Result;
+
+/// If the first grant takes longer, the daemon may have been stopped meanwhile, and is started again.
+const FIRST_GRANT: Duration = Duration::from_millis(250);
 
 pub struct Lease {
     id: String,
@@ -14,8 +19,6 @@ pub struct Lease {
 
 impl Lease {
     pub async fn take(client: &'static Client) -> Result<Self> {
-        // A patient call on a connection to a daemon that has been stopped would wait for another, not start it.
-        client.disconnect();
         let (granted, mut grants) = mpsc::channel(1);
         let holder = tokio::spawn(async move {
             stream!(
@@ -29,14 +32,20 @@ impl Lease {
             )
         });
         let mut lease = Self { id: String::new(), holder };
-        match grants.recv().await {
-            Some(id) => lease.id = id,
-            None => {
-                let ungranted = Error::failed("the daemon granted no lease").hint("run this again");
-                return Err((&mut lease.holder).await.ok().and_then(Result::err).unwrap_or(ungranted.into()));
+        loop {
+            match tokio::time::timeout(FIRST_GRANT, grants.recv()).await {
+                Ok(Some(id)) => {
+                    lease.id = id;
+                    return Ok(lease);
+                }
+                Ok(None) => break,
+                Err(_) => {
+                    client.connect().await?;
+                }
             }
         }
-        Ok(lease)
+        let ungranted = Error::failed("the daemon granted no lease").hint("run this again");
+        Err((&mut lease.holder).await.ok().and_then(Result::err).unwrap_or(ungranted.into()))
     }
 
     pub fn holder(&self) -> Option<Holder> {

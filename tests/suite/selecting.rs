@@ -131,4 +131,7 @@ fn a_subfolder_does_not_pause_a_workspace_that_has_only_threads() {
     w.write("plain/sub/file", "");
     w.ok("thread new t --workspace $D/plain");
     assert!(w.fails(2, "pause --workspace $D/plain/sub").ends_with("/plain\n"));
+    w.ok("thread close t");
+    w.ok("thread new home --workspace $D");
+    w.ok("pause --workspace $D/plain/sub");
 }

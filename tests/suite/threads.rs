@@ -202,7 +202,7 @@ fn a_terminal_started_for_a_subagent_is_an_effect_of_the_callers_turn() {
 fn search_finds_words_that_have_no_spaces_or_no_letters() {
     let w = World::new();
     w.ok("thread new t");
-    for prompt in ["请修复登录页面的错误", "what is ??? here", "login"] {
+    for prompt in ["请修复登录页面的错误", "what is ??? here", "API設計"] {
         w.ok(&format!("turn begin --thread t {}", quote(prompt)));
         w.ok("turn end --thread t");
     }
@@ -210,5 +210,6 @@ fn search_finds_words_that_have_no_spaces_or_no_letters() {
         |words: &str| each(&w.json(&format!("turn ls --thread t --search {}", quote(words)))["turns"], "prompt");
     assert_eq!(found("登录"), ["请修复登录页面的错误"]);
     assert_eq!(found("HERE ???"), ["what is ??? here"]);
-    assert_eq!(found("login ???").len(), 0);
+    assert_eq!((found("???"), found("api設計")), (vec![json!("what is ??? here")], vec![json!("API設計")]));
+    assert_eq!(found("here 登录").len(), 0);
 }

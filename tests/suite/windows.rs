@@ -5,9 +5,16 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
+use crate::harness::window::Window;
 use crate::harness::*;
 
 const ECHOER: &str = "echo earlier; while read line; do echo got-$line; done";
+
+fn has_window(pid: i32, window: &Window) -> bool {
+    let tty = rustix::pty::ptsname(&window.master, Vec::new()).unwrap();
+    let mut open = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+    open.any(|fd| std::fs::read_link(fd.path()).is_ok_and(|file| file.to_str() == tty.to_str().ok()))
+}
 
 #[test]
 fn the_latest_writer_sets_the_size_and_a_viewer_changes_nothing() {
@@ -41,6 +48,25 @@ fn an_attach_rides_out_a_restart_and_a_crash() {
     window.press("three\r");
     window.shows("got-three");
     assert_eq!(window.text().matches("earlier").count(), 1);
+}
+
+#[test]
+fn an_echo_that_the_daemon_never_heard_of_is_not_shown_again_by_the_next() {
+    let w = World::new();
+    let id = w.sh("--ready-text earlier", "echo earlier; until [ -e $D/go ]; do sleep 0.02; done; printf once; cat");
+    let (keeper, daemon) = (procs::look(w.pid(&id)).unwrap().parent, w.daemon());
+    let mut window = w.window(&format!("attach {id}"), 80, 24);
+    window.shows("earlier");
+    until("the keeper to get the window", || has_window(keeper, &window));
+    nothing_happens();
+    procs::signal(daemon, Signal::SIGSTOP);
+    w.write("go", "");
+    window.shows("once");
+    procs::signal(daemon, Signal::SIGKILL);
+    until("the daemon to die", || procs::is_gone(daemon));
+    w.ok(&format!("send {id} later"));
+    window.shows("later");
+    assert!(window.text().ends_with("oncelater") && window.text().matches("once").count() == 1, "{}", window.text());
 }
 
 #[test]
@@ -135,24 +161,15 @@ fn a_keeper_lets_go_of_a_window_at_a_detach_and_at_a_crash() {
     let keeper = procs::look(w.pid(&id)).unwrap().parent;
     for crash in [false, true] {
         let mut window = w.window(&format!("attach {id}"), 80, 24);
-        let tty = until_some("the window", || {
-            std::fs::read_link(format!("/proc/{}/fd/0", window.process.0.id()))
-                .ok()
-                .filter(|it| it.starts_with("/dev/pts"))
-        });
-        let keeper_has_it = || {
-            let mut open = std::fs::read_dir(format!("/proc/{keeper}/fd")).unwrap().flatten();
-            open.any(|fd| std::fs::read_link(fd.path()).is_ok_and(|file| file == tty))
-        };
-        until("the keeper to get the window", keeper_has_it);
+        until("the keeper to get the window", || has_window(keeper, &window));
         if crash {
             // Stopped, the client cannot start another daemon and lend the window again.
             procs::signal(window.process.0.id() as i32, Signal::SIGSTOP);
             w.crash();
-            until("the keeper to let go", || !keeper_has_it());
+            until("the keeper to let go", || !has_window(keeper, &window));
         } else {
             window.press("\x1dd");
-            assert_eq!((window.process.code(), keeper_has_it()), (0, false));
+            assert_eq!((window.process.code(), has_window(keeper, &window)), (0, false));
         }
     }
 }

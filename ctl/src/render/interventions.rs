@@ -4,7 +4,6 @@ use termd_proto::json::word;
 use termd_proto::text::{count, fit};
 use termd_proto::v1::{Actor, AuditEntry, Fate, Outcome, Pause, ProcessOutcome, Scope, StopResult};
 
-use super::terminals::label;
 use super::{age, path, span, table, whole_table};
 use crate::failure::INCOMPLETE;
 
@@ -18,8 +17,8 @@ pub fn processes(processes: &[ProcessOutcome]) -> String {
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
     let one = |outcome: &Outcome| {
-        let subject =
-            outcome.terminal_id.as_ref().map_or("the tree".into(), |id| label(id, outcome.terminal_name.as_deref()));
+        let subject = outcome.terminal_id.as_ref().map_or("the tree".into(), |id| format!("[{id}]"));
+        let name = outcome.terminal_name.as_ref().map_or(String::new(), |name| format!(" ({})", fit(name, 24)));
         let with = |fate| outcome.processes.iter().filter(|process| process.fate() == fate).count();
         let proof = match with(Fate::Spared) {
             _ if outcome.verified => "no process is left".into(),
@@ -35,7 +34,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
             StopResult::Planned => "would be stopped".into(),
             StopResult::Unspecified => "ended in a way that this termctl does not know".into(),
         };
-        format!("{subject} {verdict}\n{}", processes(&outcome.processes))
+        format!("{subject} {verdict}{name}\n{}", processes(&outcome.processes))
     };
     outcomes.iter().map(one).collect()
 }

@@ -10,7 +10,7 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
 
-use crate::echo::is_echo;
+use crate::echo::{Progress, is_echo};
 use crate::protocol::{Echoed, Message, Order, Report};
 
 pub struct Client {
@@ -20,8 +20,8 @@ pub struct Client {
     passed: Option<OwnedFd>,
     unsent: Vec<u8>,
     greeted: bool,
-    /// Where it wants the next output echoed.
-    window: Option<OwnedFd>,
+    /// Where it wants the next output echoed, and for which viewer.
+    window: Option<(OwnedFd, u64)>,
     /// Whether it has yet to hear of the latest change.
     pub stale: bool,
     /// It wants a report when the log passes this offset.
@@ -94,18 +94,20 @@ impl Client {
     }
 
     /// Takes the window that came with an [`Order::Echo`], unless there has been output since the daemon last looked.
-    pub fn await_echo(&mut self, up_to_date: bool) {
-        self.window = self.passed.take().filter(|_| up_to_date);
+    pub fn await_echo(&mut self, viewer: u64, offset: u64, log_end: u64, progress: &mut Progress) {
+        let shown = progress.replace(viewer, offset);
+        self.window = self.passed.take().filter(|_| offset == log_end).map(|window| (window, viewer));
         if self.window.is_none() {
-            self.unsent.extend(Echoed { length: 0 }.encode());
+            self.unsent.extend(Echoed { length: shown.saturating_sub(offset) }.encode());
         }
     }
 
-    /// Offers output to the window, if one waits for it.
-    pub fn echo(&mut self, output: &[u8]) {
-        let Some(window) = self.window.take().filter(|_| !self.closed) else { return };
-        let written = if is_echo(output) { rustix::io::write(window, output).unwrap_or(0) } else { 0 };
-        self.unsent.extend(Echoed { length: written as u64 }.encode());
+    /// Offers the output that begins at `offset` to the window, if one waits for it.
+    pub fn echo(&mut self, output: &[u8], offset: u64, progress: &mut Progress) {
+        let Some((window, viewer)) = self.window.take().filter(|_| !self.closed) else { return };
+        let length = if is_echo(output) { rustix::io::write(window, output).unwrap_or(0) as u64 } else { 0 };
+        progress.replace(viewer, offset + length);
+        self.unsent.extend(Echoed { length }.encode());
     }
 
     /// Sends the report if it is news; the first one carries the pty master.

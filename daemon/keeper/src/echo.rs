@@ -3,6 +3,23 @@
 /// Room for a prompt or an editor's line, drawn again. Nobody waits on a keystroke for more.
 const MAX_ECHO: usize = 1024;
 const ESC: u8 = 0x1b;
+/// As many as can be connected at once.
+const MAX_VIEWERS: usize = 32;
+
+/// How far each viewer's window has got. A daemon that ends cannot tell its client of the last echo, so the next asks.
+#[derive(Default)]
+pub(crate) struct Progress(Vec<(u64, u64)>);
+
+impl Progress {
+    /// Records the offset, and returns the one that it replaces.
+    pub fn replace(&mut self, viewer: u64, offset: u64) -> u64 {
+        let known = self.0.iter().position(|&(other, _)| other == viewer);
+        let old = known.map_or(0, |at| self.0.remove(at).1);
+        self.0.truncate(MAX_VIEWERS - 1);
+        self.0.insert(0, (viewer, offset));
+        old
+    }
+}
 
 /// Whether the bytes are a little text, with at most whole sequences that draw or set a mode. None of these is a query.
 pub fn is_echo(bytes: &[u8]) -> bool {

@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
+use crate::echo::Progress;
 use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
 use crate::spawn::{self, Failure, at};
 use crate::tty::Tty;
@@ -37,6 +38,7 @@ struct Keeper {
     subreaper: bool,
     report: Report,
     clients: Vec<Client>,
+    echoes: Progress,
 }
 
 pub fn run() -> io::Result<()> {
@@ -91,6 +93,7 @@ impl Keeper {
             limits: None,
             report,
             clients: Vec::new(),
+            echoes: Progress::default(),
         })
     }
 
@@ -145,7 +148,9 @@ impl Keeper {
                 self.end();
             }
             Order::SpawnOutside(program) => spawn::outside(&program),
-            Order::Echo { offset } => self.clients[client].await_echo(offset == self.report.log_end),
+            Order::Echo { viewer, offset } => {
+                self.clients[client].await_echo(viewer, offset, self.report.log_end, &mut self.echoes);
+            }
         }
     }
 
@@ -178,7 +183,7 @@ impl Keeper {
         // SAFETY: the reads above initialised the first `filled` bytes.
         let output = unsafe { self.buffer[..filled].assume_init_ref() };
         if !output.is_empty() {
-            self.clients.iter_mut().for_each(|client| client.echo(output));
+            self.clients.iter_mut().for_each(|client| client.echo(output, self.report.log_end, &mut self.echoes));
         }
         self.log.append(output);
         self.report.log_end = self.log.end();

@@ -67,14 +67,15 @@ pub enum Order {
     Release,
     /// Start this program as the keeper's sibling, so that it is no member of the terminal.
     SpawnOutside(Program),
-    /// Comes with the descriptor of a window that shows the log up to this offset. Write the next output there too,
-    /// if it begins at that offset and [is an echo](crate::echo::is_echo). Either way, answer with [`Echoed`].
-    Echo { offset: u64 },
+    /// This viewer's window shows the log up to this offset. If its descriptor comes with the order, write the next
+    /// output there too, provided that it begins at that offset and [is an echo](crate::echo::is_echo). Answer with
+    /// [`Echoed`] after that output, or at once if there is no descriptor.
+    Echo { viewer: u64, offset: u64 },
     /// Give the command these when it starts, as far as that is allowed.
     Limit(Limits),
 }
 
-/// From a keeper to the daemon: it has written so many bytes to the window, and let go of it.
+/// From a keeper to the daemon: the window has so many bytes past the offset, and the keeper has let go of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Echoed {
     pub length: u64,
@@ -151,7 +152,7 @@ impl Message for Order {
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
             Self::Release => Frame::new(5),
             Self::SpawnOutside(program) => Frame::new(6).program(program),
-            Self::Echo { offset } => Frame::new(7).numbers([*offset]),
+            Self::Echo { viewer, offset } => Frame::new(7).numbers([*viewer, *offset]),
             Self::Limit(Limits { nice, resources }) => {
                 resources.iter().fold(Frame::new(8).numbers([*nice as u64, resources.len() as u64]), |frame, limit| {
                     frame.numbers([limit.resource, limit.soft, limit.hard])
@@ -179,7 +180,7 @@ impl Message for Order {
             4 => Self::Answer { offset: fields.number()?, bytes: fields.bytes()? },
             5 => Self::Release,
             6 => Self::SpawnOutside(fields.program()?),
-            7 => Self::Echo { offset: fields.number()? },
+            7 => Self::Echo { viewer: fields.number()?, offset: fields.number()? },
             8 => Self::Limit(fields.limits()?),
             _ => return Ok(None),
         }))

@@ -71,7 +71,7 @@ fn what_version_2_adds_is_as_its_keepers_speak_it() {
     let mut bytes = frame(8, &[&numbers(&[u64::MAX, 1, 3, 4, 5])]);
     assert_eq!(Order::Limit(limits.clone()).encode(), bytes);
     assert_eq!(Order::take(&mut bytes), Ok(Some(Order::Limit(limits))));
-    assert_eq!(Order::Echo { offset: 7 }.encode(), frame(7, &[&numbers(&[7])]));
+    assert_eq!(Order::Echo { viewer: 6, offset: 9 }.encode(), frame(7, &[&numbers(&[6, 9])]));
     let mut answers = [Report::default().encode(), frame(2, &[&numbers(&[3])])].concat();
     assert_eq!(Echoed::take(&mut answers), Ok(Some(Echoed { length: 3 })));
 }

@@ -4,7 +4,7 @@
 
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,12 +17,14 @@ use tokio::net::UnixStream;
 use super::window::Window;
 use crate::model::offset::Offset;
 
-/// A keeper that takes longer to greet or to let go has been stopped, or has no room for another connection.
+/// A keeper that takes longer to answer has been stopped, or has no room for another connection.
 const PATIENCE: Duration = Duration::from_millis(200);
 
 /// A connection of one window's own, so that the keeper lets go of the window however the daemon ends.
 pub struct Echo {
     keeper: UnixStream,
+    /// The pid of the window's client.
+    viewer: u64,
     received: Vec<u8>,
     invited: bool,
     /// How many bytes the window has been given by the keeper, and the daemon has yet to come to.
@@ -31,25 +33,26 @@ pub struct Echo {
 
 impl Echo {
     /// `None` if the terminal's keeper is gone, or is too old to echo.
-    pub async fn connect(folder: &Path) -> Option<Self> {
+    ///
+    /// A client that resumes `from` an offset may have been echoed to since the last daemon told it that offset,
+    /// which is then moved on.
+    pub async fn connect(folder: &Path, viewer: i32, from: &mut Option<Offset>) -> Option<Self> {
         let keeper = UnixStream::connect(folder.join(SOCKET_FILE)).await.ok()?;
-        let mut echo = Self { keeper, received: Vec::new(), invited: false, ahead: 0 };
+        let mut echo = Self { keeper, viewer: viewer as u64, received: Vec::new(), invited: false, ahead: 0 };
         let greeting: Report = tokio::time::timeout(PATIENCE, echo.receive()).await.ok()??;
-        (greeting.version >= ECHO_VERSION).then_some(echo)
+        if greeting.version < ECHO_VERSION || !echo.send(from.unwrap_or_default(), None) {
+            return None;
+        }
+        let Echoed { length } = tokio::time::timeout(PATIENCE, echo.receive()).await.ok()??;
+        *from = from.map(|offset| offset.plus(length));
+        Some(echo)
     }
 
     /// Says that the window shows all output before `offset`, and lets the keeper add what comes next.
     pub fn invite(&mut self, window: &Window, offset: Offset) {
-        if self.invited || self.ahead > 0 {
-            return;
+        if !self.invited && self.ahead == 0 {
+            self.invited = self.send(offset, Some(window.as_fd()));
         }
-        let (order, window) = (Order::Echo { offset: offset.0 }.encode(), [window.as_fd()]);
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&window));
-        // There is only ever one order on the connection, so it fits whole.
-        self.invited =
-            rustix::net::sendmsg(&self.keeper, &[IoSlice::new(&order)], &mut control, SendFlags::empty()).is_ok();
     }
 
     /// Takes the window back once there has been output, which is when the keeper answers.
@@ -67,11 +70,22 @@ impl Echo {
         shown
     }
 
-    /// Returns once the keeper has let go of the window.
+    /// Returns once the keeper has let go of the window, and forgotten how far it has got.
     pub async fn close(mut self) {
-        if self.invited && self.keeper.shutdown().await.is_ok() {
-            let _ = tokio::time::timeout(PATIENCE, self.receive::<Echoed>()).await;
+        if self.send(Offset::START, None) && self.keeper.shutdown().await.is_ok() {
+            let _ = tokio::time::timeout(PATIENCE, self.keeper.read_to_end(&mut self.received)).await;
         }
+    }
+
+    /// There are never more than two orders on the connection, so each fits whole.
+    fn send(&self, offset: Offset, window: Option<BorrowedFd<'_>>) -> bool {
+        let order = Order::Echo { viewer: self.viewer, offset: offset.0 }.encode();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if window.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(window.as_slice()));
+        }
+        rustix::net::sendmsg(&self.keeper, &[IoSlice::new(&order)], &mut control, SendFlags::empty()).is_ok()
     }
 
     async fn receive<M: Message>(&mut self) -> Option<M> {

@@ -25,15 +25,14 @@ fn turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
     })
 }
 
-/// The user's words as an FTS5 query in which each is only text, and apart from it those that the index cannot find:
-/// it holds no punctuation, and takes a whole sentence of Chinese or Japanese for one word.
-fn split_search(words: &str) -> (String, Vec<&str>) {
-    let is_wide = |letter: char| UnicodeWidthChar::width(letter) == Some(2);
-    let (indexed, literal): (Vec<_>, _) = (words.split(|letter: char| letter.is_whitespace() || letter == '\0'))
-        .filter(|word| !word.is_empty())
-        .partition(|word| word.contains(char::is_alphanumeric) && !word.contains(is_wide));
-    let quoted: Vec<_> = indexed.iter().map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
-    (quoted.join(" "), literal)
+/// The user's words as an FTS5 query in which each is only text.
+fn literal_query(words: &[&str]) -> String {
+    words.iter().map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect::<Vec<_>>().join(" ")
+}
+
+/// The index holds no punctuation, and takes a whole sentence of Chinese or Japanese for one word.
+fn is_indexed(word: &str) -> bool {
+    word.contains(char::is_alphanumeric) && !word.contains(|letter| UnicodeWidthChar::width(letter) == Some(2))
 }
 
 impl Store {
@@ -107,13 +106,21 @@ impl Store {
 
     /// The ids of a thread's turns after `after`, in order; with `words`, of those that hold them all.
     pub fn find_turns(&self, thread: &ThreadId, after: i64, undone: bool, words: Option<&str>) -> Result<Vec<TurnId>> {
-        let (query, literal) = split_search(words.unwrap_or_default());
+        let words = words.unwrap_or_default().split(|letter: char| letter.is_whitespace() || letter == '\0');
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        let (indexed, others): (Vec<_>, Vec<_>) = words.iter().partition(|word| is_indexed(word));
+        // Either the index has all the words, or it has those that it can have and the text has the others as they are.
         let sql = "SELECT id FROM turns WHERE thread_id = ?1 AND id > ?2 AND (?3 OR undone = 0)
-                   AND (?4 = '' OR id IN (SELECT rowid FROM turn_text WHERE turn_text MATCH ?4))
-                   AND NOT EXISTS (SELECT 1 FROM json_each(?5) AS word
-                       WHERE instr((SELECT text FROM turn_text WHERE rowid = turns.id), word.value) = 0)
+                   AND (?4 = '' OR id IN (SELECT rowid FROM turn_text WHERE turn_text MATCH ?4)
+                       OR ?6 <> '[]' AND (?5 = '' OR id IN (SELECT rowid FROM turn_text WHERE turn_text MATCH ?5))
+                       AND NOT EXISTS (SELECT 1 FROM json_each(?6) AS word
+                           WHERE instr((SELECT text FROM turn_text WHERE rowid = turns.id), word.value) = 0))
                    ORDER BY id";
-        self.all(sql, params![thread, after, undone, query, Json(literal)], first)
+        self.all(
+            sql,
+            params![thread, after, undone, literal_query(&words), literal_query(&indexed), Json::<Vec<&str>>(others)],
+            first,
+        )
     }
 
     pub fn add_note(&self, turn: TurnId, note: &Note) -> Result<()> {

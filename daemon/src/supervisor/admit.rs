@@ -43,7 +43,9 @@ impl Supervisor {
             let same_command = rival.record.command == record.command;
             match plan.on_name_conflict {
                 NameConflict::Reuse if same_command && rival.record.stop.is_none() => {
-                    if let Some(pause) = state.pauses_of(&rival.record).first().filter(|_| plan.no_queue) {
+                    if let Some(pause) =
+                        state.pauses_of(&rival.record).first().filter(|_| plan.no_queue && !rival.launched)
+                    {
                         return Err(not_queued(pause));
                     }
                     return Ok(Admission::Existing(rival.handle.clone()));

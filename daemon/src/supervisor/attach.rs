@@ -42,7 +42,7 @@ impl Supervisor {
         requests: impl Stream<Item = AttachInput> + Send + Unpin + 'static,
         outbox: Outbox<AttachResponse>,
     ) -> Result<()> {
-        let Attachment { terminal, read_only, from, lossless, first, reserved_keys } = attachment;
+        let Attachment { terminal, read_only, mut from, lossless, first, reserved_keys } = attachment;
         let handle = self.find(caller, &terminal, if read_only { Access::Read } else { Access::Change })?;
         if !read_only {
             self.fit(&handle, first.size);
@@ -53,7 +53,11 @@ impl Supervisor {
         // A window that is itself one of the terminals must fall silent when it is paused.
         let may_borrow = reserved_keys.is_some() && self.lock().owner_of(caller.pid).is_none();
         let window = if may_borrow { Window::of(caller.pid) } else { None };
-        let echo = if window.is_some() && !read_only { Echo::connect(&handle.folder).await } else { None };
+        let echo = if window.is_some() && !read_only {
+            Echo::connect(&handle.folder, caller.pid, &mut from).await
+        } else {
+            None
+        };
 
         let (keyboard, keys) = mpsc::channel(QUEUED_KEYS);
         // The sender goes when the requests end, which is how a client asks for its window back.

@@ -12,11 +12,11 @@ pub(super) const PER_TERMINAL: u64 = 3;
 /// Kept for the daemon's own files, for /proc, and for the clients below.
 const RESERVED: u64 = 64;
 /// So many connections cost no terminal its place.
-const FREE_CONNECTIONS: u64 = 12;
+const FREE_CONNECTIONS: u64 = 8;
 /// Nor do calls that hold so many descriptors between them.
-const FREE_CALLS: u64 = 4;
+const FREE_CALLS: u64 = 12;
 /// So many more connections get in when all else is refused, so that something can be stopped.
-const LAST_CONNECTIONS: u64 = 12;
+const LAST_CONNECTIONS: u64 = 8;
 
 /// How many descriptors clients hold just now.
 #[derive(Default)]
@@ -62,8 +62,7 @@ impl Supervisor {
         if self.descriptors_in_use(state) + wanted <= self.descriptors_to_share() {
             return Ok(());
         }
-        let message =
-            format!("the daemon's limit of {} descriptors is reached; nothing was changed", self.settings.open_files);
+        let message = format!("the daemon's limit of {} descriptors is reached", self.settings.open_files);
         Err(Error::new(ErrorReason::LimitReached, message)
             .hint("stop some terminals or clients, or raise the hard limit (ulimit -Hn) and restart the daemon"))
     }

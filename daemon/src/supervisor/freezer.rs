@@ -44,6 +44,14 @@ impl Supervisor {
         }
     }
 
+    /// Freezes a paused terminal again, after any pass that is under way and may have looked too early.
+    pub(super) async fn refreeze(&'static self, id: TerminalId) {
+        let freezer = self.freezer.lock().await;
+        self.lock().live.entry(id).and_modify(Live::doubt_freeze);
+        drop(freezer);
+        self.reconcile().await;
+    }
+
     fn freeze(&self, handles: &[Arc<Handle>]) {
         // Who was suspended already is recorded before any signal, so that recovery can tell them from those termd stopped.
         let fresh: Vec<_> = handles

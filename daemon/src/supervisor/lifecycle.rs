@@ -77,8 +77,7 @@ impl Supervisor {
             self.trail(live);
         }
         if was_continued(live) {
-            live.doubt_freeze();
-            tokio::spawn(self.reconcile());
+            tokio::spawn(self.refreeze(handle.id.clone()));
         }
         let after = (live.record.life, live.suspended);
         if before.0 != after.0 {
@@ -153,8 +152,7 @@ impl Supervisor {
     /// The kernel continues the stopped processes that a session's leader leaves behind, as the last step of its exit.
     async fn freeze_orphans(&'static self, keeper: Identity, id: TerminalId) {
         process::exited(keeper).await;
-        self.lock().live.entry(id).and_modify(Live::doubt_freeze);
-        self.reconcile().await;
+        self.refreeze(id).await;
     }
 
     /// Waits for the last process of a terminal whose keeper cannot tell when that is.

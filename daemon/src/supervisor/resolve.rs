@@ -165,7 +165,7 @@ impl State {
     pub(super) fn workspace(&self, caller: &Caller, named: &OsText, access: Access) -> Result<OsText> {
         let folder = workspace::canonical(&caller.absolute(named)?);
         let paused = self.pauses.iter().any(|pause| matches!(&pause.scope, Scope::Workspace(it) if *it == folder));
-        if paused || self.is_in_use(&folder)? || self.store.has_terminals_in(&folder)? {
+        if paused || self.store.has_threads_in(&folder)? || self.store.has_terminals_in(&folder)? {
             return Ok(folder);
         }
         if !folder.path().is_dir() {
@@ -176,7 +176,7 @@ impl State {
         }
         let repository = workspace::repository(&folder);
         for root in folder.path().ancestors().map(|root| OsText::from(root.to_owned())) {
-            if Some(&root) != repository.as_ref() && !self.is_in_use(&root)? {
+            if Some(&root) != repository.as_ref() && !self.is_at_work_in(&root, access)? {
                 continue;
             } else if root == folder || access == Access::Read {
                 return Ok(root);
@@ -187,9 +187,12 @@ impl State {
         Ok(folder)
     }
 
-    fn is_in_use(&self, workspace: &OsText) -> Result<bool> {
-        Ok(self.live.values().any(|live| live.record.workspace == *workspace)
-            || self.store.has_threads_in(workspace)?)
+    /// Whether a folder that is no repository counts as the workspace of those below it just now.
+    fn is_at_work_in(&self, folder: &OsText, access: Access) -> Result<bool> {
+        // A change must not miss a thread in silence. But one chat in the home folder does not own every project.
+        let threads_count = access == Access::Change && !workspace::holds_home(folder);
+        Ok(self.live.values().any(|live| live.record.workspace == *folder)
+            || threads_count && !self.store.threads_after(0, Some(folder), false, 1)?.is_empty())
     }
 
     pub(super) fn thread(&self, id: &ThreadId) -> Result<Thread> {

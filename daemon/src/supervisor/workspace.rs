@@ -7,6 +7,8 @@ use termd_proto::{Error, Result};
 
 use crate::model::OsText;
 
+static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
+
 /// The path with its links resolved, as far as it still exists.
 pub fn canonical(path: &OsText) -> OsText {
     let path = path.path();
@@ -16,9 +18,13 @@ pub fn canonical(path: &OsText) -> OsText {
 
 /// The nearest folder at or above this one that holds `.git`. A home folder under version control does not count.
 pub fn repository(folder: &OsText) -> Option<OsText> {
-    static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
     let mut folders = folder.path().ancestors().take_while(|folder| Some(*folder) != HOME.as_deref());
     folders.find(|folder| folder.join(".git").exists()).map(|root| root.to_owned().into())
+}
+
+/// Whether this is the home folder, or one above it.
+pub fn holds_home(folder: &OsText) -> bool {
+    HOME.as_ref().is_some_and(|home| home.starts_with(folder.path()))
 }
 
 /// The workspace of a canonical working folder. An inherited one wins while the folder is inside it.
