@@ -42,10 +42,12 @@ pub fn echo() {
     compare("echo that passes the daemon again / tmux", "µs", slow, f64::INFINITY);
 
     let flood = w.ok("run -- yes");
-    let [flooded] = medians(301, |_| [keystroke(&mut windows[0])]);
-    compare("echo beside a flood / quiet", "µs", [flooded, quiet], 2.0);
+    let flooded = medians(301, |_| windows.each_mut().map(keystroke));
+    compare("echo beside a flood / quiet", "µs", [flooded[0], quiet], 2.0);
+    compare("the same for tmux", "µs", [flooded[1], theirs], f64::INFINITY);
+    compare("the same for a bare pty", "µs", [flooded[2], bare], f64::INFINITY);
     let _stalled = w.background(&format!("logs -f --raw {flood}"));
-    let [stalled] = medians(301, |_| [keystroke(&mut windows[0])]);
+    let [stalled, ..] = medians(301, |_| windows.each_mut().map(keystroke));
     compare("echo beside it and a stalled client / quiet", "µs", [stalled, quiet], 2.0);
 }
 
