@@ -44,6 +44,15 @@ fn a_follower_gets_each_line_once_across_a_restart_and_a_crash() {
 }
 
 #[test]
+fn a_flood_ties_neither_the_keeper_nor_the_command_to_a_core() {
+    let w = World::new();
+    let command = w.pid(&w.sh("--ready-text done", "head -c 4000000 /dev/zero | tr '\\0' x; echo done; cat"));
+    let cores = |pid: i32| w.shell(&format!("grep Cpus_allowed_list /proc/{pid}/status")).out;
+    let keeper = procs::look(command).unwrap().parent;
+    assert_eq!([cores(keeper), cores(command)], [(); 2].map(|()| cores(std::process::id() as i32)));
+}
+
+#[test]
 fn a_flood_stays_within_its_cap_and_disturbs_nobody() {
     for flood in ["yes", "yes | tr -d '\\n'", "printf '\\033]0;'; yes"] {
         let w = World::with_config("log_limit = \"256KiB\"");

@@ -12,18 +12,20 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
+#[cfg(target_os = "linux")]
+use crate::cores::Cores;
 use crate::echo::Progress;
 use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
 use crate::spawn::{self, Failure, at};
 use crate::tty::Tty;
 use crate::{STATUS_FILE, log, signals};
 
-/// The most output that is gathered for one write to the log. An idle keeper never touches these pages.
-const BATCH: usize = 64 << 10;
+/// The most output that is gathered for one write to the log. During a longer write the pty would fill, and the program wait.
+const BATCH: usize = 16 << 10;
 /// Output this short is probably the echo of a key, which somebody is waiting to see.
 const ECHO: usize = 8;
 /// More than a pty can hold, so this many batches reach the command's last byte even if a descendant floods.
-const FINAL_BATCHES: usize = 8;
+const FINAL_BATCHES: usize = 32;
 /// The daemon, a successor, and clients that ask for one to be started.
 const MAX_CLIENTS: usize = 32;
 
@@ -39,6 +41,8 @@ struct Keeper {
     report: Report,
     clients: Vec<Client>,
     echoes: Progress,
+    #[cfg(target_os = "linux")]
+    cores: Cores,
 }
 
 pub fn run() -> io::Result<()> {
@@ -94,6 +98,8 @@ impl Keeper {
             report,
             clients: Vec::new(),
             echoes: Progress::default(),
+            #[cfg(target_os = "linux")]
+            cores: Cores::new(),
         })
     }
 
@@ -186,6 +192,8 @@ impl Keeper {
             self.clients.iter_mut().for_each(|client| client.echo(output, self.report.log_end, &mut self.echoes));
         }
         self.log.append(output);
+        #[cfg(target_os = "linux")]
+        self.cores.make_way(self.log.end());
         self.report.log_end = self.log.end();
         filled == BATCH
     }

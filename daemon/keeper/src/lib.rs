@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 mod clients;
+#[cfg(target_os = "linux")]
+mod cores;
 pub mod echo;
 mod keeper;
 pub mod log;
