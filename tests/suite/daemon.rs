@@ -102,11 +102,12 @@ fn clients_cannot_take_the_descriptors_that_a_pause_or_a_stop_needs() {
     w.shell("ulimit -n 100; termctl daemon start");
     let (id, owner) = (w.idle(""), w.bystander());
     let pid = w.pid(&id);
-    let mut waiters: Vec<_> = (0..60).map(|_| w.background(&format!("wait {id}"))).collect();
-    until("waits to be refused", || waiters.iter_mut().filter_map(|it| it.0.try_wait().unwrap()).count() >= 30);
+    let mut waiters = Vec::new();
     until("a clear refusal", || {
+        waiters.push(w.background(&format!("wait {id}")));
         finish(&mut w.command(&format!("wait {id} --timeout 0"))).err.contains("limit of 100 descriptors")
     });
+    w.ok(&format!("resume {}", w.ok(&format!("pause {id}"))));
     drop(waiters);
     until("room again", || finish(&mut w.command(&format!("pause {id} --owner-pid {}", owner.0.id()))).code == 0);
     assert!(procs::is_frozen(pid));
