@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use clap::Args;
 use termd_proto::Error;
-use termd_proto::v1::{FindOwnerRequest, TerminalState};
-use termd_proto::v1::{Terminal, WaitRequest};
+use termd_proto::v1::{FindOwnerRequest, Terminal, TerminalState, WaitRequest};
 
 use super::run::announce;
-use super::show;
-use super::{logs, wait};
+use super::{logs, show, wait};
 use crate::args;
 use crate::client::Client;
 use crate::failure::{Failure, Result, TIMED_OUT};

@@ -2,8 +2,7 @@
 
 use termd_proto::json::word;
 use termd_proto::text::{fit, inert};
-use termd_proto::v1::ProcessScope;
-use termd_proto::v1::{EndReason, GetResponse, Terminal, TerminalState};
+use termd_proto::v1::{EndReason, GetResponse, ProcessScope, Terminal, TerminalState};
 
 use super::{age, columns, command, path};
 

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use termd_proto::v1::{ErrorReason, NameConflict};
 use termd_proto::{Error, Result};
 
-use super::descriptors;
 use super::live::{Handle, Live};
-use super::start::Plan;
-use super::start::Predecessor;
+use super::start::{Plan, Predecessor};
 use super::stop::{StopOrder, Stopping};
-use super::{Caller, State, Supervisor};
-use crate::model::pause::Pause;
-use crate::model::pause::{Place, Scope};
+use super::{Caller, State, Supervisor, descriptors};
+use crate::model::pause::{Pause, Place, Scope};
 use crate::model::terminal::Terminal;
 use crate::model::{Holder, limits};
 

@@ -2,12 +2,10 @@
 
 use termd_proto::Result;
 
-use super::Caller;
 use super::live::Live;
-use super::{State, best_effort};
+use super::{Caller, State, best_effort};
 use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::pause::Pause;
-use crate::model::pause::{Place, Scope};
+use crate::model::pause::{Pause, Place, Scope};
 use crate::model::terminal::Terminal;
 use crate::model::thread::Thread;
 

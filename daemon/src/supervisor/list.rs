@@ -1,7 +1,6 @@
 //! Listing and describing terminals.
 
-use std::collections::BTreeMap;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use termd_proto::{Result, v1};
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use termd_keeper::protocol::Limits;
-use termd_keeper::protocol::Program;
+use termd_keeper::protocol::{Limits, Program};
 use termd_proto::v1::{self, NameConflict, StopResult};
 use termd_proto::{Error, Result};
 

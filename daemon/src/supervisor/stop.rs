@@ -16,12 +16,10 @@ use crate::model::audit::{Action, Actor, Entry};
 use crate::model::ids::TerminalId;
 use crate::model::pause::Scope;
 use crate::model::stop::StopIntent;
-use crate::model::terminal::{EndReason, Terminal};
-use crate::model::terminal::{Exit, Life};
+use crate::model::terminal::{EndReason, Exit, Life, Terminal};
 use crate::model::time::Moment;
 use crate::process::takedown::Takedown;
-use crate::store::EntryId;
-use crate::store::Subject;
+use crate::store::{EntryId, Subject};
 
 /// A stop under way, which later ones join.
 pub(super) type Progress = watch::Receiver<Option<Outcome>>;
