@@ -215,7 +215,14 @@ ${await screen()}`),
     await press("Enter");
   };
   await shows("Trust all and continue");
-  await press("Down");
+  // A key that arrives as this prompt opens can be lost, so the choice is steered by what the screen shows.
+  await until("the second choice is selected", async () => {
+    const shown = await screen();
+    if (shown.includes("› 2. Trust all")) return true;
+    await press(shown.includes("› 3.") ? "Up" : "Down");
+    await sleep(1000);
+    return false;
+  });
   await shows("› 2. Trust all");
   await press("Enter");
   await shows("scripted default");
