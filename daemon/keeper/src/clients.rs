@@ -1,16 +1,12 @@
 //! A connection from a daemon. Nothing here ever blocks: a daemon that does not read just misses stale reports.
 
-use std::io::{IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use rustix::io::{Errno, FdFlags};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-};
+use rustix::io::Errno;
 
 use crate::echo::{Progress, is_echo};
+use crate::passing;
 use crate::protocol::{Echoed, Message, Order, Report};
 
 pub struct Client {
@@ -75,14 +71,8 @@ impl Client {
 
     /// Reads once, and says whether there may be more.
     fn read_chunk(&mut self) -> bool {
-        let (mut chunk, mut space) = ([0; 2048], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let read =
-            rustix::net::recvmsg(&self.stream, &mut [IoSliceMut::new(&mut chunk)], &mut control, RecvFlags::empty());
-        if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() {
-            self.passed = fds.next().filter(|fd| rustix::io::fcntl_setfd(fd, FdFlags::CLOEXEC).is_ok());
-        }
-        match read.map(|message| message.bytes) {
+        let mut chunk = [0; 2048];
+        match passing::receive(&self.stream, &mut chunk, &mut self.passed) {
             Ok(length @ 1..) => {
                 self.received.extend_from_slice(&chunk[..length]);
                 return length == chunk.len();
@@ -121,12 +111,7 @@ impl Client {
         if self.unsent.is_empty() {
             return;
         }
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if !self.greeted && master.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(master.as_slice()));
-        }
-        match rustix::net::sendmsg(&self.stream, &[IoSlice::new(&self.unsent)], &mut control, SendFlags::empty()) {
+        match passing::send(&self.stream, &self.unsent, master.filter(|_| !self.greeted)) {
             Ok(sent) => {
                 self.greeted = true;
                 self.unsent.drain(..sent);

@@ -1,10 +1,10 @@
 //! Output that can go straight to a window, because the daemon would pass it on unchanged.
 
+use crate::keeper::MAX_CLIENTS;
+
 /// Room for a prompt or an editor's line, drawn again. Nobody waits on a keystroke for more.
 const MAX_ECHO: usize = 1024;
 const ESC: u8 = 0x1b;
-/// As many as can be connected at once.
-const MAX_VIEWERS: usize = 32;
 
 /// How far each viewer's window has got. A daemon that ends cannot tell its client of the last echo, so the next asks.
 #[derive(Default)]
@@ -15,7 +15,7 @@ impl Progress {
     pub fn replace(&mut self, viewer: u64, offset: u64) -> u64 {
         let known = self.0.iter().position(|&(other, _)| other == viewer);
         let old = known.map_or(0, |at| self.0.remove(at).1);
-        self.0.truncate(MAX_VIEWERS - 1);
+        self.0.truncate(MAX_CLIENTS - 1);
         self.0.insert(0, (viewer, offset));
         old
     }

@@ -26,8 +26,8 @@ const BATCH: usize = 16 << 10;
 const ECHO: usize = 8;
 /// More than a pty can hold, so this many batches reach the command's last byte even if a descendant floods.
 const FINAL_BATCHES: usize = 32;
-/// The daemon, a successor, and clients that ask for one to be started.
-const MAX_CLIENTS: usize = 32;
+/// The daemon, a successor, clients that ask for one to be started, and a connection for each lent window.
+pub const MAX_CLIENTS: usize = 32;
 
 struct Keeper {
     tty: Tty,

@@ -8,6 +8,7 @@ mod cores;
 pub mod echo;
 mod keeper;
 pub mod log;
+pub mod passing;
 pub mod protocol;
 mod signals;
 mod spawn;

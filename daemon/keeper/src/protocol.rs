@@ -69,7 +69,7 @@ pub enum Order {
     SpawnOutside(Program),
     /// This viewer's window shows the log up to this offset. If its descriptor comes with the order, write the next
     /// output there too, provided that it begins at that offset and [is an echo](crate::echo::is_echo). Answer with
-    /// [`Echoed`] after that output, or at once if there is no descriptor.
+    /// [`Echoed`] after that output, or at once if there is no descriptor or the log is past the offset.
     Echo { viewer: u64, offset: u64 },
     /// Give the command these when it starts, as far as that is allowed.
     Limit(Limits),

@@ -2,15 +2,12 @@
 //!
 //! The two take turns. From an invitation until the keeper's answer, the daemon writes nothing to the window.
 
-use std::io::IoSlice;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use termd_keeper::SOCKET_FILE;
 use termd_keeper::protocol::{ECHO_VERSION, Echoed, Message, Order, Report};
+use termd_keeper::{SOCKET_FILE, passing};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
@@ -80,12 +77,7 @@ impl Echo {
     /// There are never more than two orders on the connection, so each fits whole.
     fn send(&self, offset: Offset, window: Option<BorrowedFd<'_>>) -> bool {
         let order = Order::Echo { viewer: self.viewer, offset: offset.0 }.encode();
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if window.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(window.as_slice()));
-        }
-        rustix::net::sendmsg(&self.keeper, &[IoSlice::new(&order)], &mut control, SendFlags::empty()).is_ok()
+        passing::send(&self.keeper, &order, window).is_ok()
     }
 
     async fn receive<M: Message>(&mut self) -> Option<M> {

@@ -1,7 +1,6 @@
 //! The daemon's side of a keeper: starting one, finding it again, and talking to it.
 
-use std::io::{self, IoSliceMut, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -9,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use termd_keeper::protocol::{Message, Order, Report};
-use termd_keeper::{SOCKET_FILE, STATUS_FILE};
+use termd_keeper::{SOCKET_FILE, STATUS_FILE, passing};
 use tokio::io::Interest;
 use tokio::sync::Notify;
 
@@ -91,18 +89,8 @@ impl Link {
     }
 
     fn read(&self, master: &mut Option<OwnedFd>) -> io::Result<usize> {
-        let (mut chunk, mut space) = ([0; 1024], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        #[cfg(target_os = "linux")]
-        let flags = RecvFlags::CMSG_CLOEXEC;
-        #[cfg(not(target_os = "linux"))]
-        let flags = RecvFlags::empty();
-        let length = rustix::net::recvmsg(&self.stream, &mut [IoSliceMut::new(&mut chunk)], &mut control, flags)?.bytes;
-        if let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() {
-            *master = fds.next();
-            #[cfg(not(target_os = "linux"))]
-            master.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC))?;
-        }
+        let mut chunk = [0; 1024];
+        let length = passing::receive(&self.stream, &mut chunk, master)?;
         self.received.lock().extend_from_slice(&chunk[..length]);
         Ok(length)
     }

@@ -54,8 +54,10 @@ impl Supervisor {
 
 /// Where the last `lines` lines begin. In plain text, mere escapes after the last line's end are no line.
 fn tail_start(folder: &Path, Range { start, end }: Range<Offset>, lines: usize, raw: bool) -> Offset {
-    let last = log::tail_start(folder, start, end, 1);
-    let is_blank = || end.since(last) <= log::CHUNK as u64 && plain::text(folder, last..end).is_empty();
+    let is_blank = || {
+        let last = log::tail_start(folder, start, end, 1);
+        end.since(last) <= log::CHUNK as u64 && plain::text(folder, last..end).is_empty()
+    };
     log::tail_start(folder, start, end, lines + usize::from(lines > 0 && !raw && is_blank()))
 }
 
