@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::terminal::EndReason;
-use super::time::Moment;
+use crate::model::terminal::EndReason;
+use crate::model::time::Moment;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StopIntent {

@@ -1,0 +1,147 @@
+//! How far a stop has got with each process.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Look, Member, Signals, Terms};
+use crate::model::Identity;
+use crate::model::time::Uptime;
+
+/// A process in none of these lists was born after the stop began. It gets no signal, and is killed with the last wave.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Processes that have yet to get the first signal.
+    unsignalled: Vec<Identity>,
+    waves: Vec<Wave>,
+    /// Each with the program for whose sake it is spared. It stays so when that program has gone.
+    spared: Vec<(Identity, String)>,
+    hung_up: Vec<Identity>,
+}
+
+/// Processes that got the first signal together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Wave {
+    processes: Vec<Identity>,
+    kill_at: Uptime,
+}
+
+impl Progress {
+    pub(super) fn begin(look: &Look) -> Self {
+        Self { unsignalled: look.members.iter().map(|member| member.id).collect(), ..Self::default() }
+    }
+
+    /// For a stop of which it is known only that its signal has gone out.
+    pub fn signalled(kill_at: Uptime) -> Self {
+        Self { waves: vec![Wave { processes: Vec::new(), kill_at }], ..Self::default() }
+    }
+
+    pub(super) fn record(&mut self, signals: &Signals, kill_at: Uptime) {
+        let (_, processes) = &signals.first;
+        if !processes.is_empty() || self.waves.is_empty() {
+            let sent: HashSet<_> = processes.iter().collect();
+            self.unsignalled.retain(|id| !sent.contains(id));
+            self.waves.push(Wave { processes: processes.clone(), kill_at });
+        }
+        self.hung_up.extend(&signals.hang_up.1);
+    }
+
+    pub(super) fn shorten(&mut self, grace: Duration, now: Uptime) {
+        for wave in &mut self.waves {
+            wave.kill_at = wave.kill_at.min(now.plus(grace));
+        }
+    }
+
+    /// Spares what runs a spared program, and its descendants. What a later order no longer spares awaits the signal.
+    pub(super) fn update_spared(&mut self, terms: &Terms, look: &Look) {
+        if terms.spare.is_empty() && self.spared.is_empty() {
+            return;
+        }
+        let signalled: HashSet<_> = self.waves.iter().flat_map(|wave| &wave.processes).collect();
+        let before: HashMap<_, _> = self.spared.drain(..).collect();
+        let (mut spared, mut released) = (HashMap::new(), HashSet::new());
+        for member in look.members.iter().filter(|member| !signalled.contains(&member.id)) {
+            let mut programs = before.get(&member.id).into_iter().chain(&member.runs).chain(spared.get(&member.parent));
+            if let Some(program) = programs.find(|program| terms.spare.contains(program)).cloned() {
+                self.spared.push((member.id, program.clone()));
+                spared.insert(member.id.pid, program);
+            } else if before.contains_key(&member.id) || released.contains(&member.parent) {
+                released.insert(member.id.pid);
+                if !self.unsignalled.contains(&member.id) {
+                    self.unsignalled.push(member.id);
+                }
+            }
+        }
+        self.unsignalled.retain(|id| !spared.contains_key(&id.pid));
+    }
+
+    pub(super) fn spared_for(&self, look: &Look) -> Vec<Option<String>> {
+        let spared: HashMap<_, _> = self.spared.iter().cloned().collect();
+        look.members.iter().map(|member| spared.get(&member.id).cloned()).collect()
+    }
+
+    /// The members that are not spared.
+    pub(super) fn targets<'a>(&self, look: &'a Look) -> Vec<&'a Member> {
+        let spared: HashSet<_> = self.spared.iter().map(|(id, _)| id).collect();
+        look.members.iter().filter(|member| !spared.contains(&member.id)).collect()
+    }
+
+    pub(super) fn only_spared_are_left(&self, look: &Look) -> bool {
+        !self.spared.is_empty() && self.targets(look).is_empty()
+    }
+
+    fn unsignalled<'a>(&self, look: &'a Look) -> Vec<&'a Member> {
+        let unsignalled: HashSet<_> = self.unsignalled.iter().collect();
+        look.members.iter().filter(|member| unsignalled.contains(&member.id)).collect()
+    }
+
+    pub(super) fn signals_due(&self, terms: &Terms, look: &Look) -> Option<Signals> {
+        let first: Vec<_> = self.unsignalled(look).iter().map(|member| member.id).collect();
+        let shells = self.shells(look).into_iter().filter(|(_, job)| job.is_none()).map(|(shell, _)| shell);
+        let shells: Vec<_> = shells.collect();
+        // A shell passes SIGHUP on to its jobs, spared or not. It ends of SIGUSR1 too, and keeps that to itself.
+        let hang_up = if self.spared.is_empty() { libc::SIGHUP } else { libc::SIGUSR1 };
+        // With nobody to signal, an empty wave still starts the grace period.
+        let is_due = self.waves.is_empty() || !first.is_empty() || !shells.is_empty();
+        is_due.then_some(Signals { first: (terms.signal, first), hang_up: (hang_up, shells) })
+    }
+
+    /// The interactive shells that have not been hung up, each with a job that it still has to wait for.
+    fn shells(&self, look: &Look) -> Vec<(Identity, Option<Identity>)> {
+        let targets = self.targets(look);
+        let parents: HashMap<_, _> = look.members.iter().map(|member| (member.id.pid, member.parent)).collect();
+        let job_of = |shell: &Member| {
+            // What the shell runs under may be waiting for it to end, and so is no job.
+            let above = std::iter::successors(Some(shell.parent), |pid| parents.get(pid).copied()).take(parents.len());
+            let above: HashSet<_> = above.collect();
+            targets.iter().find(|other| !other.is_interactive_shell && !above.contains(&other.id.pid)).map(|job| job.id)
+        };
+        let shells = targets.iter().filter(|member| member.is_interactive_shell && !self.hung_up.contains(&member.id));
+        shells.map(|shell| (shell.id, job_of(shell))).collect()
+    }
+
+    pub(super) fn shells_to_keep_stopped(&self, look: &Look) -> Vec<Identity> {
+        self.shells(look).into_iter().map(|(shell, _)| shell).collect()
+    }
+
+    /// `None` once the last grace period is over.
+    pub(super) fn next_deadline(&self, _terms: &Terms, look: &Look) -> Option<Uptime> {
+        self.waves.iter().map(|wave| wave.kill_at).filter(|&at| at > look.now).min()
+    }
+
+    /// The members whose own grace period is over.
+    pub(super) fn overdue(&self, look: &Look) -> Vec<Identity> {
+        let over = self.waves.iter().filter(|wave| wave.kill_at <= look.now);
+        let over: HashSet<_> = over.flat_map(|wave| &wave.processes).collect();
+        look.members.iter().map(|member| member.id).filter(|id| over.contains(id)).collect()
+    }
+
+    /// Processes whose exit could give the stop something to do.
+    pub(super) fn awaited(&self, look: &Look) -> Vec<Identity> {
+        let job = self.shells(look).into_iter().find_map(|(_, job)| job);
+        // A terminal in which something is spared never reports that it is empty.
+        let target = self.targets(look).first().filter(|_| !self.spared.is_empty()).map(|target| target.id);
+        job.or(target).into_iter().collect()
+    }
+}
