@@ -1,6 +1,7 @@
 //! Data and rules, with no I/O. What derives `Serialize` here is stored, so it may gain optional fields only.
 
 pub mod audit;
+pub mod freeze;
 pub mod ids;
 pub mod limits;
 pub mod offset;
