@@ -51,6 +51,11 @@ impl Paths {
         self.home.join("termd.log")
     }
 
+    /// An empty file that exists while a pause of a thread, a workspace or everything is in force.
+    pub fn pause_marker(&self) -> PathBuf {
+        self.home.join("paused")
+    }
+
     /// Whether a daemon holds the lock, even if it does not answer yet.
     pub fn is_locked(&self) -> bool {
         File::open(self.lock()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))

@@ -51,6 +51,12 @@ pub fn fit(text: &str, columns: usize) -> String {
     kept
 }
 
+/// The text as one word of a shell's command, quoted only if it must be.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_./:=,+@%".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', "'\\''")) }
+}
+
 /// A count and its noun: `1 terminal`, `2 terminals`.
 pub fn count(number: usize, noun: &str) -> String {
     match (number, noun.ends_with('s')) {
