@@ -1,6 +1,7 @@
 //! A private termd instance, and a view of its processes that does not depend on termd.
 
 pub mod procs;
+pub mod release;
 pub mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,6 +98,8 @@ impl Drop for Background {
 pub struct World {
     pub dir: PathBuf,
     pub env: BTreeMap<&'static str, OsString>,
+    /// The client that commands run with. It starts the daemon that lies beside it.
+    pub termctl: PathBuf,
     _folder: tempfile::TempDir,
 }
 
@@ -121,7 +124,7 @@ impl World {
         env.extend(
             ["TERMD_CONTAINMENT", "TERMD_CGROUP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
-        let world = Self { dir, env, _folder: folder };
+        let world = Self { dir, env, termctl: TERMCTL.into(), _folder: folder };
         world.workspace("shop");
         world
     }
@@ -163,7 +166,7 @@ impl World {
 
     /// termctl with these words, split as a shell would, and `$D` filled in.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(TERMCTL);
+        let mut command = self.program(self.termctl.to_str().unwrap());
         command.args(shlex::split(&line.replace("$D", self.dir.to_str().unwrap())).unwrap());
         command
     }

@@ -17,6 +17,7 @@ mod pause;
 mod pause_model;
 mod privileged;
 mod recovery;
+mod release;
 mod selecting;
 mod start;
 mod stop;
@@ -41,6 +42,10 @@ fn hopper(w: &harness::World) -> String {
 /// Says that a test cannot run here. `TERMD_TEST_ALL` makes that a failure.
 fn skip(why: &str) {
     assert!(std::env::var_os("TERMD_TEST_ALL").is_none(), "{why}");
+    say_skipped(why);
+}
+
+fn say_skipped(why: &str) {
     // Written past the test runner's capture, so that it is seen.
     std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {why}\n").as_bytes()).unwrap();
 }
