@@ -12,8 +12,6 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
-#[cfg(target_os = "linux")]
-use crate::cores::Cores;
 use crate::echo::Progress;
 use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
 use crate::spawn::{self, Failure, at};
@@ -41,8 +39,6 @@ struct Keeper {
     report: Report,
     clients: Vec<Client>,
     echoes: Progress,
-    #[cfg(target_os = "linux")]
-    cores: Cores,
 }
 
 pub fn run() -> io::Result<()> {
@@ -98,8 +94,6 @@ impl Keeper {
             report,
             clients: Vec::new(),
             echoes: Progress::default(),
-            #[cfg(target_os = "linux")]
-            cores: Cores::new(),
         })
     }
 
@@ -192,8 +186,6 @@ impl Keeper {
             self.clients.iter_mut().for_each(|client| client.echo(output, self.report.log_end, &mut self.echoes));
         }
         self.log.append(output);
-        #[cfg(target_os = "linux")]
-        self.cores.make_way(self.log.end());
         self.report.log_end = self.log.end();
         filled == BATCH
     }

@@ -3,8 +3,6 @@
 #![allow(unsafe_code)]
 
 mod clients;
-#[cfg(target_os = "linux")]
-mod cores;
 pub mod echo;
 mod keeper;
 pub mod log;
