@@ -10,6 +10,10 @@ use crate::model::turn::preview;
 
 /// A line that grows past this many characters is let go of, and can no longer be redrawn.
 const MAX_LINE: usize = 16 << 10;
+/// A cursor move of a few bytes can stand for thousands of blanks. Each letter or sequence pays for this many of them,
+/// and output may run up a debt of [`MAX_UNPAID_BLANKS`]. Past that, a move leaves one blank.
+const BLANKS_PAID: usize = 32;
+const MAX_UNPAID_BLANKS: usize = 256 << 10;
 /// How far back the last line is looked for.
 const PREVIEW_WINDOW: u64 = 4096;
 
@@ -23,6 +27,7 @@ pub struct Plain {
 struct Line {
     letters: Vec<char>,
     column: usize,
+    unpaid_blanks: usize,
 }
 
 impl Plain {
@@ -57,6 +62,7 @@ impl Plain {
 
 impl Line {
     fn put(&mut self, letter: char, out: &mut String) {
+        self.unpaid_blanks = self.unpaid_blanks.saturating_sub(BLANKS_PAID);
         match letter {
             '\n' => {
                 self.flush(out);
@@ -71,6 +77,7 @@ impl Line {
                     self.letters.clear();
                 }
                 if self.letters.len() <= self.column {
+                    self.limit_blanks();
                     self.letters.resize(self.column + 1, ' ');
                 }
                 self.letters[self.column] = letter;
@@ -82,7 +89,18 @@ impl Line {
         }
     }
 
+    /// Accounts for the blanks between the line's end and the cursor, and moves the cursor back if they are too many.
+    fn limit_blanks(&mut self) {
+        let blanks = self.column - self.letters.len();
+        if self.unpaid_blanks + blanks <= MAX_UNPAID_BLANKS {
+            self.unpaid_blanks += blanks;
+        } else {
+            self.column = self.letters.len() + 1;
+        }
+    }
+
     fn control(&mut self, csi: &Csi<'_>, out: &mut String) {
+        self.unpaid_blanks = self.unpaid_blanks.saturating_sub(BLANKS_PAID);
         // No screen is wider than this, and a few bytes must not turn into megabytes of blanks.
         let count = usize::from(csi.number(0).clamp(1, 1000));
         match (csi.private, csi.action) {
@@ -141,6 +159,23 @@ mod tests {
         assert_eq!(plain(b"\x1b[1;32mok\x1b[0m\r\n\x1b]0;title\x07a\tb\r\n"), "ok\na\tb\n");
         assert_eq!(plain(b"fetching 10%\rfetching 99%\rdone\r\n$ lx\x08\x1b[Ks"), "done\n$ ls");
         assert_eq!(plain(b"caf\xc3\xa9 \xff\r\r\n"), "café \u{fffd}\n");
+    }
+
+    #[test]
+    fn cursor_moves_cannot_blow_a_piece_of_the_log_up_past_a_message() {
+        const GRPC_MESSAGE: usize = 4 << 20;
+        for line in ["\x1b[999Cx\n", "\x1b[999Gx\x1b[H", "letters pay too\x1b[999Cx\n"] {
+            let lines = super::super::log::CHUNK / line.len();
+            let text = plain(line.repeat(lines).as_bytes());
+            assert!(text.len() < GRPC_MESSAGE * 2 / 3, "{}", text.len());
+            assert_eq!(text.lines().filter(|line| line.ends_with(" x")).count(), lines);
+        }
+    }
+
+    #[test]
+    fn a_column_at_the_right_edge_stays_there_however_long_the_output() {
+        let text = plain("starting\x1b[200G[ ok ]\r\n".repeat(20_000).as_bytes());
+        assert!(text.lines().all(|line| line == format!("{:199}[ ok ]", "starting")));
     }
 
     #[test]
