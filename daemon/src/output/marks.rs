@@ -1,6 +1,7 @@
 //! A terminal's sizes and modes by log offset, so that its screen can be rebuilt from any part of the log.
 
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,11 @@ impl Marks {
         }
         self.sizes.pop_if(|(at, _)| *at == offset);
         self.sizes.push((offset, to));
+    }
+
+    /// The resizes in a part of the log.
+    pub fn sizes_in(&self, part: RangeInclusive<Offset>) -> impl Iterator<Item = (Offset, Size)> {
+        self.sizes.iter().copied().filter(move |(at, _)| part.contains(at))
     }
 
     pub fn size_at(&self, offset: Offset) -> Option<Size> {

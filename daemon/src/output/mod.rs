@@ -1,5 +1,6 @@
-//! What a terminal printed: the log, its plain text, its screen, and the questions in it.
+//! What a terminal printed: the log, its plain text, its screen, and the queries in it.
 
+mod grids;
 pub mod keys;
 pub mod log;
 pub mod marks;
@@ -9,8 +10,13 @@ pub mod plain;
 pub mod queries;
 pub mod replay;
 pub mod screen;
+#[allow(dead_code)]
+pub mod screens;
 pub mod tokens;
+mod work;
 
+#[cfg(test)]
+mod floods;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod invariants;
 #[cfg(test)]

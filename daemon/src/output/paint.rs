@@ -3,12 +3,13 @@
 use std::fmt::Write;
 
 use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
-use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::index::Line;
 use alacritty_terminal::term::TermMode;
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{CharsetIndex, Color, StandardCharset};
 use termd_proto::RESET_MODES;
 
+use super::grids;
 use super::screen::Screen;
 
 const ATTRIBUTES: [(Flags, &str); 11] = [
@@ -85,13 +86,6 @@ fn draw(cells: &[Cell], in_full: bool) -> String {
     if present == PLAIN { out } else { out + PLAIN }
 }
 
-/// How many combining marks the character before the cursor has.
-pub fn marks_at_cursor(grid: &Grid<Cell>) -> usize {
-    let Column(column) = grid.cursor.point.column;
-    let nearby = &grid[grid.cursor.point.line][..][column.saturating_sub(2)..=column];
-    nearby.iter().filter_map(Cell::zerowidth).map(<[char]>::len).max().unwrap_or(0)
-}
-
 fn draw_grid(grid: &Grid<Cell>, out: &mut String) {
     let mut wrapped = false;
     for row in 0..grid.screen_lines() {
@@ -128,13 +122,10 @@ pub fn repaint(screen: &mut Screen) -> String {
     let mode = *screen.term.mode();
     let mut out = format!("\x18\x1b[?1049l\x1b[?6l\x1b[r{RESET_MODES}\x1b[H\x1b[2J");
     if mode.contains(TermMode::ALT_SCREEN) {
-        // The emulator shows its main screen only by leaving the alternate one, which it clears on the way back.
-        let alternate = screen.term.grid().clone();
-        screen.term.swap_alt();
-        draw_grid(screen.term.grid(), &mut out);
-        place(screen.term.grid(), &screen.term.grid().cursor, 0, &mut out);
-        screen.term.swap_alt();
-        *screen.term.grid_mut() = alternate;
+        grids::with_hidden(&mut screen.term, |main| {
+            draw_grid(main, &mut out);
+            place(main, &main.cursor, 0, &mut out);
+        });
         out += "\x1b[?1049h\x1b(B\x1b[0m\x1b[2J";
     }
     let grid = screen.term.grid();

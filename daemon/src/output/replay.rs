@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use super::grids::{self, MAX_DECORATED};
 use super::log::{self, Cursor};
 use super::marks::Marks;
 use super::screen::Screen;
@@ -17,62 +18,139 @@ pub fn stride(log_limit: u64) -> u64 {
     (log_limit / 8).min(256 << 10)
 }
 
+/// The work that one look may cost, in the units of [`super::work`].
+///
+/// When it is used up, output is skipped until the next refill, and drawing goes on from a blank screen. The refills
+/// come ever closer together towards the end, so the newest output is always drawn.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub first: usize,
+    pub refill: usize,
+}
+
+impl Budget {
+    /// At first, enough for a full window of ordinary output. A refill draws the largest screen twice over.
+    pub const STANDARD: Self = Self { first: 256 << 20, refill: 16 << 20 };
+    /// How many bytes before the end each refill comes.
+    const REFILLS: [u64; 11] = [1 << 20, 256 << 10, 64 << 10, 16 << 10, 4096, 1024, 256, 64, 16, 4, 1];
+}
+
 pub struct Replay {
     folder: PathBuf,
     stride: u64,
+    pub(super) budget: Budget,
     /// The screen, and the offset that it has read up to.
     model: Option<(Screen, Offset)>,
 }
 
+/// What a look will do, so that memory can be set aside for it first.
+pub(super) struct Plan {
+    marks: Marks,
+    /// The output to replay.
+    from: Offset,
+    end: Offset,
+    /// The size at `from`.
+    size: Size,
+    /// The sequences that give a new model the modes at `from`.
+    modes: String,
+    /// Whether the model changes its size on the way.
+    pub resizes: bool,
+    /// The most memory that the model takes on the way.
+    pub peak_bytes: usize,
+}
+
+/// What happens at an offset, between two parts of the output.
+enum Step {
+    Resize(Size),
+    Refill,
+}
+
 impl Replay {
     pub fn new(folder: &Path, log_limit: u64) -> Self {
-        Self { folder: folder.into(), stride: stride(log_limit), model: None }
+        Self { folder: folder.into(), stride: stride(log_limit), budget: Budget::STANDARD, model: None }
     }
 
     pub fn has_model(&self) -> bool {
         self.model.is_some()
     }
 
+    /// The most memory that the model takes now.
+    pub(super) fn bytes(&self) -> usize {
+        self.model.as_ref().map_or(0, |(screen, _)| screen.bytes())
+    }
+
     /// Looks at the screen as it was at offset `end`. `size` counts if the terminal was never resized.
     /// The offset that `look` gets is where a client would continue from.
     pub fn at<T>(&mut self, end: Offset, size: Size, look: impl Fn(&mut Screen, Offset) -> T) -> T {
+        let plan = self.plan(end, size);
+        self.carry_out(&plan, look)
+    }
+
+    /// Decides where to replay from, and drops a model that is too far behind `end`, or past it.
+    pub(super) fn plan(&mut self, end: Offset, size: Size) -> Plan {
         let marks = Marks::load(&self.folder);
+        let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).min(end);
+        self.model.take_if(|(_, at)| !(oldest..=end).contains(at));
+        let (from, size, modes) = match &self.model {
+            Some((screen, at)) => (*at, screen.size(), String::new()),
+            None => {
+                // Modes that changed just before the oldest byte are in the first checkpoint after it.
+                let slack = if oldest == Offset::START { 0 } else { self.stride + log::CHUNK as u64 };
+                let latest = oldest.plus(slack.min(end.since(oldest) / 2));
+                let (at, modes) = marks.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
+                let from = at.max(oldest);
+                (from, marks.size_at(from).unwrap_or(size), modes)
+            }
+        };
+        let (mut largest, mut resizes) = (size, false);
+        for (_, next) in marks.sizes_in(from..=end) {
+            largest = Size { cols: largest.cols.max(next.cols), rows: largest.rows.max(next.rows) };
+            resizes |= next != size;
+        }
+        let peak_bytes = grids::bytes(largest, MAX_DECORATED) + if resizes { grids::resize_bytes(largest) } else { 0 };
+        Plan { marks, from, end, size, modes, resizes, peak_bytes }
+    }
+
+    pub(super) fn carry_out<T>(&mut self, plan: &Plan, look: impl Fn(&mut Screen, Offset) -> T) -> T {
         let attempt = catch_unwind(AssertUnwindSafe(|| {
-            let mut screen = self.advance(end, size, &marks);
-            let resume_at = end.minus(screen.pending());
+            let mut screen = self.advance(plan);
+            let resume_at = plan.end.minus(screen.pending());
             (look(&mut screen, resume_at), screen)
         }));
         // If the emulator fails, the output that broke it is left behind and the terminal goes on.
         let (seen, screen) = attempt.unwrap_or_else(|_| {
-            let mut blank = Screen::new(marks.size_at(end).unwrap_or(size));
-            (look(&mut blank, end), blank)
+            let mut blank = Screen::new(plan.marks.size_at(plan.end).unwrap_or(plan.size));
+            (look(&mut blank, plan.end), blank)
         });
-        self.model = Some((screen, end));
+        self.model = Some((screen, plan.end));
         seen
     }
 
-    fn advance(&mut self, end: Offset, size: Size, marks: &Marks) -> Screen {
-        let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).min(end);
-        let (mut screen, from) = self.model.take().filter(|(_, at)| (oldest..=end).contains(at)).unwrap_or_else(|| {
-            // Modes that changed just before the oldest byte are in the first checkpoint after it.
-            let slack = if oldest == Offset::START { 0 } else { self.stride + log::CHUNK as u64 };
-            let reach = oldest.plus(slack.min(end.since(oldest) / 2));
-            let (at, modes) = marks.modes.iter().rfind(|(at, _)| *at <= reach).cloned().unwrap_or_default();
-            let mut screen = Screen::new(marks.size_at(at.max(oldest)).unwrap_or(size));
-            screen.feed(modes.as_bytes());
-            (screen, at.max(oldest))
-        });
-        let mut cursor = Cursor::new(&self.folder, from);
-        let resizes =
-            marks.sizes.iter().filter(|(at, _)| (from..=end).contains(at)).map(|&(at, size)| (at, Some(size)));
-        for (upto, size) in resizes.chain([(end, None)]) {
-            while let Some(piece) = cursor.read(upto) {
+    fn advance(&mut self, plan: &Plan) -> Screen {
+        let mut screen = self.model.take().map_or_else(|| Screen::new(plan.size), |(screen, _)| screen);
+        screen.feed(plan.modes.as_bytes());
+
+        let resizes = plan.marks.sizes_in(plan.from..=plan.end).map(|(at, size)| (at, Step::Resize(size)));
+        let refills = Budget::REFILLS.map(|distance| (plan.end.minus(distance), Step::Refill));
+        let mut steps: Vec<_> = resizes.chain(refills).collect();
+        steps.sort_by_key(|(at, _)| *at);
+
+        screen.allow_work(self.budget.first);
+        let mut cursor = Cursor::new(&self.folder, plan.from);
+        let mut feed_upto = |offset, screen: &mut Screen| {
+            while let Some(piece) = cursor.read(offset) {
                 screen.feed(&piece.bytes);
             }
-            if let Some(size) = size {
-                screen.resize(size);
+        };
+        for (offset, step) in steps {
+            feed_upto(offset, &mut screen);
+            match step {
+                Step::Resize(size) => screen.resize(size),
+                Step::Refill => screen.allow_work(screen.work_left() + self.budget.refill),
             }
         }
+        feed_upto(plan.end, &mut screen);
+        screen.allow_work(usize::MAX);
         screen
     }
 }

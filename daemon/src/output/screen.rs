@@ -8,14 +8,16 @@ use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::Line;
 use alacritty_terminal::term::Config;
 use alacritty_terminal::vte::ansi::{Processor, Timeout};
+use unicode_width::UnicodeWidthChar;
 
+use super::grids::{self, MAX_DECORATED, MAX_MARKS};
 use super::modes::Modes;
-use super::paint;
-use super::tokens::{Token, Tokenizer};
+use super::tokens::{Csi, Token, Tokenizer};
+use super::{paint, work};
 use crate::model::terminal::Size;
 
-/// The emulator keeps every combining mark on a cell; past this many they are dropped.
-const MAX_MARKS: usize = 16;
+/// Text is drawn in pieces of this many bytes, and the limits are checked between them.
+const TEXT_PIECE: usize = 512;
 
 pub struct Screen {
     pub(super) term: Term<Replies>,
@@ -27,6 +29,17 @@ pub struct Screen {
     pub(super) shifted: bool,
     /// The emulator's answer to the last sequence, if that was a query.
     pub answer: Option<String>,
+    /// The terminal's size, which the emulator takes on late if output is being skipped.
+    size: Size,
+    /// The character that a REP sequence repeats.
+    last_letter: Option<char>,
+    /// At most this many cells have combining marks or an underline colour.
+    decorated: usize,
+    /// In the units of [`work`], since the screen was made.
+    pub(super) work_done: usize,
+    /// Once this much is done, output is skipped, and only its modes are followed.
+    work_limit: usize,
+    has_skipped: bool,
 }
 
 pub(super) struct Replies(mpsc::Sender<String>);
@@ -39,7 +52,7 @@ impl EventListener for Replies {
     }
 }
 
-/// Synchronised updates prevent flicker, of which a model has none; it applies them as they come.
+/// A synchronised update holds output back to prevent flicker. A model cannot flicker, so it holds nothing back.
 #[derive(Default)]
 struct Unsynchronised;
 
@@ -80,66 +93,167 @@ impl Screen {
             modes: Modes::default(),
             shifted: false,
             answer: None,
+            size,
+            last_letter: None,
+            decorated: 0,
+            work_done: 0,
+            work_limit: usize::MAX,
+            has_skipped: false,
         }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         let mut tokenizer = std::mem::take(&mut self.tokenizer);
         tokenizer.feed(bytes, |token, _| match token {
-            Token::Text(text) => self.print(text),
+            Token::Text(text) => self.print(&String::from_utf8_lossy(text)),
             Token::Sequence(sequence) => self.control(sequence),
             Token::Opaque(_) => {}
         });
         self.tokenizer = tokenizer;
     }
 
-    fn print(&mut self, text: &[u8]) {
-        if let Some(at) = memchr::memrchr2(0x0e, 0x0f, text) {
-            self.shifted = text[at] == 0x0e;
+    /// Sets how much more work the emulator may do. If it has skipped output, it goes on from a blank screen.
+    pub(super) fn allow_work(&mut self, work: usize) {
+        if std::mem::take(&mut self.has_skipped) {
+            self.parser.advance(&mut self.term, b"\x1bc");
+            self.work_done += work::of_both_grids(&self.term);
+            (self.shifted, self.answer, self.decorated) = (false, None, 0);
+            self.resize_emulator();
+            self.parser.advance(&mut self.term, self.modes.sequences().as_bytes());
         }
-        if text.is_ascii() {
-            return self.parser.advance(&mut self.term, text);
+        self.work_limit = self.work_done.saturating_add(work);
+    }
+
+    pub(super) fn work_left(&self) -> usize {
+        self.work_limit.saturating_sub(self.work_done)
+    }
+
+    /// Whether the next piece of output must be skipped. It remembers if so.
+    fn skips(&mut self) -> bool {
+        self.has_skipped |= self.work_left() == 0;
+        self.has_skipped
+    }
+
+    fn print(&mut self, mut text: &str) {
+        while !text.is_empty() && !self.skips() {
+            let (piece, rest) = text.split_at(text.floor_char_boundary(TEXT_PIECE));
+            self.print_piece(piece);
+            text = rest;
         }
-        let mut marks = paint::marks_at_cursor(self.term.grid());
-        let mut text = String::from_utf8_lossy(text).into_owned();
-        text.retain(|letter| {
-            match unicode_width::UnicodeWidthChar::width(letter) {
-                Some(0) => marks += 1,
-                Some(_) => marks = 0,
-                None => return true,
+    }
+
+    fn print_piece(&mut self, text: &str) {
+        self.work_done += work::of_text(&self.term, text);
+        // Each letter may decorate its cell, and the second cell of a wide one too. None has fewer bytes than cells.
+        if self.decorated + text.len() > MAX_DECORATED {
+            self.work_done += work::of_both_grids(&self.term);
+            self.decorated = grids::limit_decorations(&mut self.term);
+        }
+        let has_underline_colour = self.term.grid().cursor.template.extra.is_some();
+        if has_underline_colour {
+            self.decorated += text.len();
+        }
+        if let Some(at) = memchr::memrchr2(0x0e, 0x0f, text.as_bytes()) {
+            self.shifted = text.as_bytes()[at] == 0x0e;
+        }
+        // The emulator takes DEL for a letter, though it draws nothing.
+        self.last_letter = text.chars().rfind(|&letter| !letter.is_control() || letter == '\x7f').or(self.last_letter);
+
+        let mut drawn = 0;
+        if !text.is_ascii() {
+            for (at, mark) in text.match_indices(|letter: char| letter.width() == Some(0)) {
+                self.parser.advance(&mut self.term, &text.as_bytes()[drawn..at]);
+                let is_full = grids::marks_before_cursor(self.term.grid()) >= MAX_MARKS;
+                drawn = if is_full { at + mark.len() } else { at };
+                self.decorated += usize::from(!is_full && !has_underline_colour);
             }
-            marks <= MAX_MARKS
-        });
-        self.parser.advance(&mut self.term, text.as_bytes());
+        }
+        self.parser.advance(&mut self.term, &text.as_bytes()[drawn..]);
     }
 
     fn control(&mut self, sequence: &[u8]) {
         self.modes.follow(sequence);
+        if self.skips() {
+            return;
+        }
         self.shifted &= sequence != b"\x1bc";
-        // Strings are titles, links, colours and the clipboard: nothing that a repaint should repeat.
-        let known: &[u8] = match sequence {
-            [_, b']' | b'P' | b'X' | b'^' | b'_', ..] => return,
-            b"\x1b[?47h" | b"\x1b[?1047h" => b"\x1b[?1049h",
-            b"\x1b[?47l" | b"\x1b[?1047l" => b"\x1b[?1049l",
-            b"\x1b[?6n" => b"\x1b[6n",
-            _ => sequence,
-        };
-        self.parser.advance(&mut self.term, known);
-        self.answer = self.replies.try_iter().last();
-        if sequence == b"\x1b[?6n" {
-            self.answer = self.answer.take().map(|answer| answer.replace('[', "[?"));
+        match sequence {
+            // Strings are titles, links, colours and the clipboard: nothing that a repaint should repeat.
+            [_, b']' | b'P' | b'X' | b'^' | b'_', ..] => {}
+            b"\x1b[?47h" | b"\x1b[?1047h" => self.emulate(b"\x1b[?1049h"),
+            b"\x1b[?47l" | b"\x1b[?1047l" => self.emulate(b"\x1b[?1049l"),
+            b"\x1b[?6n" => {
+                self.emulate(b"\x1b[6n");
+                self.answer = self.answer.take().map(|answer| answer.replace('[', "[?"));
+            }
+            [.., b'b' | b'Z' | b't'] => self.emulate_within_bounds(sequence),
+            _ => self.emulate(sequence),
         }
     }
 
+    /// For the sequences whose cost in the emulator does not depend on the screen's size alone.
+    fn emulate_within_bounds(&mut self, sequence: &[u8]) {
+        let Some(csi) = Csi::parse(sequence).filter(|csi| csi.private == 0) else { return self.emulate(sequence) };
+        let (number, columns) = (usize::from(csi.number(0)), self.term.columns());
+        match csi.action {
+            b"b" => self.repeat_last_letter(number.max(1)),
+            // No row has more tab stops to go back by than it has columns.
+            b"Z" if number > columns => self.emulate(format!("\x1b[{columns}Z").as_bytes()),
+            // This saves the title on a stack, and the model has no title.
+            b"t" if number == 22 => {}
+            _ => self.emulate(sequence),
+        }
+    }
+
+    fn emulate(&mut self, sequence: &[u8]) {
+        self.work_done += work::of_sequence(&self.term, sequence);
+        self.parser.advance(&mut self.term, sequence);
+        self.answer = self.replies.try_iter().last();
+    }
+
+    fn repeat_last_letter(&mut self, count: usize) {
+        let Some(letter) = self.last_letter else { return };
+        let count = match letter.width() {
+            None => 0,
+            Some(0) => count.min(MAX_MARKS),
+            Some(width) => {
+                // Once the letter has filled the screen, further whole rows of it change nothing.
+                let in_a_row = self.term.columns() / width.min(2);
+                let to_fill = in_a_row * (self.term.screen_lines() + 2);
+                if count > to_fill { to_fill + count % in_a_row } else { count }
+            }
+        };
+        self.print(&letter.to_string().repeat(count));
+    }
+
+    /// How many of the bytes fed so far are the start of a character or sequence that is not complete.
     pub fn pending(&self) -> u64 {
         self.tokenizer.pending()
     }
 
     pub fn resize(&mut self, size: Size) {
-        if (size.columns(), size.screen_lines()) != (self.term.columns(), self.term.screen_lines()) {
-            self.term.resize(size);
-            self.modes.region = None;
+        if (size.columns(), size.screen_lines()) != (self.size.columns(), self.size.screen_lines()) {
+            (self.size, self.modes.region) = (size, None);
+            if !self.skips() {
+                self.resize_emulator();
+            }
         }
+    }
+
+    fn resize_emulator(&mut self) {
+        if (self.size.columns(), self.size.screen_lines()) != (self.term.columns(), self.term.screen_lines()) {
+            self.work_done += work::of_resize(&self.term, &self.size);
+            grids::resize(&mut self.term, self.size);
+        }
+    }
+
+    pub(super) fn size(&self) -> Size {
+        self.size
+    }
+
+    /// The most memory that it takes now.
+    pub(super) fn bytes(&self) -> usize {
+        grids::bytes(self.size, self.decorated)
     }
 
     /// The row and column, from 0.

@@ -8,6 +8,7 @@ pub mod freeze;
 mod group;
 pub mod keeper;
 pub mod limits;
+pub mod memory;
 pub mod ports;
 pub mod program;
 pub mod pty;
