@@ -2,17 +2,17 @@
 
 use std::ffi::OsString;
 use std::io::Read;
-use std::time::Duration;
 
 use clap::Args;
-use clap_complete::ArgValueCandidates;
+use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use termd_proto::{Error, v1};
 
 pub use termd_proto::units::parse_duration as duration;
 
-use crate::client::{Client, both_forms};
-use crate::commands::live_terminals;
+use crate::calls::{self, fields};
+use crate::client::Client;
 use crate::failure::Result;
+use crate::render;
 
 #[derive(Args)]
 pub struct Target {
@@ -44,7 +44,7 @@ pub struct Scope {
 impl Scope {
     /// `None` if no scope was given.
     pub fn message(&self) -> Option<v1::Scope> {
-        let (workspace, workspace_bytes) = folder(&self.workspace);
+        let (workspace, workspace_bytes) = fields::folder(&self.workspace);
         let (terminals, thread_id) = (self.terminals.clone(), self.thread.clone());
         let scope = v1::Scope {
             terminals,
@@ -80,28 +80,6 @@ impl OwnThread {
     }
 }
 
-pub fn terminal_scope(id: &str) -> v1::Scope {
-    v1::Scope { terminals: vec![id.into()], ..Default::default() }
-}
-
-pub fn thread_scope(id: &str, descendants: bool) -> v1::Scope {
-    v1::Scope { thread_id: Some(id.into()), no_descendants: !descendants, ..Default::default() }
-}
-
-/// The API's two fields for an optional folder.
-pub fn folder(path: &Option<OsString>) -> (Option<String>, Vec<u8>) {
-    let (text, bytes) = path.clone().map(both_forms).unzip();
-    (text, bytes.unwrap_or_default())
-}
-
-pub fn owner(pid: Option<u32>) -> Option<v1::Holder> {
-    pid.map(|pid| v1::Holder { lease_id: None, pid: Some(pid) })
-}
-
-pub fn wire(duration: Option<Duration>) -> Option<prost_types::Duration> {
-    duration?.try_into().ok()
-}
-
 pub fn size(text: &str) -> Result<v1::Size, String> {
     let parse = |(cols, rows): (&str, &str)| {
         Some(v1::Size { cols: cols.trim().parse().ok()?, rows: rows.trim().parse().ok()? })
@@ -121,4 +99,31 @@ pub fn text_or_stdin(text: String) -> Result<String> {
     let mut bytes = Vec::new();
     std::io::stdin().take(2 << 20).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The ids and names of live terminals. Pressing Tab starts no daemon.
+fn live_terminals() -> Vec<CompletionCandidate> {
+    let list = async {
+        let client = Client::new(false).ok()?;
+        client.running().await.ok()??;
+        calls::list(&client, v1::ListRequest::default()).await.ok()
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
+    let listing = runtime.and_then(|it| {
+        it.block_on(async { tokio::time::timeout(std::time::Duration::from_secs(1), list).await.ok()? })
+    });
+    let listing = listing.unwrap_or_default();
+    let candidates = listing.terminals.iter().flat_map(|terminal| {
+        let is_word = |name: &String| name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+        let name = terminal
+            .name
+            .clone()
+            .filter(|name| is_word(name) && Some(&terminal.workspace) == listing.current_workspace.as_ref());
+        let help = termd_proto::text::fit(&render::command(&terminal.command), 60);
+        [terminal.id.clone()]
+            .into_iter()
+            .chain(name)
+            .map(move |word| CompletionCandidate::new(word).help(Some(help.clone().into())))
+    });
+    candidates.collect()
 }

@@ -1,4 +1,4 @@
-//! Changing a user's file in one step.
+//! Finding termd's programs, and changing a user's file in one step.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -6,6 +6,12 @@ use std::path::{Path, PathBuf};
 use termd_proto::Error;
 
 use crate::failure::Result;
+
+/// The path of a program that was installed with this one.
+pub fn sibling(name: &str) -> Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    Ok(own.canonicalize().unwrap_or(own).with_file_name(name))
+}
 
 /// A file's new content, written beside it and not yet in its place.
 pub struct Draft(tempfile::NamedTempFile, PathBuf);

@@ -1,23 +1,16 @@
 //! Starting the daemon: through the user service where that is installed, else by itself.
 
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use termd_proto::{Error, Paths};
 use tokio::process::Command;
 
 use crate::failure::{Failure, NO_DAEMON, Result};
-use crate::service;
+use crate::{files, service};
 
 /// All that the daemon needs of its caller's environment. It outlives the caller, so it gets no more.
 const INHERITED: [&str; 7] =
     ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "RUST_LOG", "TERMD_CONTAINMENT", "TERMD_CGROUP"];
-
-/// The path of a program that was installed with this one.
-pub fn sibling(name: &str) -> Result<PathBuf> {
-    let own = std::env::current_exe()?;
-    Ok(own.canonicalize().unwrap_or(own).with_file_name(name))
-}
 
 pub async fn start(paths: &Paths) -> Result<()> {
     // Where the socket is forwarded from another machine, a local daemon in its place would be a nasty surprise.
@@ -37,7 +30,7 @@ pub async fn check(paths: &Paths) -> Result<()> {
 }
 
 async fn termd(paths: &Paths, flag: &str) -> Result<()> {
-    let program = sibling("termd")?;
+    let program = files::sibling("termd")?;
     let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let mut command = Command::new(&program);
     command.arg(flag).env_clear().envs(inherited).envs(paths.variables()).current_dir("/");

@@ -1,17 +1,37 @@
 //! termctl. It calls the API and shows the result; every decision is the daemon's.
+//!
+//! Imports run one way: a module uses only those in the rows below its own.
+//!
+//! | modules | job |
+//! |---|---|
+//! | `usage` | explains a command line that did not parse |
+//! | `commands` | the command line, with a file for each command |
+//! | `agents`, `ui` | MCP, hooks and their set-up; the tab strip |
+//! | `args` | arguments that several commands take |
+//! | `calls` | calls to the daemon that several of the above make |
+//! | `render`, `lease` | results as text; a lease |
+//! | `client` | the connection |
+//! | `launch` | starting the daemon |
+//! | `service` | systemd and launchd |
+//! | `files` | finding termd's programs, and replacing a user's file |
+//! | `failure` | errors and exit codes |
+//! | `print` | standard output and standard error |
+//! | `tty` | the user's terminal |
 
 #[macro_use]
-mod client;
+mod print;
 #[macro_use]
-mod render;
+mod client;
 
 mod agents;
 mod args;
+mod calls;
 mod commands;
 mod failure;
 mod files;
 mod launch;
 mod lease;
+mod render;
 mod service;
 mod tty;
 mod ui;
@@ -25,25 +45,8 @@ use clap::{CommandFactory, Parser};
 #[cfg(feature = "fuzz")]
 pub use agents::check_hook_input;
 use client::Client;
-use commands::Command;
+use commands::Cli;
 use failure::Result;
-
-/// Start, list, pause and stop the terminals of all your workspaces and agent threads
-#[derive(Parser)]
-#[command(name = "termctl", version, after_help = EXAMPLES)]
-struct Cli {
-    /// Print JSON
-    #[arg(long, global = true, display_order = 900)]
-    json: bool,
-    #[command(subcommand)]
-    command: Command,
-}
-
-const EXAMPLES: &str = "Examples:
-  termctl run --name web -- npm run dev
-  termctl ls
-  termctl logs -f web
-  termctl stop web";
 
 pub fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(commands::COMPLETE_VARIABLE).complete();

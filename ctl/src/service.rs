@@ -7,7 +7,7 @@ use std::process::Stdio;
 use termd_proto::{Error, Paths};
 
 use crate::failure::Result;
-use crate::launch;
+use crate::files;
 
 const UNIT: &str = include_str!("../../packaging/systemd/termd.service");
 const AGENT: &str = include_str!("../../packaging/launchd/dev.termd.daemon.plist");
@@ -56,7 +56,7 @@ pub fn definition(paths: &Paths) -> Result<String> {
     // The manager may lack what a shell's profile sets, and would then look elsewhere for config.toml.
     let folders = ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
     let variables: Vec<_> = paths.variables().into_iter().chain(folders.into_iter().flatten()).collect();
-    render(&variables, as_text(launch::sibling("termd")?.as_os_str())?, LAUNCHD)
+    render(&variables, as_text(files::sibling("termd")?.as_os_str())?, LAUNCHD)
 }
 
 fn render(variables: &[(&str, OsString)], program: &str, launchd: bool) -> Result<String> {

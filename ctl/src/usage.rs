@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use clap::error::{ContextKind, ErrorKind};
 use termd_proto::Error;
 
-use crate::Cli;
+use crate::commands::Cli;
 use crate::failure::{Exits, Failure};
 
 /// The headings of the help, each with the first command below it.

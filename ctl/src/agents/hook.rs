@@ -10,10 +10,10 @@ use termd_proto::text::inert;
 use termd_proto::v1::{Caller, Observation};
 
 use super::event::translate;
-use super::{Agent, calls};
+use super::{Agent, callers};
 use crate::args;
+use crate::calls::{self, fields};
 use crate::client::Client;
-use crate::commands::gate::pass_gate;
 use crate::failure::{Result, TIMED_OUT};
 
 /// Both agents take this exit code as a refusal of the tool call, and standard error as its reason.
@@ -49,7 +49,7 @@ impl Hook {
         }
         let client = client.acting_as(caller);
         request.caller = client.who();
-        request.holder = args::owner(Some(std::os::unix::process::parent_id()).filter(|&pid| pid > 1));
+        request.holder = fields::owner(Some(std::os::unix::process::parent_id()).filter(|&pid| pid > 1));
         let patience = if request.observation() == Observation::Interrupted { LAST_PATIENCE } else { PATIENCE };
         let observed =
             tokio::time::timeout(patience, async { call!(client, Repeat, threads.observe(request.clone())) }).await;
@@ -68,14 +68,14 @@ impl Hook {
         if self.agent == Agent::Claude
             && event["tool_name"].as_str().is_some_and(|tool| tool.starts_with("mcp__termd__"))
             && let Some(call) = event["tool_use_id"].as_str()
-            && let Err(cause) = calls::announce(&client.paths, call, &request.thread_id)
+            && let Err(cause) = callers::announce(&client.paths, call, &request.thread_id)
         {
             remark!("termd: cannot note which thread makes this call: {cause}");
         }
         if !may_be_paused {
             return Ok(0);
         }
-        match pass_gate(&client, Some(request.thread_id), Some(self.deny_after)).await {
+        match calls::pass_gate(&client, Some(request.thread_id), Some(self.deny_after)).await {
             Err(failure) if failure.code == TIMED_OUT => {
                 let reason = inert(&failure.error.message);
                 remark!("termd: a human has paused this thread ({reason}). Do no more work until it is resumed.");

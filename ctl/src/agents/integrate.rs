@@ -9,8 +9,7 @@ use super::Agent;
 use super::setup::Setup;
 use crate::client::Client;
 use crate::failure::Result;
-use crate::files::Draft;
-use crate::launch;
+use crate::files::{self, Draft};
 
 #[derive(Args)]
 pub struct Integrate {
@@ -38,7 +37,7 @@ impl Integrate {
         let setup = Setup {
             agent: self.agent,
             remove: self.remove,
-            termctl: launch::sibling("termctl")?.to_string_lossy().into(),
+            termctl: files::sibling("termctl")?.to_string_lossy().into(),
             instance,
         };
         let changes = setup.changes()?;

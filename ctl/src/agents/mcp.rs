@@ -9,7 +9,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use termd_proto::{Error, Paths};
 
-use super::calls;
+use super::callers;
 use super::schemas::{INSTRUCTIONS, tools};
 use super::tools::Toolbox;
 use crate::client::Client;
@@ -66,7 +66,7 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None));
         }
         let meta = |key| request.meta.iter().chain([&context.meta]).find_map(|meta| meta.0.0.get(key)?.as_str());
-        let announced = meta("claudecode/toolUseId").and_then(|call| calls::claim(self.paths, call));
+        let announced = meta("claudecode/toolUseId").and_then(|call| callers::claim(self.paths, call));
         let named = meta("threadId").or(announced.as_deref());
         let thread = named.filter(|id| !id.trim().is_empty()).unwrap_or(&self.thread);
         let call = self.toolbox.call(thread, &request.name, request.arguments.unwrap_or_default());

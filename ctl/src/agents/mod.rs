@@ -1,6 +1,6 @@
 //! Coding agents: the MCP server, the hooks, and setting both up.
 
-mod calls;
+mod callers;
 mod event;
 mod hook;
 mod integrate;

@@ -11,8 +11,8 @@ use termd_proto::v1::{
 use tokio::sync::Mutex;
 
 use crate::args;
+use crate::calls::{self, fields, logs};
 use crate::client::Client;
-use crate::commands::{ask, logs, ls, ready, run, show, wait};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::{self, interventions, terminals};
@@ -107,16 +107,16 @@ impl Toolbox {
                 v1::PutThreadRequest { caller: client.who(), thread_id: client.thread(), ..Default::default() };
             call!(client, Repeat, threads.put_thread(request.clone()))?;
         }
-        Ok(ask::ask(self.client, thread_id, question, true, |_| {}).await?.answer)
+        Ok(calls::ask(self.client, thread_id, question, true, |_| {}).await?.answer)
     }
 
     /// The terminal's id, if the agent may change it.
     async fn own(&self, client: &Client, a: &Arguments) -> Result<String> {
         // A dry run reads the name as strictly as a change does, where a mere look would search other workspaces.
-        let scope = Some(args::terminal_scope(&required("terminal", a.terminal.clone())?));
+        let scope = Some(fields::terminal_scope(&required("terminal", a.terminal.clone())?));
         let request = v1::StopRequest { caller: client.who(), scope, dry_run: true, ..Default::default() };
         let id = call!(client, Repeat, terminals.stop(request.clone()))?.outcomes.pop().and_then(|it| it.terminal_id);
-        let terminal = show::get(client, &id.unwrap_or_default()).await?.terminal.unwrap_or_default();
+        let terminal = calls::get(client, &id.unwrap_or_default()).await?.terminal.unwrap_or_default();
         let mut owners = Vec::new();
         if let Some(thread_id) = terminal.thread_id.clone().filter(|_| !self.any_thread) {
             let brief = call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() }))?
@@ -139,7 +139,7 @@ impl Toolbox {
             name: a.name.filter(|name| !name.is_empty()),
             cwd: a.cwd.unwrap_or_default(),
             ready_text: a.ready_text.filter(|text| !text.is_empty()),
-            ..run::inherited(client, UNATTENDED.map(|(name, value)| (name.into(), value.into())))
+            ..calls::inherited(client, UNATTENDED.map(|(name, value)| (name.into(), value.into())))
         };
         if a.keep != Some(true) {
             let mut lease = self.lease.lock().await;
@@ -150,13 +150,13 @@ impl Toolbox {
             request.set_process_scope(ProcessScope::Connection);
         }
         let (text, port) = (request.ready_text.clone(), a.ready_port.filter(|&port| port > 0));
-        let terminal = run::start(client, request).await?;
+        let terminal = calls::start(client, request).await?;
         if terminal.state() == TerminalState::Held {
             return Ok(format!("{} is held: the thread is paused, and it starts on resume", terminal.id));
         } else if text.is_some() || port.is_some() {
             return report(
                 client,
-                &ready::until_ready(client, &terminal.id, text, port, timeout).await?,
+                &calls::until_ready(client, &terminal.id, text, port, timeout).await?,
                 None,
                 SUMMARY_LINES,
             )
@@ -168,15 +168,15 @@ impl Toolbox {
 
 /// The terminal that the arguments name, whoever's it is.
 async fn any(client: &Client, a: &Arguments) -> Result<Terminal> {
-    Ok(show::get(client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default())
+    Ok(calls::get(client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default())
 }
 
 /// The terminal once it has fallen quiet, or has had long enough to.
 async fn settled(client: &Client, id: &str) -> Result<Terminal> {
-    let request = WaitRequest { terminal: id.into(), idle: args::wire(Some(SETTLE.0)), ..Default::default() };
-    match wait::wait(client, request, Some(SETTLE.1)).await {
+    let request = WaitRequest { terminal: id.into(), idle: fields::wire(Some(SETTLE.0)), ..Default::default() };
+    match calls::wait(client, request, Some(SETTLE.1)).await {
         Ok(reply) => Ok(reply.terminal.unwrap_or_default()),
-        Err(_) => Ok(show::get(client, id).await?.terminal.unwrap_or_default()),
+        Err(_) => Ok(calls::get(client, id).await?.terminal.unwrap_or_default()),
     }
 }
 
@@ -196,7 +196,7 @@ async fn report(client: &Client, terminal: &Terminal, cursor: Option<u64>, lines
 
 async fn list(client: &Client, a: Arguments) -> Result<String> {
     let mut listing =
-        ls::list(client, ListRequest { include_ended: a.include_ended == Some(true), ..Default::default() }).await?;
+        calls::list(client, ListRequest { include_ended: a.include_ended == Some(true), ..Default::default() }).await?;
     listing.terminals.retain(|terminal| !terminal.state().has_ended() || terminal.thread_id == client.thread());
     let text = render::listing::text(&listing);
     let shown = &text[..text.floor_char_boundary(MAX_OUTPUT)];
@@ -236,14 +236,14 @@ async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
 }
 
 async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
-    let (idle, from_offset) = (args::wire(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
+    let (idle, from_offset) = (fields::wire(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
     let request =
         WaitRequest { terminal: id.into(), text: a.text, port: a.port, idle, from_offset, ..Default::default() };
     let (verdict, terminal) =
-        match wait::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
+        match calls::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
             Ok(reply) => (if reply.satisfied { "" } else { "it ended first\n" }, reply.terminal),
             Err(failure) if failure.code == TIMED_OUT => {
-                ("timed out; you may wait again\n", show::get(client, id).await?.terminal)
+                ("timed out; you may wait again\n", calls::get(client, id).await?.terminal)
             }
             Err(failure) => return Err(failure),
         };
@@ -254,7 +254,7 @@ async fn stop(client: &Client, id: &str) -> Result<String> {
     let reply = call!(
         client,
         Repeat,
-        terminals.stop(v1::StopRequest { scope: Some(args::terminal_scope(id)), ..Default::default() })
+        terminals.stop(v1::StopRequest { scope: Some(fields::terminal_scope(id)), ..Default::default() })
     )?;
     let text = interventions::outcomes(&reply.outcomes);
     let survived = reply.outcomes.iter().any(|outcome| outcome.result() == v1::StopResult::Survivors);

@@ -3,7 +3,7 @@
 use clap::Args;
 use termd_proto::v1::AnswerRequest;
 
-use crate::args::{self};
+use crate::args;
 use crate::client::Client;
 use crate::failure::Result;
 

@@ -1,13 +1,13 @@
 //! `termctl events`.
 
 use clap::Args;
-use termd_proto::Error;
 use termd_proto::json::word;
 use termd_proto::text::{count, inert};
-use termd_proto::v1::{self, EventKind, WatchEventsRequest, WatchEventsResponse as Event};
+use termd_proto::v1::{EventKind, WatchEventsResponse as Event};
 
 use crate::args::Scope;
-use crate::client::{Client, Retry};
+use crate::calls;
+use crate::client::Client;
 use crate::failure::Result;
 use crate::render::{interventions, terminals, threads};
 
@@ -22,28 +22,11 @@ pub struct Events {
 
 impl Events {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        follow(client, self.scope.message(), self.from, |event| {
+        calls::follow_events(client, self.scope.message(), self.from, |event| {
             let _ = client.show(&event, || describe(&event));
         })
         .await
     }
-}
-
-/// Passes on every event, across daemon restarts. It returns only to fail.
-pub async fn follow(
-    client: &Client,
-    scope: Option<v1::Scope>,
-    from_sequence: Option<u64>,
-    mut each: impl FnMut(Event),
-) -> Result<u8> {
-    let request = WatchEventsRequest { caller: client.who(), scope, from_sequence };
-    stream!(client, Retry::Patient, daemon.watch_events(request), |request, event: Event| {
-        // Half a snapshot is nothing to go on from; 0 asks for a resync.
-        let is_partial = event.more || event.kind() == EventKind::Resync;
-        request.from_sequence = Some(if is_partial { 0 } else { event.sequence });
-        each(event);
-    })?;
-    Err(Error::failed("the daemon ended the stream of events").hint("run this again").into())
 }
 
 fn describe(event: &Event) -> String {

@@ -1,12 +1,11 @@
 //! `termctl gate`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
-use termd_proto::v1::GateRequest;
 
-use super::wait::within;
-use crate::args::{self};
+use crate::args;
+use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
 
@@ -20,23 +19,9 @@ pub struct Gate {
     timeout: Option<Duration>,
 }
 
-pub async fn pass_gate(client: &Client, thread_id: Option<String>, timeout: Option<Duration>) -> Result<()> {
-    let began = Instant::now();
-    let left = || args::wire(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
-    within(timeout, async {
-        call!(
-            client,
-            Patient,
-            pauses.gate(GateRequest { caller: client.who(), thread_id: thread_id.clone(), timeout: left() })
-        )
-    })
-    .await
-    .map(drop)
-}
-
 impl Gate {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        pass_gate(client, self.thread, self.timeout).await?;
+        calls::pass_gate(client, self.thread, self.timeout).await?;
         client.show(&termd_proto::v1::GateResponse {}, String::new)
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use clap::Args;
 use termd_proto::v1::KillTreeRequest;
 
-use crate::args::{self};
+use crate::args;
+use crate::calls::fields;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::interventions;
@@ -24,7 +25,7 @@ impl KillTree {
         let reply = call!(
             client,
             Never,
-            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: args::wire(self.grace) })
+            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: fields::wire(self.grace) })
         )?;
         client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
         Ok(interventions::verdict(&reply.outcomes))

@@ -3,9 +3,10 @@
 use std::io::IsTerminal;
 
 use clap::Args;
-use termd_proto::v1::{ListRequest, ListResponse};
+use termd_proto::v1::ListRequest;
 
 use crate::args::{self, Scope};
+use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::listing;
@@ -30,20 +31,6 @@ pub struct Ls {
     quiet: bool,
 }
 
-/// All pages of a listing, in the order in which it is shown.
-pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse> {
-    let mut pages =
-        pages!(client, terminals.list(|page| ListRequest { caller: client.who(), page, ..request.clone() }))
-            .into_iter();
-    let mut listing = pages.next().unwrap_or_default();
-    for page in pages {
-        listing.terminals.extend(page.terminals);
-        listing.threads.extend(page.threads);
-    }
-    listing::sort(&mut listing);
-    Ok(listing)
-}
-
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let is_watched = !self.quiet && !client.json && std::io::stdout().is_terminal();
@@ -56,7 +43,7 @@ impl Ls {
             include_usage: self.long,
             ..Default::default()
         };
-        let found = list(client, request).await?;
+        let found = calls::list(client, request).await?;
         let ids = || found.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect();
         client.show_as("terminals", &found.terminals, || if self.quiet { ids() } else { listing::text(&found) })?;
         if is_watched && found.terminals.is_empty() {

@@ -2,7 +2,7 @@
 
 use clap::{Args, CommandFactory};
 
-use crate::Cli;
+use super::Cli;
 use crate::client::Client;
 use crate::failure::Result;
 

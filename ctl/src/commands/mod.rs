@@ -1,46 +1,66 @@
-//! A file for each command.
+//! The command line, with a file for each command.
+//!
+//! A flag is a field of the command's struct. A new command is a file with such a struct and its `run`, and a line in
+//! the list below, where its place decides its heading in the help.
 
 mod answer;
-pub mod ask;
+mod ask;
 mod attach;
 mod audit;
 mod completions;
 mod daemon;
 mod doctor;
-pub mod events;
-pub mod gate;
+mod events;
+mod gate;
 mod kill_tree;
-pub mod logs;
-pub mod ls;
+mod logs;
+mod ls;
 mod manpages;
 mod pause;
 mod pauses;
 mod prune;
-pub mod ready;
+mod ready;
 mod resize;
 mod restart;
 mod resume;
 mod rm;
-pub mod run;
+mod run;
 mod screen;
 mod send;
 mod service;
-pub mod show;
+mod show;
 mod signal;
 mod stop;
 mod tabs;
 mod thread;
 mod turn;
-pub mod wait;
+mod wait;
 mod who;
 
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 
-pub use completions::{COMPLETE_VARIABLE, live_terminals};
+pub use completions::COMPLETE_VARIABLE;
 
 use crate::client::Client;
 use crate::failure::{Exits, Result};
 use crate::{agents, ui};
+
+/// Start, list, pause and stop the terminals of all your workspaces and agent threads
+#[derive(Parser)]
+#[command(name = "termctl", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true, display_order = 900)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  termctl run --name web -- npm run dev
+  termctl ls
+  termctl logs -f web
+  termctl stop web";
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $name:ident($arguments:ty),)*) => {

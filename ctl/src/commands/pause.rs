@@ -12,6 +12,7 @@ use termd_proto::v1::{ErrorReason, PauseRequest, ResumeRequest};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{self, Scope};
+use crate::calls::fields;
 use crate::client::{Client, request_id};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
@@ -51,9 +52,9 @@ impl Pause {
             reason: self
                 .reason
                 .or_else(|| self.command.first().map(|program| format!("while {} runs", program.display()))),
-            ttl: args::wire(self.ttl),
-            holder: lease.as_ref().map_or(args::owner(self.owner_pid), Lease::holder),
-            wait: args::wire(self.wait),
+            ttl: fields::wire(self.ttl),
+            holder: lease.as_ref().map_or(fields::owner(self.owner_pid), Lease::holder),
+            wait: fields::wire(self.wait),
             request_id: request_id(),
         };
         let paused = call!(client, Repeat, pauses.pause(request.clone()))?;

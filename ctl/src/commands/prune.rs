@@ -7,6 +7,7 @@ use termd_proto::v1::PruneRequest;
 
 use super::rm::removed;
 use crate::args;
+use crate::calls::fields;
 use crate::client::Client;
 use crate::failure::Result;
 
@@ -19,7 +20,7 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(client, Repeat, terminals.prune(PruneRequest { older_than: args::wire(self.older_than) }))?;
+        let reply = call!(client, Repeat, terminals.prune(PruneRequest { older_than: fields::wire(self.older_than) }))?;
         client.show(&reply, || removed(&reply.removed_terminal_ids))
     }
 }

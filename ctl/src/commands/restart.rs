@@ -4,8 +4,9 @@ use clap::Args;
 use termd_proto::v1::{RestartRequest, StartRequest};
 
 use super::ready::Ready;
-use super::run::{announce, inherited};
+use super::run::announce;
 use crate::args::Target;
+use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
 
@@ -19,7 +20,8 @@ pub struct Restart {
 
 impl Restart {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } = inherited(client, []);
+        let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } =
+            calls::inherited(client, []);
         let request = RestartRequest {
             caller,
             terminal: self.target.terminal,

@@ -1,20 +1,19 @@
 //! `termctl run`.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use clap::Args;
-use rustix::fs::Mode;
 use termd_proto::Error;
 use termd_proto::text::inert;
 use termd_proto::v1::{NameConflict, ProcessScope, StartRequest, Terminal};
 
 use super::attach;
 use super::ready::Ready;
-use crate::args::{self};
-use crate::client::{Client, request_id};
+use crate::args;
+use crate::calls::{self, fields};
+use crate::client::Client;
 use crate::failure::Result;
 use crate::tty;
 
@@ -70,34 +69,6 @@ pub struct Run {
     command: Vec<OsString>,
 }
 
-/// A start with all that a command inherits from this process, and these variables on top.
-pub fn inherited(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
-    let mut request = StartRequest { caller: client.who(), request_id: request_id(), ..Default::default() };
-    for (name, value) in std::env::vars_os()
-        .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
-        .chain(extra)
-        .collect::<BTreeMap<_, _>>()
-    {
-        match (name.to_str(), value.to_str()) {
-            (Some(name), Some(value)) => {
-                request.env.insert(name.into(), value.into());
-            }
-            _ => request.env_bytes.push([name.into_vec(), value.into_vec()].join(&b'=')),
-        }
-    }
-    let umask = rustix::process::umask(Mode::RWXO);
-    rustix::process::umask(umask);
-    request.umask = Some(umask.bits() as _);
-    request.open_files_limit =
-        Some(rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX));
-    request.set_process_scope(ProcessScope::Workspace);
-    request
-}
-
-pub async fn start(client: &Client, request: StartRequest) -> Result<Terminal> {
-    Ok(call!(client, Repeat, terminals.start(request.clone()))?.terminal.unwrap_or_default())
-}
-
 pub(super) fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
     client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
 }
@@ -128,13 +99,13 @@ impl Run {
                 at.ok_or_else(|| Error::invalid("--env has no name or no \"=\"").hint("write it as NAME=VALUE"))?;
             Ok((OsString::from_vec(bytes[..at].into()), OsString::from_vec(bytes[at + 1..].into())))
         };
-        let mut request = inherited(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
+        let mut request = calls::inherited(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
         match self.command.iter().map(|word| word.to_str().map(String::from)).collect() {
             Some(words) => request.command = words,
             None => request.command_bytes = self.command.iter().map(|word| word.clone().into_vec()).collect(),
         }
         request.cwd_bytes = self.cwd.clone().unwrap_or_default().into_os_string().into_vec();
-        (request.workspace, request.workspace_bytes) = args::folder(&self.workspace);
+        (request.workspace, request.workspace_bytes) = fields::folder(&self.workspace);
         if self.owner_pid.is_some() {
             request.set_process_scope(ProcessScope::Connection);
         }
@@ -146,8 +117,8 @@ impl Run {
             name: self.name.clone(),
             labels: self.label.iter().cloned().collect(),
             size: self.size.or_else(|| self.attach.then(tty::size).flatten()),
-            timeout: args::wire(self.timeout),
-            holder: args::owner(self.owner_pid),
+            timeout: fields::wire(self.timeout),
+            holder: fields::owner(self.owner_pid),
             no_queue: self.no_queue,
             ready_text: self.ready.ready_text.clone(),
             ..request

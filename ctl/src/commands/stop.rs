@@ -8,6 +8,7 @@ use termd_proto::text::{count, fit};
 use termd_proto::v1::{Fate, StopRequest};
 
 use crate::args::{self, Scope};
+use crate::calls::fields;
 use crate::client::{Client, request_id};
 use crate::failure::Result;
 use crate::render::{self, interventions};
@@ -46,12 +47,13 @@ pub struct Stop {
 impl Stop {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let own_thread = client.thread().filter(|_| self.scope.message().is_none());
-        let scope = own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(args::thread_scope(&id, false)))?;
+        let scope =
+            own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(fields::thread_scope(&id, false)))?;
         let Self { grace, signal, force, spare, no_default_spare, dry_run, no_wait, .. } = self;
         let request = StopRequest {
             caller: client.who(),
             scope: Some(scope),
-            grace: args::wire(grace),
+            grace: fields::wire(grace),
             signal,
             force,
             spare,

@@ -8,7 +8,7 @@ use termd_proto::v1::{
     ActivateThreadRequest, CloseThreadRequest, GetBriefRequest, ListThreadsRequest, PutThreadRequest,
 };
 
-use crate::args::{self};
+use crate::calls::fields;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::{interventions, threads};
@@ -74,7 +74,7 @@ impl Thread {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let brief = match self.verb {
             Verb::New { id, title, workspace, parent, forked_from, permission } => {
-                let (workspace, workspace_bytes) = args::folder(&workspace);
+                let (workspace, workspace_bytes) = fields::folder(&workspace);
                 let request = PutThreadRequest {
                     caller: client.who(),
                     thread_id: id,
@@ -90,7 +90,7 @@ impl Thread {
                     .show(&reply, || reply.thread.iter().map(|thread| format!("{}\n", inert(&thread.id))).collect());
             }
             Verb::Ls { workspace, closed } => {
-                let (workspace, workspace_bytes) = args::folder(&workspace);
+                let (workspace, workspace_bytes) = fields::folder(&workspace);
                 let request = ListThreadsRequest {
                     caller: client.who(),
                     workspace,

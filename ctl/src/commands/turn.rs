@@ -8,6 +8,7 @@ use termd_proto::v1::{
 };
 
 use crate::args::{self, OwnThread};
+use crate::calls::fields;
 use crate::client::{Client, request_id};
 use crate::failure::Result;
 use crate::render::{interventions, threads};
@@ -89,7 +90,7 @@ impl Turn {
         match self.verb {
             Verb::Begin { thread, attachment: attachments, mode, owner_pid, prompt } => {
                 let (thread_id, prompt, holder) =
-                    (thread.id(client)?, args::text_or_stdin(prompt)?, args::owner(owner_pid));
+                    (thread.id(client)?, args::text_or_stdin(prompt)?, fields::owner(owner_pid));
                 let request = BeginTurnRequest {
                     caller: client.who(),
                     thread_id,

@@ -1,13 +1,13 @@
 //! `termctl wait`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use termd_proto::Error;
-use termd_proto::v1::{ErrorReason, Terminal, WaitRequest, WaitResponse};
+use termd_proto::v1::{Terminal, WaitRequest, WaitResponse};
 
-use super::show;
 use crate::args::{self, Target};
+use crate::calls::{self, fields};
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::terminals::{headline, state};
@@ -38,26 +38,6 @@ pub struct Wait {
     timeout: Option<Duration>,
 }
 
-/// Runs a waiting call whose own timeout cannot fire while the daemon is away.
-pub async fn within<T>(timeout: Option<Duration>, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let patience = timeout.map_or(Duration::MAX, |timeout| timeout + Duration::from_secs(2));
-    let late = |_| {
-        Error::new(ErrorReason::TimedOut, "timed out with no daemon to ask").hint("`termctl daemon start` starts it")
-    };
-    tokio::time::timeout(patience, call).await.map_err(late)?
-}
-
-pub async fn wait(client: &Client, request: WaitRequest, timeout: Option<Duration>) -> Result<WaitResponse> {
-    let began = Instant::now();
-    // How much of the time was paused is the daemon's knowledge, so after a restart such a timeout begins anew.
-    let wall_clock = timeout.filter(|_| !request.timeout_skips_pauses);
-    let left = || args::wire(wall_clock.map(|timeout| timeout.saturating_sub(began.elapsed())).or(timeout));
-    within(wall_clock, async {
-        call!(client, Patient, terminals.wait(WaitRequest { caller: client.who(), timeout: left(), ..request.clone() }))
-    })
-    .await
-}
-
 /// The code that the command exited with, as a shell would give it.
 pub fn exit_status(terminal: &Terminal) -> Result<u8> {
     let unknown = || {
@@ -76,14 +56,14 @@ impl Wait {
         let for_exit = self.is_for_exit();
         let Self { target, text, port, idle, from, timeout } = self;
         let request = WaitRequest {
-            terminal: within(timeout, show::pin(client, &target.terminal)).await?,
+            terminal: calls::within(timeout, calls::pin(client, &target.terminal)).await?,
             text,
             port,
-            idle: args::wire(idle),
+            idle: fields::wire(idle),
             from_offset: from,
             ..Default::default()
         };
-        let WaitResponse { terminal, satisfied } = wait(client, request, timeout).await?;
+        let WaitResponse { terminal, satisfied } = calls::wait(client, request, timeout).await?;
         let terminal = terminal.unwrap_or_default();
         client.show_as("terminal", &terminal, String::new)?;
         match (for_exit, satisfied) {

@@ -6,9 +6,8 @@ use termd_proto::text::count;
 use termd_proto::v1::{self, Fate, Scope, ThreadStatus};
 
 use super::{App, Mode};
-use crate::args;
+use crate::calls::{self, fields};
 use crate::client::request_id;
-use crate::commands::{ls, run};
 use crate::failure::Result;
 use crate::render::{self, interventions, threads};
 
@@ -51,9 +50,9 @@ impl App {
                     workspace.clone().filter(|folder| !std::path::Path::new(&client.caller.cwd).starts_with(folder));
                 let (thread_id, cwd, size) = (self.thread(), elsewhere.unwrap_or_default(), Some(self.body()));
                 self.chosen_terminal = Some(
-                    run::start(
+                    calls::start(
                         client,
-                        v1::StartRequest { thread_id, workspace, cwd, size, ..run::inherited(client, []) },
+                        v1::StartRequest { thread_id, workspace, cwd, size, ..calls::inherited(client, []) },
                     )
                     .await?
                     .id,
@@ -155,10 +154,10 @@ impl App {
     fn scope(&self, reach: Reach) -> Result<Scope> {
         Ok(match reach {
             Reach::Tab => {
-                args::terminal_scope(&self.active().ok_or_else(|| Error::not_found("no tab is active"))?.terminal_id)
+                fields::terminal_scope(&self.active().ok_or_else(|| Error::not_found("no tab is active"))?.terminal_id)
             }
             Reach::Thread => {
-                args::thread_scope(&self.thread().ok_or_else(|| Error::not_found("this tab has no thread"))?, true)
+                fields::thread_scope(&self.thread().ok_or_else(|| Error::not_found("this tab has no thread"))?, true)
             }
         })
     }
@@ -200,7 +199,7 @@ impl App {
             Repeat,
             terminals.stop(v1::StopRequest { scope: Some(scope.clone()), dry_run: true, ..Default::default() })
         )?;
-        let listing = ls::list(client, v1::ListRequest { scope: Some(scope), ..Default::default() }).await?;
+        let listing = calls::list(client, v1::ListRequest { scope: Some(scope), ..Default::default() }).await?;
         let (mut title, mut ids) = (Vec::new(), Vec::new());
         for outcome in &plan.outcomes {
             let Some(terminal) = listing.terminals.iter().find(|it| Some(&it.id) == outcome.terminal_id.as_ref())

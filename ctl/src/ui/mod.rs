@@ -17,8 +17,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
+use crate::calls;
 use crate::client::{Client, Retry};
-use crate::commands::{events, show};
 use crate::failure::Result;
 use crate::render::terminals;
 use crate::tty::{self, Endings, Input, Raw};
@@ -116,7 +116,7 @@ impl Ui {
         let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
         tty::write(b"\x1b[?1049h")?;
         let (changed, activated, known) = (Notify::new(), RefCell::new(Vec::new()), app.active_threads.clone());
-        let mut events = std::pin::pin!(events::follow(client, None, None, |event| {
+        let mut events = std::pin::pin!(calls::follow_events(client, None, None, |event| {
             let mut known = known.borrow_mut();
             known.extend(event.threads.into_iter().filter(|it| it.active).map(|it| (it.workspace, it.id)));
             // Any change to the active thread says that it is active; only a different one is a switch.
@@ -254,7 +254,7 @@ impl App {
 
 /// How the terminal on show ended, if it did so by itself. Its tab and its screen are gone with it.
 async fn last_words(client: &Client, id: &str) -> Option<String> {
-    let terminal = show::get(client, id).await.ok()?.terminal.filter(|it| it.end_reason() != v1::EndReason::Stop)?;
+    let terminal = calls::get(client, id).await.ok()?.terminal.filter(|it| it.end_reason() != v1::EndReason::Stop)?;
     let last = terminal.preview.as_ref().map_or(String::new(), |line| format!("  ↳ {line}"));
     Some(terminals::headline(&terminal) + &last)
 }

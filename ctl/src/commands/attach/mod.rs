@@ -13,7 +13,7 @@ use crate::args::Target;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::terminals::state;
-use crate::tty::{self};
+use crate::tty;
 
 #[derive(Args)]
 pub struct Attach {

@@ -1,0 +1,73 @@
+//! Starting, finding and listing terminals.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use rustix::fs::Mode;
+use termd_proto::v1::{GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, StartRequest, Terminal};
+
+use crate::client::{Client, request_id};
+use crate::failure::Result;
+use crate::render::{self, listing, terminals};
+
+/// A start with all that a command inherits from this process, and these variables on top.
+pub fn inherited(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
+    let mut request = StartRequest { caller: client.who(), request_id: request_id(), ..Default::default() };
+    for (name, value) in std::env::vars_os()
+        .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
+        .chain(extra)
+        .collect::<BTreeMap<_, _>>()
+    {
+        match (name.to_str(), value.to_str()) {
+            (Some(name), Some(value)) => {
+                request.env.insert(name.into(), value.into());
+            }
+            _ => request.env_bytes.push([name.into_vec(), value.into_vec()].join(&b'=')),
+        }
+    }
+    let umask = rustix::process::umask(Mode::RWXO);
+    rustix::process::umask(umask);
+    request.umask = Some(umask.bits() as _);
+    request.open_files_limit =
+        Some(rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX));
+    request.set_process_scope(ProcessScope::Workspace);
+    request
+}
+
+pub async fn start(client: &Client, request: StartRequest) -> Result<Terminal> {
+    Ok(call!(client, Repeat, terminals.start(request.clone()))?.terminal.unwrap_or_default())
+}
+
+pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
+    call!(client, Repeat, terminals.get(GetRequest { caller: client.who(), terminal: terminal.into() }))
+}
+
+/// The id of the terminal that a word means now; a name could mean another by the time that a call is repeated.
+pub async fn pin(client: &Client, word: &str) -> Result<String> {
+    let terminal = get(client, word).await?.terminal.unwrap_or_default();
+    let is_name = !word.trim().starts_with(|letter: char| letter.is_ascii_digit());
+    if is_name && !Path::new(&client.caller.cwd).starts_with(&terminal.workspace) {
+        aside!(
+            "{} is in {}",
+            terminals::label(&terminal.id, terminal.name.as_deref()),
+            render::path(&terminal.workspace)
+        );
+    }
+    Ok(terminal.id)
+}
+
+/// All pages of a listing, in the order in which it is shown.
+pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse> {
+    let mut pages =
+        pages!(client, terminals.list(|page| ListRequest { caller: client.who(), page, ..request.clone() }))
+            .into_iter();
+    let mut listing = pages.next().unwrap_or_default();
+    for page in pages {
+        listing.terminals.extend(page.terminals);
+        listing.threads.extend(page.threads);
+    }
+    listing::sort(&mut listing);
+    Ok(listing)
+}
