@@ -6,6 +6,7 @@
 mod harness;
 
 mod api;
+mod client_faults;
 mod compatibility;
 mod crash;
 mod daemon;

@@ -1,4 +1,4 @@
-//! One hook event of an agent. Whatever goes wrong here, the agent goes on working: only a pause holds it.
+//! One hook event of an agent. With no pause in force, the agent goes on working whatever goes wrong here.
 
 use std::io::Read;
 use std::time::Duration;
@@ -7,7 +7,8 @@ use clap::Args;
 use serde_json::Value;
 use termd_proto::Error;
 use termd_proto::text::inert;
-use termd_proto::v1::{Caller, Observation};
+use termd_proto::v1::{Caller, GateRequest, Observation, ObserveRequest};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::event::translate;
 use super::{Agent, callers};
@@ -19,8 +20,10 @@ use crate::failure::{Result, TIMED_OUT};
 /// Both agents take this exit code as a refusal of the tool call, and standard error as its reason.
 const DENY: u8 = 2;
 /// How long the daemon gets to record an event. Agents give the end of a session only a second.
-const PATIENCE: Duration = Duration::from_secs(3);
-const LAST_PATIENCE: Duration = Duration::from_millis(700);
+const TIMEOUT: Duration = Duration::from_secs(3);
+const SESSION_END_TIMEOUT: Duration = Duration::from_millis(700);
+/// How often the pause marker is checked, and a failed call is tried again.
+const RETRY: Duration = Duration::from_millis(500);
 /// An event may hold a whole file that a tool writes.
 const MAX_EVENT: u64 = 64 << 20;
 
@@ -50,20 +53,16 @@ impl Hook {
         let client = client.acting_as(caller);
         request.caller = client.who();
         request.holder = fields::owner(Some(std::os::unix::process::parent_id()).filter(|&pid| pid > 1));
-        let patience = if request.observation() == Observation::Interrupted { LAST_PATIENCE } else { PATIENCE };
-        let observed =
-            tokio::time::timeout(patience, async { call!(client, Repeat, threads.observe(request.clone())) }).await;
-        // An event that could not be recorded, on a full disk say, must not slip past a pause.
-        let may_be_paused = match observed {
-            Ok(Ok(reply)) => reply.paused,
-            Ok(Err(failure)) => {
-                remark!("termd: {}", failure.error);
-                client.paths.is_locked()
-            }
-            Err(_) => false,
-        };
         if request.observation() != Observation::ToolStarting {
+            let limit = if request.observation() == Observation::Interrupted { SESSION_END_TIMEOUT } else { TIMEOUT };
+            if let Ok(Err(failure)) = tokio::time::timeout(limit, observe(&client, &request)).await {
+                remark!("termd: {}", failure.error);
+            }
             return Ok(0);
+        }
+        if let Verdict::Deny(reason) = wait_while_paused(&client, &request, self.deny_after).await {
+            remark!("termd: {}. Do no more work until it is resumed.", inert(&reason));
+            return Ok(DENY);
         }
         if self.agent == Agent::Claude
             && event["tool_name"].as_str().is_some_and(|tool| tool.starts_with("mcp__termd__"))
@@ -72,16 +71,84 @@ impl Hook {
         {
             remark!("termd: cannot note which thread makes this call: {cause}");
         }
-        if !may_be_paused {
-            return Ok(0);
-        }
-        match calls::pass_gate(&client, Some(request.thread_id), Some(self.deny_after)).await {
-            Err(failure) if failure.code == TIMED_OUT => {
-                let reason = inert(&failure.error.message);
-                remark!("termd: a human has paused this thread ({reason}). Do no more work until it is resumed.");
-                Ok(DENY)
-            }
-            _ => Ok(0),
-        }
+        Ok(0)
     }
+}
+
+/// What becomes of a tool call.
+enum Verdict {
+    Allow,
+    Deny(String),
+}
+
+/// Records the event, and says whether its thread is paused.
+async fn observe(client: &Client, request: &ObserveRequest) -> Result<bool> {
+    Ok(call!(client, Repeat, threads.observe(request.clone()))?.paused)
+}
+
+/// Records a tool call, and waits until it may go ahead. While the daemon cannot say, the pause marker decides.
+async fn wait_while_paused(client: &Client, request: &ObserveRequest, deny_after: Duration) -> Verdict {
+    let deadline = Instant::now() + deny_after;
+    loop {
+        let paused = tokio::select! {
+            biased;
+            paused = observe_tool_call(client, request) => paused,
+            verdict = judge_by_marker(client, deadline) => return verdict,
+        };
+        let failure = match paused {
+            Ok(false) => return Verdict::Allow,
+            Ok(true) => {
+                let left = deadline.saturating_duration_since(Instant::now());
+                match calls::pass_gate(client, Some(request.thread_id.clone()), Some(left)).await {
+                    Ok(()) => return Verdict::Allow,
+                    Err(failure) if failure.code == TIMED_OUT => {
+                        return Verdict::Deny(format!("a human has paused this thread ({})", failure.error.message));
+                    }
+                    Err(failure) => failure,
+                }
+            }
+            Err(failure) => failure,
+        };
+        if !client.paths.pause_marker().exists() {
+            remark!("termd: {}", failure.error);
+            return Verdict::Allow;
+        }
+        if Instant::now() >= deadline {
+            return deny_for_marker(&failure.headline());
+        }
+        sleep_until(deadline.min(Instant::now() + RETRY)).await;
+    }
+}
+
+/// As [`observe`]. A daemon that cannot record the call, on a full disk say, still knows whether the thread is paused.
+async fn observe_tool_call(client: &Client, request: &ObserveRequest) -> Result<bool> {
+    let unrecorded = match observe(client, request).await {
+        Err(failure) if client.paths.is_locked() => failure,
+        observed => return observed,
+    };
+    let (thread_id, timeout) = (Some(request.thread_id.clone()), fields::wire(Some(Duration::from_millis(1))));
+    let gate = GateRequest { caller: client.who(), thread_id, timeout };
+    let paused = match call!(client, Repeat, pauses.gate(gate.clone())) {
+        Ok(_) => false,
+        Err(failure) if failure.code == TIMED_OUT => true,
+        Err(_) => return Err(unrecorded),
+    };
+    remark!("termd: {}", unrecorded.error);
+    Ok(paused)
+}
+
+/// The verdict if the daemon stays silent: allow once no pause is in force, and deny at the deadline.
+async fn judge_by_marker(client: &Client, deadline: Instant) -> Verdict {
+    sleep(TIMEOUT).await;
+    while client.paths.pause_marker().exists() {
+        if Instant::now() >= deadline {
+            return deny_for_marker("the daemon does not respond");
+        }
+        sleep_until(deadline.min(Instant::now() + RETRY)).await;
+    }
+    Verdict::Allow
+}
+
+fn deny_for_marker(cause: &str) -> Verdict {
+    Verdict::Deny(format!("a human has made a pause that may cover this thread, and termd cannot check ({cause})"))
 }
