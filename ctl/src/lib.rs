@@ -13,7 +13,7 @@
 //! | `client` | the connection |
 //! | `launch` | starting the daemon |
 //! | `service` | systemd and launchd |
-//! | `files` | finding termd's programs, and replacing a user's file |
+//! | `files`, `jsonc` | finding termd's programs, and changing a user's file |
 //! | `failure` | errors and exit codes |
 //! | `print` | standard output and standard error |
 //! | `tty` | the user's terminal |
@@ -29,6 +29,7 @@ mod calls;
 mod commands;
 mod failure;
 mod files;
+mod jsonc;
 mod launch;
 mod lease;
 mod render;

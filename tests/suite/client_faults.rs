@@ -81,3 +81,77 @@ fn another_threads_pause_delays_no_tool_call_even_if_the_daemon_must_be_started(
     w.crash();
     assert_eq!(tool_call(&w, "").code(), 0);
 }
+
+/// The JSON files that `integrate` edits, by agent.
+const AGENT_FILES: [(&str, &str); 3] =
+    [("claude", ".claude/settings.json"), ("claude", ".claude.json"), ("codex", ".codex/hooks.json")];
+
+#[test]
+fn integrate_keeps_every_byte_that_is_not_termds() {
+    let clean = r#"{
+    "numbers": [0.1234567890123456789, 123456789012345678901234567890, 1e3, -0.0, 1E400],
+    "text": "caf\u00e9 \/ \ud83d\ude00",
+    "mcpServers": {
+        "other": {"timeout": 1.50}
+    },
+    "hooks": {
+        "Stop": [
+            {"hooks": [{"type": "command", "command": "mine", "timeout": 6e1}]}
+        ]
+    }
+}
+"#;
+    let commented = format!("// mine\n{}", clean.replace("    \"text\"", "    /* why */ // and how\n    \"text\""));
+    let variants = [
+        clean.into(),
+        format!("\u{feff}{clean}"),
+        commented.replace('\n', "\r\n"),
+        commented,
+        clean.replace("    ", "\t"),
+        clean.replace("}\n ", "},\n ").replace("]\n", "],\n").replace("}\n}", "},\n}"),
+        clean.trim_end().into(),
+    ];
+    for (original, (agent, file)) in variants.iter().flat_map(|text| AGENT_FILES.map(|file| (text, file))) {
+        let w = World::new();
+        w.write(file, original);
+        w.ok(&format!("integrate {agent}"));
+        let edited = w.read(file);
+        assert!(edited.contains("termctl"), "{edited}");
+        assert!(original.lines().all(|line| edited.contains(line)), "{edited}");
+        assert_eq!(edited.replace("\r\n", "").contains('\n'), !original.contains('\r'), "{edited:?}");
+        assert_eq!(w.json(&format!("integrate {agent}"))["changed_files"], json!([]));
+        w.ok(&format!("integrate {agent} --remove"));
+        assert_eq!(&w.read(file), original);
+    }
+}
+
+#[test]
+fn integrate_updates_its_hook_in_place_under_the_key_that_the_agent_reads() {
+    let w = World::new();
+    let (mine, old) = (json!({"command": "mine"}), json!({"type": "command", "command": "/old/termctl hook codex"}));
+    let hooks = json!({"Stop": [{"hooks": [old, mine]}, {"matcher": "", "hooks": [old]}]});
+    w.write(".codex/hooks.json", format!(r#"{{"hooks": {{}}, "hooks": {hooks}}}"#));
+    let hooks = || serde_json::from_str::<Value>(&w.read(".codex/hooks.json")).unwrap()["hooks"].take();
+    w.ok("integrate codex");
+    let groups = each(&hooks()["Stop"], "hooks");
+    assert!(groups.len() == 1 && text(&groups[0][0]["command"]).contains(TERMCTL) && groups[0][1] == mine);
+    w.ok("integrate codex --remove");
+    assert_eq!(hooks(), json!({"Stop": [{"hooks": [mine]}]}));
+}
+
+#[test]
+fn integrate_names_what_is_wrong_with_a_file_and_changes_nothing() {
+    let w = World::new();
+    let faults: [(&[u8], _); 5] = [
+        (br#"{"a": "\ud83d"}"#, "unpaired high surrogate"),
+        (b"{\n\"a\": 1\n\"b\": 2}", "line 2"),
+        (b"[]", "not a JSON object"),
+        (br#"{"hooks": {"Stop": 1}}"#, "hooks.Stop is not a list"),
+        (b"\xff\xfe{\0}\0", "UTF-8"),
+    ];
+    for (content, cause) in faults {
+        w.write(".claude/settings.json", content);
+        let error = w.fails(1, "integrate claude");
+        assert!(error.contains(cause) && !w.has(".claude.json"), "{error}");
+    }
+}

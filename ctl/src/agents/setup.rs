@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use jsonc_parser::cst::CstObject;
+use serde_json::{Value, json};
 use termd_proto::Error;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::Agent;
 use crate::failure::Result;
+use crate::jsonc;
 
 const SERVER: &str = "termd";
 /// How long a tool call may be held, in seconds. The hook denies it just before the agent would let it through.
@@ -59,17 +61,15 @@ impl Setup {
         })
     }
 
-    /// The file's new text, if it has to change. A byte order mark and Windows line ends are kept.
+    /// The file's new text, if it has to change. A byte order mark is kept.
     fn change(&self, path: PathBuf, edit: Edit) -> Result<Option<(PathBuf, String)>> {
         let old = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
             read => read.map_err(|error| unusable(&path, &error.to_string()))?,
         };
         let (mark, body) = old.split_at(if old.starts_with('\u{feff}') { 3 } else { 0 });
-        let plain = body.replace("\r\n", "\n");
-        let new = edit(self, &plain).map_err(|problem| unusable(&path, &problem))?;
-        Ok((new != plain)
-            .then(|| (path, format!("{mark}{}", if body.contains("\r\n") { new.replace('\n', "\r\n") } else { new }))))
+        let new = edit(self, body).map_err(|problem| unusable(&path, &problem))?;
+        Ok((new != body).then(|| (path, format!("{mark}{new}"))))
     }
 
     fn hook_command(&self) -> String {
@@ -86,71 +86,72 @@ impl Setup {
     fn hooks(&self, text: &str) -> Result<String, String> {
         let own_events: &[_] =
             if self.agent == Agent::Claude { &["PostToolUseFailure", "StopFailure"] } else { &["Interrupt"] };
-        edit_json(text, "hooks", |hooks| {
+        jsonc::edit(text, |root| {
             for &event in EVENTS.iter().chain(own_events) {
-                let wanted = match event {
-                    "PreToolUse" => {
-                        json!({ "type": "command", "command": format!("{} --deny-after {}s", self.hook_command(), HOLD - 10), "timeout": HOLD })
-                    }
-                    _ => json!({ "type": "command", "command": self.hook_command() }),
-                };
-                let existed = hooks.contains_key(event);
-                let groups = hooks
-                    .entry(event)
-                    .or_insert(json!([]))
-                    .as_array_mut()
-                    .ok_or(format!("hooks.{event} is not a list"))?;
-                let before = groups.len();
-                let mut missing = !self.remove;
-                groups.retain_mut(|group| {
-                    let Some(handlers) =
-                        group.get_mut("hooks").and_then(Value::as_array_mut).filter(|it| it.iter().any(is_ours))
-                    else {
-                        return true;
-                    };
-                    // The first of termd's stays where it is: Codex ties its trust in a hook to the hook's position.
-                    handlers.retain_mut(|handler| {
-                        if !is_ours(handler) {
-                            return true;
-                        }
-                        *handler = wanted.clone();
-                        std::mem::take(&mut missing)
-                    });
-                    !handlers.is_empty()
-                });
-                groups.extend(missing.then(|| json!({ "hooks": [wanted] })));
-                if groups.is_empty() && (before > 0 || !existed) {
-                    hooks.shift_remove(event);
+                let mut ours = our_handlers(root, event).into_iter();
+                if !self.remove {
+                    // The first stays where it is: Codex ties its trust in a hook to the hook's position.
+                    self.write_handler(root, event, ours.next())?;
                 }
+                ours.for_each(remove_handler);
             }
             Ok(())
         })
+    }
+
+    /// Brings termd's handler of an event up to date, or adds one.
+    fn write_handler(&self, root: &CstObject, event: &str, existing: Option<CstObject>) -> Result<(), String> {
+        let mut wanted = vec![("type", json!("command"))];
+        if event == "PreToolUse" {
+            let command = format!("{} --deny-after {}s", self.hook_command(), HOLD - 10);
+            wanted.extend([("command", json!(command)), ("timeout", json!(HOLD))]);
+        } else {
+            wanted.push(("command", json!(self.hook_command())));
+        }
+        match existing {
+            Some(handler) => wanted.into_iter().for_each(|(key, value)| jsonc::set(&handler, key, value)),
+            None => {
+                let groups = jsonc::array(&jsonc::object(root, "hooks")?, event)?;
+                jsonc::push(&groups, json!({ "hooks": [Value::from_iter(wanted)] }));
+            }
+        }
+        Ok(())
     }
 
     fn claude_server(&self, text: &str) -> Result<String, String> {
-        edit_json(text, "mcpServers", |servers| {
+        jsonc::edit(text, |root| {
             if self.remove {
-                servers.shift_remove(SERVER);
+                let servers = jsonc::property(root, "mcpServers").and_then(|servers| servers.object_value());
+                if let Some(server) = servers.and_then(|servers| jsonc::property(&servers, SERVER)) {
+                    jsonc::remove(server.into());
+                }
                 return Ok(());
             }
-            let server = servers.entry(SERVER).or_insert(json!({ "type": "stdio", "command": "", "args": ["mcp"] }));
-            let server = server.as_object_mut().ok_or("mcpServers.termd is not an object")?;
-            server.insert("command".into(), json!(self.termctl));
+            let servers = jsonc::object(root, "mcpServers")?;
+            jsonc::property_or(&servers, SERVER, json!({ "type": "stdio", "command": "", "args": ["mcp"] }));
+            let server = jsonc::object(&servers, SERVER)?;
+            jsonc::set(&server, "command", json!(self.termctl));
             // Claude Code gives up on a call that stays silent, as ask_human does until the human answers.
-            server.entry("timeout").or_insert(json!(HOLD * 1000));
+            jsonc::property_or(&server, "timeout", json!(HOLD * 1000));
             for (name, path) in &self.instance {
-                server
-                    .entry("env")
-                    .or_insert(json!({}))
-                    .as_object_mut()
-                    .ok_or("mcpServers.termd.env is not an object")?
-                    .insert((*name).into(), json!(path));
+                jsonc::set(&jsonc::object(&server, "env")?, name, json!(path));
             }
             Ok(())
         })
     }
 
+    /// toml_edit writes LF only, so Windows line ends are put back afterwards.
     fn codex_server(&self, text: &str) -> Result<String, String> {
+        let old = text.replace("\r\n", "\n");
+        let new = self.edit_codex_server(&old)?;
+        Ok(match (new == old, text.contains("\r\n")) {
+            (true, _) => text.into(),
+            (false, true) => new.replace('\n', "\r\n"),
+            (false, false) => new,
+        })
+    }
+
+    fn edit_codex_server(&self, text: &str) -> Result<String, String> {
         let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| error.to_string())?;
         if self.remove {
             let removed = document
@@ -194,43 +195,29 @@ fn unusable(path: &Path, problem: &str) -> Error {
         .hint("correct the file, and run this again")
 }
 
+/// termd's handlers of an event. Each event has a list of groups, and each group a list of handlers.
+fn our_handlers(root: &CstObject, event: &str) -> Vec<CstObject> {
+    let objects_in = |parent: &CstObject, key: &str| -> Vec<CstObject> {
+        let list = jsonc::property(parent, key).and_then(|list| list.array_value());
+        list.iter().flat_map(|list| list.elements()).filter_map(|element| element.as_object()).collect()
+    };
+    let hooks = jsonc::property(root, "hooks").and_then(|hooks| hooks.object_value());
+    let groups = hooks.iter().flat_map(|hooks| objects_in(hooks, event));
+    groups.flat_map(|group| objects_in(&group, "hooks")).filter(is_ours).collect()
+}
+
+/// Removes a handler, and its group if that has no other.
+fn remove_handler(handler: CstObject) {
+    let is_alone = handler.parent().is_some_and(|list| list.children_exclude_trivia_and_tokens().len() == 1);
+    let group = handler.ancestors().find_map(|node| node.as_object());
+    jsonc::remove(group.filter(|_| is_alone).unwrap_or(handler).into());
+}
+
 /// Whether a hook is a plain call of `termctl hook`, wherever termctl was at the time.
-fn is_ours(handler: &Value) -> bool {
-    let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
+fn is_ours(handler: &CstObject) -> bool {
+    let command = jsonc::value(handler, "command").unwrap_or_default();
+    let words = command.as_str().and_then(shlex::split).unwrap_or_default();
     let words: Vec<_> =
         words.iter().map(String::as_str).skip_while(|word| *word == "env" || word.starts_with("TERMD_")).collect();
     matches!(words[..], [program, "hook", _] | [program, "hook", _, "--deny-after", _] if Path::new(program).ends_with("termctl"))
-}
-
-/// Changes the object under one key of a JSON file, in the file's own indentation.
-fn edit_json(
-    text: &str,
-    key: &str,
-    change: impl FnOnce(&mut Map<String, Value>) -> Result<(), String>,
-) -> Result<String, String> {
-    let old: Value = if text.trim().is_empty() {
-        json!({})
-    } else {
-        serde_json::from_str(text).map_err(|error| error.to_string())?
-    };
-    let mut new = old.clone();
-    let root = new.as_object_mut().ok_or("it is not a JSON object")?;
-    let section = root.entry(key).or_insert(json!({})).as_object_mut().ok_or(format!("{key} is not an object"))?;
-    change(section)?;
-    if section.is_empty() && old[key] != json!({}) {
-        root.shift_remove(key);
-    }
-    if new == old {
-        return Ok(text.into());
-    }
-    let indent = text
-        .lines()
-        .nth(1)
-        .map(|line| &line[..line.len() - line.trim_start().len()])
-        .filter(|indent| !indent.is_empty());
-    let mut out = Vec::new();
-    let format = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
-    serde::Serialize::serialize(&new, &mut serde_json::Serializer::with_formatter(&mut out, format))
-        .map_err(|error| error.to_string())?;
-    Ok(String::from_utf8_lossy(&out).into_owned() + "\n")
 }
