@@ -155,3 +155,26 @@ fn integrate_names_what_is_wrong_with_a_file_and_changes_nothing() {
         assert!(error.contains(cause) && !w.has(".claude.json"), "{error}");
     }
 }
+
+#[test]
+fn a_client_of_another_user_is_told_so_and_starts_no_daemon() {
+    let w = World::new();
+    if !nix::unistd::geteuid().is_root() {
+        return crate::skip("a test that needs root");
+    }
+    w.shell(&format!("mkdir $D/bin $D/state; cd $(dirname {TERMCTL}); cp termd termd-keeper termctl $D/bin"));
+    w.shell("chmod -R a+rX $D; chown 60001 $D/state");
+    let as_user =
+        |uid, line| w.shell(&format!("setpriv --reuid {uid} --regid {uid} --clear-groups $D/bin/termctl {line}"));
+    let names_the_owner = |error: String| assert!(error.contains("belongs to another user, uid 60001"), "{error}");
+
+    names_the_owner(w.fails(1, "ls"));
+    assert_eq!(as_user(60001, "daemon start").code, 0);
+    for line in ["ls", "run -- true", "rm web", "events", "daemon status", "daemon stop"] {
+        names_the_owner(w.fails(7, line));
+    }
+    let denied = as_user(60002, "ls").err;
+    assert!(denied.contains("Permission denied"), "{denied}");
+    names_the_owner(denied);
+    assert_eq!(as_user(60001, "daemon stop").code, 0);
+}

@@ -1,5 +1,7 @@
 //! Reaching the daemon: starting it if need be, and carrying calls across its restarts.
 
+mod access;
+
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
@@ -126,11 +128,16 @@ impl Client {
         match Connection::open(&self.paths.socket).await {
             Ok(connection) => Ok(Some(self.slot().insert(connection).clone())),
             Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | WouldBlock) => {
-                Ok(None)
+                self.check_socket_owner().map(|()| None)
             }
-            Err(error) => Err(Error::failed(format!("cannot connect to {}: {error}", self.paths.socket.display()))
-                .hint("each user has a termd of their own; check TERMD_HOME and TERMD_SOCKET"))?,
+            Err(error) => Err(access::cannot_connect(&self.paths.socket, &error).into()),
         }
+    }
+
+    /// A daemon hangs up on another user without a word. This is checked only after a failure, because a proxy's
+    /// socket may belong to anybody and still work.
+    fn check_socket_owner(&self) -> Result<()> {
+        access::check_owner(&self.paths.socket).map_err(|error| Failure::with_code(error, NO_DAEMON))
     }
 
     /// Connects to a daemon that runs or is starting, and starts none.
@@ -145,6 +152,7 @@ impl Client {
     }
 
     async fn pause_between_tries(&self, began: Instant) -> Result<()> {
+        access::check_owner(&self.paths.home).map_err(|error| Failure::with_code(error, NO_DAEMON))?;
         if began.elapsed() > PATIENCE {
             let error = Error::failed(format!("no daemon answers on {}", self.paths.socket.display()));
             return Err(Failure::with_code(error.hint(format!("see {}", self.paths.log().display())), NO_DAEMON));
@@ -164,6 +172,7 @@ impl Client {
             }
             // One that was started can die before it is reached.
             if launched.is_none_or(|at| at.elapsed() > Duration::from_millis(500) && !self.paths.is_locked()) {
+                access::check_owner(&self.paths.home)?;
                 launch::start(&self.paths).await?;
                 launched = Some(Instant::now());
             } else {
@@ -189,6 +198,7 @@ impl Client {
             Code::OutOfRange => Err(Error::invalid("the request is larger than the limit of 4 MiB").hint("send less"))?,
             _ => self.disconnect(),
         }
+        self.check_socket_owner()?;
         if retry == Retry::Never {
             let error = Error::failed(format!("the daemon went away during the call: {}", status.message()));
             return Err(Failure::with_code(error.hint("see whether it took effect before you repeat it"), NO_DAEMON));
