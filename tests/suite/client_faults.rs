@@ -178,3 +178,51 @@ fn a_client_of_another_user_is_told_so_and_starts_no_daemon() {
     names_the_owner(denied);
     assert_eq!(as_user(60001, "daemon stop").code, 0);
 }
+
+#[test]
+fn an_attached_run_says_why_it_was_stopped() {
+    let w = World::new();
+    let timed_out = w.exits(143, "run --attach --timeout 200ms -- $D/nap 600");
+    assert!(timed_out.err.contains("timed out") && timed_out.out.is_empty(), "{timed_out:?}");
+    assert_eq!(w.exits(143, "run --attach -- sh -c 'kill $$'").err, "");
+
+    let said_after = |flags: &str, stop: &mut dyn FnMut()| {
+        let mut command = w.command(&format!("run --attach {flags} -- $D/nap 600"));
+        let mut run = Background(command.stderr(std::process::Stdio::piped()).spawn().unwrap());
+        w.until_naps(1);
+        stop();
+        assert_eq!(run.code(), 143);
+        std::io::read_to_string(run.0.stderr.take().unwrap()).unwrap()
+    };
+    assert!(said_after("--name web", &mut || drop(w.ok("stop web"))).contains("web was stopped on request"));
+    let mut owner = Some(w.bystander());
+    let flags = format!("--owner-pid {}", owner.as_ref().unwrap().0.id());
+    assert!(said_after(&flags, &mut || drop(owner.take())).contains("its owner ended"));
+    w.ok("thread new t");
+    w.ok("turn begin --thread t go");
+    assert!(said_after("--thread t", &mut || drop(w.ok("turn interrupt --thread t"))).contains("interrupted"));
+}
+
+#[test]
+fn a_stop_is_explained_even_if_a_child_outlasts_the_command() {
+    let w = World::with_config("grace = \"500ms\"");
+    let script = quote("(trap '' TERM HUP; exec $D/nap 600) & wait");
+    let done = w.exits(143, &format!("run --attach --timeout 500ms -- sh -c {script}"));
+    assert!(done.err.contains("timed out"), "{done:?}");
+}
+
+#[test]
+fn a_reader_that_leaves_ends_any_command_with_141_in_silence() {
+    let w = World::new();
+    let piped = w.shell("{ termctl run --attach -- seq 100000; echo $? >&2; } | head -1");
+    assert_eq!((piped.out.trim(), piped.err.trim()), ("1", "141"));
+
+    w.sh("--name web --thread t --ready-text up", "echo up; $D/nap 600");
+    let lines =
+        ["attach web", "logs web", "logs -f web", "ls", "--json ls", "events", "screen web", "completions bash"];
+    for line in lines {
+        let (_, closed) = std::io::pipe().unwrap();
+        let done = finish(w.command(line).stdout(closed));
+        assert_eq!((done.code, &*done.err), (141, ""), "{line}");
+    }
+}

@@ -4,16 +4,22 @@ mod detach;
 mod session;
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 use clap::Args;
 use session::{Exit, attach};
-use termd_proto::v1::AttachOpen;
+use termd_proto::v1::{AttachOpen, EndReason, Terminal, TerminalState};
 
 use crate::args::Target;
+use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
-use crate::render::terminals::state;
-use crate::tty;
+use crate::render::terminals::{label, state};
+use crate::tty::{self, Endings};
+
+/// How long a stop that has ended the command gets to finish: the default grace period, and then SIGKILL.
+const STOP_WAIT: Duration = Duration::from_secs(10);
+const STOP_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Args)]
 pub struct Attach {
@@ -41,6 +47,40 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool)
     match attach(client, AttachOpen { terminal, from_offset, lossless: true, ..Default::default() }).await? {
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
-        (Exit::Over, terminal) => super::wait::exit_status(&terminal),
+        (Exit::Over, terminal) => {
+            let mut endings = Endings::catch()?;
+            let ended = tokio::select! {
+                ended = tokio::time::timeout(STOP_WAIT, after_stop(client, &terminal)) => ended.ok().flatten(),
+                _ = endings.next() => None,
+            };
+            if let Some(why) = why_stopped(ended.as_ref().unwrap_or(&terminal)) {
+                remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
+            }
+            super::wait::exit_status(&terminal)
+        }
+    }
+}
+
+/// The terminal once it is no longer being stopped. The daemon gives the reason only when its last process has gone.
+async fn after_stop(client: &Client, terminal: &Terminal) -> Option<Terminal> {
+    let mut terminal = terminal.clone();
+    while terminal.state() == TerminalState::Stopping {
+        tokio::time::sleep(STOP_POLL).await;
+        client.running().await.ok()??;
+        terminal = calls::get(client, &terminal.id).await.ok()?.terminal?;
+    }
+    Some(terminal)
+}
+
+/// Why a command ended, if that was not by itself. Its exit status alone does not tell.
+fn why_stopped(terminal: &Terminal) -> Option<&'static str> {
+    match terminal.end_reason() {
+        EndReason::Timeout => Some("timed out, and was stopped"),
+        EndReason::Stop => Some("was stopped on request; `termctl audit` shows by whom"),
+        EndReason::Lease => Some("was stopped because its owner ended"),
+        EndReason::Interrupt => Some("was stopped because its turn was interrupted"),
+        EndReason::Lost => Some("was lost: its keeper vanished"),
+        EndReason::Unspecified if terminal.state() == TerminalState::Stopping => Some("is being stopped"),
+        EndReason::Exit | EndReason::Unspecified => None,
     }
 }

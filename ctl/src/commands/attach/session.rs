@@ -1,7 +1,7 @@
 //! One attachment: output, keys, sizes and signals side by side, across daemon restarts.
 
 use std::cell::{Cell, RefCell};
-use std::io::IsTerminal;
+use std::io::{ErrorKind, IsTerminal};
 use std::time::Duration;
 
 use termd_proto::RESET_MODES;
@@ -84,7 +84,7 @@ impl Session {
         let mut output = std::pin::pin!(self.show_output());
         let exit = tokio::select! {
             biased;
-            over = &mut output => return over.map(|()| Exit::Over),
+            exit = &mut output => return exit,
             () = async { if at_keyboard { self.forward_keys().await } else { self.forward_pipe().await } } => Ok(Exit::Detached),
             failed = self.forward_sizes() => failed,
             signal = self.forward_interrupts(endings, !at_keyboard) => Ok(Exit::Signalled(signal)),
@@ -97,7 +97,7 @@ impl Session {
         exit
     }
 
-    async fn show_output(&self) -> Result<()> {
+    async fn show_output(&self) -> Result<Exit> {
         loop {
             let attempt = || {
                 let (sender, requests) = mpsc::channel(if std::io::stdin().is_terminal() { QUEUED_KEYS } else { 1 });
@@ -110,8 +110,14 @@ impl Session {
             let mut messages = call!(self.client, Patient, terminals.attach(attempt()))?;
             let lost = loop {
                 match messages.message().await {
-                    Ok(Some(message)) => self.show(message)?,
-                    Ok(None) => return Ok(()),
+                    Ok(Some(message)) => match self.show(message) {
+                        // The reader has gone, as `head` does.
+                        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                            return Ok(Exit::Signalled(SignalKind::pipe()));
+                        }
+                        shown => shown?,
+                    },
+                    Ok(None) => return Ok(Exit::Over),
                     Err(status) => break status,
                 }
             };
@@ -121,7 +127,7 @@ impl Session {
         }
     }
 
-    fn show(&self, message: AttachResponse) -> Result<()> {
+    fn show(&self, message: AttachResponse) -> std::io::Result<()> {
         if let Some(refusal) = &message.refusal {
             // The screen belongs to the program, so a window gets only the bell.
             if std::io::stdin().is_terminal() {
