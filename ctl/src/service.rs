@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use termd_proto::text::shell_word;
 use termd_proto::{Error, Paths};
 
 use crate::failure::Result;
@@ -87,6 +88,11 @@ fn step(words: &[&str]) -> Step {
     manager.iter().chain(words).map(|word| word.to_string()).collect()
 }
 
+/// A step as it could be typed.
+pub fn as_typed(step: &Step) -> String {
+    step.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
 fn domain() -> String {
     format!("gui/{}", rustix::process::getuid().as_raw())
 }
@@ -134,7 +140,7 @@ pub async fn run(step: &Step) -> Result<()> {
         Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
         Err(error) => error.to_string(),
     };
-    Err(Error::failed(format!("`{}` failed: {cause}", step.join(" ")))
+    Err(Error::failed(format!("`{}` failed: {cause}", as_typed(step)))
         .hint("termd also works with no service: any command starts it"))?
 }
 

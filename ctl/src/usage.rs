@@ -82,6 +82,8 @@ fn hint(error: &clap::Error, command: &str) -> String {
     let text = error.to_string();
     let line = |prefix| text.lines().find_map(|line| line.trim().strip_prefix(prefix));
     match (line("tip: ").filter(|tip| takes_text || !tip.starts_with("to pass")), line("Usage: ")) {
+        // clap's own tip quotes only the first two characters of the text.
+        (Some(tip), _) if tip.starts_with("to pass") => "if that is text, put -- before it, after all flags".into(),
         (Some(tip), _) => tip.into(),
         (None, Some(usage)) => format!("usage: {usage}"),
         (None, None) => "--help shows what it takes".into(),
@@ -101,4 +103,20 @@ fn with_headings(root: clap::Command) -> clap::Command {
     root.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n{list}\n{style}Options:{style:#}\n{{options}}{{after-help}}"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_in_a_hint_exists_with_its_flags() {
+        use ErrorKind::*;
+        for line in MEANT.iter().flat_map(|(.., hint)| hint.split('`').skip(1).step_by(2)) {
+            // A hint may leave the arguments to the reader.
+            let error = Cli::command().try_get_matches_from(line.split(' ')).err().map(|error| error.kind());
+            let harmless = [MissingRequiredArgument, DisplayHelpOnMissingArgumentOrSubcommand, DisplayVersion];
+            assert!(error.is_none_or(|kind| harmless.contains(&kind)), "{line}: {error:?}");
+        }
+    }
 }

@@ -226,3 +226,25 @@ fn a_reader_that_leaves_ends_any_command_with_141_in_silence() {
         assert_eq!((done.code, &*done.err), (141, ""), "{line}");
     }
 }
+
+#[test]
+fn a_remedy_works_as_typed_whatever_the_path() {
+    let mut w = World::new();
+    w.env.insert("TERMD_HOME", w.dir.join("it's my $state").into());
+    w.ok("daemon start");
+    w.shell("chmod 755 \"$TERMD_HOME\"");
+    let remedy = || {
+        let report: Value = serde_json::from_str(&finish(&mut w.command("--json doctor")).out).unwrap();
+        report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "home").unwrap()["remedy"].clone()
+    };
+    assert_eq!(w.shell(&text(&remedy())).code, 0);
+    assert_eq!(remedy(), Value::Null);
+}
+
+#[test]
+fn the_hint_for_text_that_begins_with_a_dash_works() {
+    let w = World::new();
+    w.ok("thread new t");
+    assert!(w.fails(2, "turn begin --thread t '- fix it'").contains("put -- before it"));
+    w.ok("turn begin --thread t -- '- fix it'");
+}

@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use termd_proto::VERSION;
 use termd_proto::json::word;
-use termd_proto::text::inert;
+use termd_proto::text::{inert, shell_word};
 use termd_proto::v1::{Containment, GetStatusResponse};
 
 use crate::client::Client;
@@ -145,7 +145,7 @@ fn linger() -> Option<Check> {
 
 fn folder(home: &Path) -> Vec<Check> {
     let exposed = std::fs::metadata(home).is_ok_and(|folder| folder.mode() & 0o077 != 0);
-    let remedy = format!("chmod 700 {}", home.display());
+    let remedy = format!("chmod 700 {}", shell_word(&home.to_string_lossy()));
     let free =
         home.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()).map(|disk| disk.f_bavail * disk.f_frsize);
     let low = (Status::Problem, "free some space; `termctl prune` drops the logs of ended terminals");

@@ -46,7 +46,7 @@ impl Service {
                 None => uninstall(&file).await?,
             }
         }
-        let commands: Vec<_> = steps.iter().map(|step| step.join(" ")).collect();
+        let commands: Vec<_> = steps.iter().map(service::as_typed).collect();
         let (path, plan) =
             (file.display(), commands.iter().map(|command| format!("would run: {command}\n")).collect::<String>());
         client.show(

@@ -9,7 +9,7 @@ use std::io::IsTerminal;
 
 use prost_types::Timestamp;
 use serde::Serialize;
-use termd_proto::text::{fit, inert, width};
+use termd_proto::text::{fit, inert, shell_word, width};
 
 use crate::client::Client;
 use crate::failure::Result;
@@ -100,10 +100,5 @@ pub fn path(path: &str) -> String {
 
 /// A command as it could be typed.
 pub fn command(words: &[String]) -> String {
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=,+@%".contains(c));
-    let quoted = words
-        .iter()
-        .map(|word| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', "'\\''")) });
-    inert(&quoted.collect::<Vec<_>>().join(" ")).into()
+    inert(&words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")).into()
 }
