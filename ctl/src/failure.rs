@@ -18,7 +18,7 @@ pub struct Failure {
 
 /// What a command's exit codes mean to its caller.
 #[derive(Clone, Copy)]
-pub enum Exits {
+pub enum ExitCodes {
     Own,
     /// They are those of a command that it runs or waits for.
     Command,
@@ -49,12 +49,12 @@ impl Failure {
     }
 
     /// Prints it, and returns the code to exit with.
-    pub fn report(self, exits: Exits) -> u8 {
+    pub fn report(self, exit_codes: ExitCodes) -> u8 {
         remark!("{}", self.error);
-        match exits {
-            Exits::Hook => 1,
-            Exits::Command if self.code < TIMED_OUT => OWN_FAILURE,
-            Exits::Command | Exits::Own => self.code,
+        match exit_codes {
+            ExitCodes::Hook => 1,
+            ExitCodes::Command if self.code < TIMED_OUT => OWN_FAILURE,
+            ExitCodes::Command | ExitCodes::Own => self.code,
         }
     }
 }

@@ -13,7 +13,7 @@ const INHERITED: [&str; 7] =
     ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "RUST_LOG", "TERMD_CONTAINMENT", "TERMD_CGROUP"];
 
 pub async fn start(paths: &Paths) -> Result<()> {
-    // Where the socket is forwarded from another machine, a local daemon in its place would be a nasty surprise.
+    // A socket that is forwarded from another machine must not be replaced by a local daemon.
     if std::env::var_os("TERMD_AUTOSTART").is_some_and(|value| value == "0") {
         let error = Error::failed(format!("no daemon answers on {}", paths.socket.display()));
         return Err(Failure::with_code(error.hint("TERMD_AUTOSTART is 0, so none is started"), NO_DAEMON));
@@ -24,7 +24,7 @@ pub async fn start(paths: &Paths) -> Result<()> {
     termd(paths, "--detach").await
 }
 
-/// Fails as a daemon would that started now, if that is for its configuration.
+/// Fails if the configuration would keep a daemon from starting.
 pub async fn check(paths: &Paths) -> Result<()> {
     termd(paths, "--check").await
 }
@@ -40,12 +40,12 @@ async fn termd(paths: &Paths, flag: &str) -> Result<()> {
     })?;
     match String::from_utf8_lossy(&output.stderr).trim_end() {
         "" => Ok(()),
-        text => Err(Failure::with_code(complaint(text), output.status.code().map_or(1, |code| code.max(1) as u8))),
+        text => Err(Failure::with_code(parse_error(text), output.status.code().map_or(1, |code| code.max(1) as u8))),
     }
 }
 
 /// The error that termd printed.
-fn complaint(text: &str) -> Error {
+fn parse_error(text: &str) -> Error {
     let (message, hint) = text.split_once("\nhint: ").unwrap_or((text, "install termd again"));
     Error::failed(message.trim_start_matches("error: ")).hint(hint)
 }

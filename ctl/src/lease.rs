@@ -10,7 +10,7 @@ use crate::client::{Client, Retry};
 use crate::failure::Result;
 
 /// If the first grant takes longer, the daemon may have been stopped meanwhile, and is started again.
-const FIRST_GRANT: Duration = Duration::from_millis(250);
+const FIRST_GRANT_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub struct Lease {
     id: String,
@@ -23,7 +23,7 @@ impl Lease {
         let holder = tokio::spawn(async move {
             stream!(
                 client,
-                Retry::Patient,
+                Retry::AwaitDaemon,
                 daemon.hold_lease(HoldLeaseRequest::default()),
                 |request, grant: HoldLeaseResponse| {
                     request.lease_id = Some(grant.lease_id.clone());
@@ -33,7 +33,7 @@ impl Lease {
         });
         let mut lease = Self { id: String::new(), holder };
         loop {
-            match tokio::time::timeout(FIRST_GRANT, grants.recv()).await {
+            match tokio::time::timeout(FIRST_GRANT_TIMEOUT, grants.recv()).await {
                 Ok(Some(id)) => {
                     lease.id = id;
                     return Ok(lease);

@@ -54,8 +54,8 @@ pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     ExitCode::from(match Cli::try_parse_from(&words) {
         Ok(cli) => {
-            let exits = cli.command.exits();
-            run(cli).unwrap_or_else(|failure| failure.report(exits))
+            let exit_codes = cli.command.exit_codes();
+            run(cli).unwrap_or_else(|failure| failure.report(exit_codes))
         }
         Err(error) => usage::explain(error, &words),
     })

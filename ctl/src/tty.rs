@@ -10,7 +10,7 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
-/// Ctrl-], as itself and as it arrives once a program has asked for modified keys to be spelled out.
+/// Ctrl-], as itself and as it arrives once a program has asked for keys with modifiers as escape sequences.
 pub const PREFIX: [&[u8]; 3] = [b"\x1d", b"\x1b[27;5;93~", b"\x1b[93;5u"];
 
 /// Raw mode, until this is dropped.
@@ -93,9 +93,9 @@ impl Input {
 }
 
 /// The signals that would end the program with the terminal left raw.
-pub struct Endings([(Signal, SignalKind); 4]);
+pub struct ExitSignals([(Signal, SignalKind); 4]);
 
-impl Endings {
+impl ExitSignals {
     pub fn catch() -> io::Result<Self> {
         let catch = |kind| signal(kind).map(|signal| (signal, kind));
         Ok(Self([

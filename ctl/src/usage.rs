@@ -8,7 +8,7 @@ use clap::error::{ContextKind, ErrorKind};
 use termd_proto::Error;
 
 use crate::commands::Cli;
-use crate::failure::{Exits, Failure};
+use crate::failure::{ExitCodes, Failure};
 
 /// The headings of the help, each with the first command below it.
 const HEADINGS: [(&str, &str); 5] =
@@ -16,7 +16,7 @@ const HEADINGS: [(&str, &str); 5] =
 
 /// What people bring from other tools: the command, the words that it does not take, and the hint.
 /// clap goes by spelling alone, and would offer `kill-tree` for `kill` and `prune` for `unpause`.
-const MEANT: [(&str, &[&str], &str); 21] = [
+const LIKELY_MISTAKES: [(&str, &[&str], &str); 21] = [
     ("", &["kill", "down"], "`termctl stop` stops a terminal, and `termctl signal` sends it a signal"),
     ("", &["start", "exec", "new", "spawn", "up"], "`termctl run -- CMD` starts a terminal"),
     ("", &["list", "status", "top"], "`termctl ls` lists terminals, and `termctl daemon status` shows the daemon"),
@@ -56,23 +56,25 @@ pub fn explain(error: clap::Error, words: &[OsString]) -> u8 {
     let own: Vec<_> = words.iter().skip(1).map(|word| word.to_string_lossy()).take_while(|word| word != "--").collect();
     let command = own.iter().find(|word| !word.starts_with('-')).map_or("", AsRef::as_ref);
     let has = |flag: &str| own.iter().any(|word| word.split('=').next() == Some(flag));
-    let exits = match command {
-        "hook" => Exits::Hook,
-        "wait" if !["--text", "--port", "--idle"].into_iter().any(has) => Exits::Command,
-        "run" if has("--attach") => Exits::Command,
-        "pause" if own.len() + 1 < words.len() => Exits::Command,
-        _ => Exits::Own,
+    let exit_codes = match command {
+        "hook" => ExitCodes::Hook,
+        "wait" if !["--text", "--port", "--idle"].into_iter().any(has) => ExitCodes::Command,
+        "run" if has("--attach") => ExitCodes::Command,
+        "pause" if own.len() + 1 < words.len() => ExitCodes::Command,
+        _ => ExitCodes::Own,
     };
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Failure::from(Error::invalid(message).hint(hint(&error, command))).report(exits)
+    Failure::from(Error::invalid(message).hint(hint(&error, command))).report(exit_codes)
 }
 
 fn hint(error: &clap::Error, command: &str) -> String {
     let wrong = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg));
     let wrong = wrong.map(ToString::to_string).unwrap_or_default();
     let place = if wrong == command { "" } else { command };
-    if let Some((.., hint)) = MEANT.iter().find(|(command, words, _)| *command == place && words.contains(&&*wrong)) {
+    if let Some((.., hint)) =
+        LIKELY_MISTAKES.iter().find(|(command, words, _)| *command == place && words.contains(&&*wrong))
+    {
         return hint.to_string();
     }
     let takes_text = TAKE_TEXT.contains(&command);
@@ -112,7 +114,7 @@ mod tests {
     #[test]
     fn every_command_in_a_hint_exists_with_its_flags() {
         use ErrorKind::*;
-        for line in MEANT.iter().flat_map(|(.., hint)| hint.split('`').skip(1).step_by(2)) {
+        for line in LIKELY_MISTAKES.iter().flat_map(|(.., hint)| hint.split('`').skip(1).step_by(2)) {
             // A hint may leave the arguments to the reader.
             let error = Cli::command().try_get_matches_from(line.split(' ')).err().map(|error| error.kind());
             let harmless = [MissingRequiredArgument, DisplayHelpOnMissingArgumentOrSubcommand, DisplayVersion];

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use termd_proto::Paths;
 
-/// A call that the user refused never collects its file. One that is held or awaits permission may be this late.
-const ABANDONED: Duration = Duration::from_secs(7 * 86_400);
+/// A call that the user refused leaves its file behind. Files are kept this long, since a call may await permission.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 86_400);
 
 fn folder(paths: &Paths) -> PathBuf {
     paths.home.join("calls")
@@ -31,7 +31,7 @@ pub fn announce(paths: &Paths, call: &str, thread: &str) -> io::Result<()> {
     }
     for entry in fs::read_dir(folder(paths))?.flatten() {
         let age = entry.metadata().and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > ABANDONED) {
+        if age.is_some_and(|age| age > ABANDONED_AFTER) {
             // Another hook may have been quicker.
             fs::remove_file(entry.path()).ok();
         }
@@ -74,7 +74,7 @@ mod tests {
         let (_home, paths) = instance();
         announce(&paths, "refused", "a").unwrap();
         let refused = fs::File::open(folder(&paths).join("refused")).unwrap();
-        refused.set_modified(SystemTime::now() - 2 * ABANDONED).unwrap();
+        refused.set_modified(SystemTime::now() - 2 * ABANDONED_AFTER).unwrap();
         announce(&paths, "made", "b").unwrap();
         assert_eq!(claim(&paths, "made").as_deref(), Some("b"));
         assert_eq!(fs::read_dir(folder(&paths)).unwrap().count(), 0);

@@ -31,7 +31,7 @@ const MAX_EVENT: u64 = 64 << 20;
 pub struct Hook {
     /// Whose event it is
     agent: Agent,
-    /// Deny a tool call that has been held this long; an agent lets it through when the hook times out
+    /// Deny a tool call that has waited this long; an agent lets it through when the hook times out
     #[arg(long, value_name = "D", value_parser = args::duration, default_value = "590s")]
     deny_after: Duration,
 }
@@ -126,7 +126,7 @@ async fn observe_tool_call(client: &Client, request: &ObserveRequest) -> Result<
         Err(failure) if client.paths.is_locked() => failure,
         observed => return observed,
     };
-    let (thread_id, timeout) = (Some(request.thread_id.clone()), fields::wire(Some(Duration::from_millis(1))));
+    let (thread_id, timeout) = (Some(request.thread_id.clone()), fields::duration(Some(Duration::from_millis(1))));
     let gate = GateRequest { caller: client.who(), thread_id, timeout };
     let paused = match call!(client, Repeat, pauses.gate(gate.clone())) {
         Ok(_) => false,

@@ -12,8 +12,8 @@ use crate::failure::Result;
 use crate::jsonc;
 
 const SERVER: &str = "termd";
-/// How long a tool call may be held, in seconds. The hook denies it just before the agent would let it through.
-const HOLD: i64 = 86_400;
+/// How long a tool call may wait. The hook denies it just before the agent would let it through.
+const MAX_WAIT_SECONDS: i64 = 86_400;
 /// Codex shows these to hooks but hides them from an MCP server, which would then use another instance of termd.
 const FOLDER_VARIABLES: [&str; 3] = ["XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"];
 const EVENTS: [&str; 9] = [
@@ -103,8 +103,8 @@ impl Setup {
     fn write_handler(&self, root: &CstObject, event: &str, existing: Option<CstObject>) -> Result<(), String> {
         let mut wanted = vec![("type", json!("command"))];
         if event == "PreToolUse" {
-            let command = format!("{} --deny-after {}s", self.hook_command(), HOLD - 10);
-            wanted.extend([("command", json!(command)), ("timeout", json!(HOLD))]);
+            let command = format!("{} --deny-after {}s", self.hook_command(), MAX_WAIT_SECONDS - 10);
+            wanted.extend([("command", json!(command)), ("timeout", json!(MAX_WAIT_SECONDS))]);
         } else {
             wanted.push(("command", json!(self.hook_command())));
         }
@@ -132,7 +132,7 @@ impl Setup {
             let server = jsonc::object(&servers, SERVER)?;
             jsonc::set(&server, "command", json!(self.termctl));
             // Claude Code gives up on a call that stays silent, as ask_human does until the human answers.
-            jsonc::property_or(&server, "timeout", json!(HOLD * 1000));
+            jsonc::property_or(&server, "timeout", json!(MAX_WAIT_SECONDS * 1000));
             for (name, path) in &self.instance {
                 jsonc::set(&jsonc::object(&server, "env")?, name, json!(path));
             }
@@ -171,7 +171,7 @@ impl Setup {
         }
         server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
         // A human may take longer over ask_human than the minute that a tool gets by default.
-        server.entry("tool_timeout_sec").or_insert(value(HOLD));
+        server.entry("tool_timeout_sec").or_insert(value(MAX_WAIT_SECONDS));
         let passed = server.entry("env_vars").or_insert(value(Array::new()));
         let passed = passed.as_array_mut().ok_or("mcp_servers.termd.env_vars is not a list")?;
         for name in FOLDER_VARIABLES {

@@ -17,8 +17,8 @@ use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::{self, interventions, terminals};
 
-/// Nobody is there to press q, or to close an editor.
-const UNATTENDED: [(&str, &str); 6] = [
+/// An agent's command must start no pager: nobody is there to press q.
+const NO_PAGERS: [(&str, &str); 6] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -32,8 +32,9 @@ const MAX_OUTPUT: usize = 16_000;
 const DEFAULT_LINES: u32 = 100;
 const SUMMARY_LINES: u32 = 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// After a start or input, the reply waits for this much quiet, but no longer than the second figure.
-const SETTLE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
+/// After a start or input, the reply waits for this much quiet.
+const QUIET: Duration = Duration::from_millis(250);
+const MAX_QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// The arguments of every tool; the schemas say which takes which.
 #[derive(Default, Deserialize)]
@@ -91,10 +92,10 @@ impl Toolbox {
             "start_terminal" => self.start(&mut client, a).await,
             "list_terminals" => list(&client, a).await,
             "ask_human" => self.ask(&client, required("question", a.question.or(a.text))?).await,
-            "read_terminal" => read(&client, &any(&client, &a).await?, a).await,
-            "wait_terminal" => wait_for(&client, &any(&client, &a).await?.id, a).await,
-            "send_input" => send(&client, &self.own(&client, &a).await?, a).await,
-            "stop_terminal" => stop(&client, &self.own(&client, &a).await?).await,
+            "read_terminal" => read(&client, &any_terminal(&client, &a).await?, a).await,
+            "wait_terminal" => wait_for(&client, &any_terminal(&client, &a).await?.id, a).await,
+            "send_input" => send(&client, &self.own_terminal_id(&client, &a).await?, a).await,
+            "stop_terminal" => stop(&client, &self.own_terminal_id(&client, &a).await?).await,
             _ => Err(Error::invalid(format!("there is no tool {tool:?}")).into()),
         }
     }
@@ -111,8 +112,8 @@ impl Toolbox {
     }
 
     /// The terminal's id, if the agent may change it.
-    async fn own(&self, client: &Client, a: &Arguments) -> Result<String> {
-        // A dry run reads the name as strictly as a change does, where a mere look would search other workspaces.
+    async fn own_terminal_id(&self, client: &Client, a: &Arguments) -> Result<String> {
+        // A dry run of a stop resolves a name in this workspace only; `get` would search the others too.
         let scope = Some(fields::terminal_scope(&required("terminal", a.terminal.clone())?));
         let request = v1::StopRequest { caller: client.who(), scope, dry_run: true, ..Default::default() };
         let id = call!(client, Repeat, terminals.stop(request.clone()))?.outcomes.pop().and_then(|it| it.terminal_id);
@@ -139,7 +140,7 @@ impl Toolbox {
             name: a.name.filter(|name| !name.is_empty()),
             cwd: a.cwd.unwrap_or_default(),
             ready_text: a.ready_text.filter(|text| !text.is_empty()),
-            ..calls::inherited(client, UNATTENDED.map(|(name, value)| (name.into(), value.into())))
+            ..calls::start_request(client, NO_PAGERS.map(|(name, value)| (name.into(), value.into())))
         };
         if a.keep != Some(true) {
             let mut lease = self.lease.lock().await;
@@ -162,19 +163,19 @@ impl Toolbox {
             )
             .await;
         }
-        report(client, &settled(client, &terminal.id).await?, None, SUMMARY_LINES).await
+        report(client, &when_quiet(client, &terminal.id).await?, None, SUMMARY_LINES).await
     }
 }
 
 /// The terminal that the arguments name, whoever's it is.
-async fn any(client: &Client, a: &Arguments) -> Result<Terminal> {
+async fn any_terminal(client: &Client, a: &Arguments) -> Result<Terminal> {
     Ok(calls::get(client, &required("terminal", a.terminal.clone())?).await?.terminal.unwrap_or_default())
 }
 
 /// The terminal once it has fallen quiet, or has had long enough to.
-async fn settled(client: &Client, id: &str) -> Result<Terminal> {
-    let request = WaitRequest { terminal: id.into(), idle: fields::wire(Some(SETTLE.0)), ..Default::default() };
-    match calls::wait(client, request, Some(SETTLE.1)).await {
+async fn when_quiet(client: &Client, id: &str) -> Result<Terminal> {
+    let request = WaitRequest { terminal: id.into(), idle: fields::duration(Some(QUIET)), ..Default::default() };
+    match calls::wait(client, request, Some(MAX_QUIET_WAIT)).await {
         Ok(reply) => Ok(reply.terminal.unwrap_or_default()),
         Err(_) => Ok(calls::get(client, id).await?.terminal.unwrap_or_default()),
     }
@@ -232,11 +233,11 @@ async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
     tokio::time::timeout(DEFAULT_TIMEOUT, async { call!(client, Never, terminals.send_input(request.clone())) })
         .await
         .map_err(stalled)??;
-    report(client, &settled(client, id).await?, Some(before), 0).await
+    report(client, &when_quiet(client, id).await?, Some(before), 0).await
 }
 
 async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
-    let (idle, from_offset) = (fields::wire(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
+    let (idle, from_offset) = (fields::duration(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
     let request =
         WaitRequest { terminal: id.into(), text: a.text, port: a.port, idle, from_offset, ..Default::default() };
     let (verdict, terminal) =

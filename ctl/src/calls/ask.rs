@@ -18,5 +18,5 @@ pub async fn ask(
     let request = AskRequest { thread_id, text, pause, holder: lease.holder(), request_id: request_id() };
     let question = call!(client, Repeat, threads.ask(request.clone()))?.question.unwrap_or_default();
     asked(&question.id);
-    call!(client, Patient, threads.await_answer(AwaitAnswerRequest { question_id: question.id.clone() }))
+    call!(client, AwaitDaemon, threads.await_answer(AwaitAnswerRequest { question_id: question.id.clone() }))
 }

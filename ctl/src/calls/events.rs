@@ -14,7 +14,7 @@ pub async fn follow_events(
     mut each: impl FnMut(Event),
 ) -> Result<u8> {
     let request = WatchEventsRequest { caller: client.who(), scope, from_sequence };
-    stream!(client, Retry::Patient, daemon.watch_events(request), |request, event: Event| {
+    stream!(client, Retry::AwaitDaemon, daemon.watch_events(request), |request, event: Event| {
         // Half a snapshot is nothing to go on from; 0 asks for a resync.
         let is_partial = event.more || event.kind() == EventKind::Resync;
         request.from_sequence = Some(if is_partial { 0 } else { event.sequence });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use termd_proto::v1;
 
-use crate::client::both_forms;
+use crate::client::text_or_bytes;
 
 pub fn terminal_scope(id: &str) -> v1::Scope {
     v1::Scope { terminals: vec![id.into()], ..Default::default() }
@@ -17,7 +17,7 @@ pub fn thread_scope(id: &str, descendants: bool) -> v1::Scope {
 
 /// The API's two fields for an optional folder.
 pub fn folder(path: &Option<OsString>) -> (Option<String>, Vec<u8>) {
-    let (text, bytes) = path.clone().map(both_forms).unzip();
+    let (text, bytes) = path.clone().map(text_or_bytes).unzip();
     (text, bytes.unwrap_or_default())
 }
 
@@ -25,6 +25,6 @@ pub fn owner(pid: Option<u32>) -> Option<v1::Holder> {
     pid.map(|pid| v1::Holder { lease_id: None, pid: Some(pid) })
 }
 
-pub fn wire(duration: Option<Duration>) -> Option<prost_types::Duration> {
+pub fn duration(duration: Option<Duration>) -> Option<prost_types::Duration> {
     duration?.try_into().ok()
 }

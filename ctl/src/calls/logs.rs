@@ -16,7 +16,7 @@ pub struct Excerpt {
 
 /// Reads to the end of the stream, picking up where it broke off if the daemon restarts.
 pub async fn stream(client: &Client, request: ReadLogRequest, mut each: impl FnMut(ReadLogResponse)) -> Result<()> {
-    let retry = if request.follow { Retry::Patient } else { Retry::Repeat };
+    let retry = if request.follow { Retry::AwaitDaemon } else { Retry::Repeat };
     let request = ReadLogRequest { caller: client.who(), ..request };
     stream!(client, retry, terminals.read_log(request), |request, piece: ReadLogResponse| {
         (request.terminal, request.from_offset, request.tail_lines) =

@@ -13,5 +13,5 @@ mod wait;
 pub use ask::ask;
 pub use events::follow_events;
 pub use ready::until_ready;
-pub use terminals::{get, inherited, list, pin, start};
-pub use wait::{pass_gate, wait, within};
+pub use terminals::{get, list, resolve_id, start, start_request};
+pub use wait::{pass_gate, wait, with_timeout};

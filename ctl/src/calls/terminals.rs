@@ -13,7 +13,7 @@ use crate::failure::Result;
 use crate::render::{self, listing, terminals};
 
 /// A start with all that a command inherits from this process, and these variables on top.
-pub fn inherited(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
+pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
     let mut request = StartRequest { caller: client.who(), request_id: request_id(), ..Default::default() };
     for (name, value) in std::env::vars_os()
         .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
@@ -45,7 +45,7 @@ pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
 }
 
 /// The id of the terminal that a word means now; a name could mean another by the time that a call is repeated.
-pub async fn pin(client: &Client, word: &str) -> Result<String> {
+pub async fn resolve_id(client: &Client, word: &str) -> Result<String> {
     let terminal = get(client, word).await?.terminal.unwrap_or_default();
     let is_name = !word.trim().starts_with(|letter: char| letter.is_ascii_digit());
     if is_name && !Path::new(&client.caller.cwd).starts_with(&terminal.workspace) {

@@ -9,33 +9,37 @@ use super::fields;
 use crate::client::Client;
 use crate::failure::Result;
 
-/// Runs a waiting call whose own timeout cannot fire while the daemon is away.
-pub async fn within<T>(timeout: Option<Duration>, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let patience = timeout.map_or(Duration::MAX, |timeout| timeout + Duration::from_secs(2));
+/// The daemon enforces a call's timeout. This ends the call a little later if no daemon is there to do so.
+pub async fn with_timeout<T>(timeout: Option<Duration>, call: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit = timeout.map_or(Duration::MAX, |timeout| timeout + Duration::from_secs(2));
     let late = |_| {
         Error::new(ErrorReason::TimedOut, "timed out with no daemon to ask").hint("`termctl daemon start` starts it")
     };
-    tokio::time::timeout(patience, call).await.map_err(late)?
+    tokio::time::timeout(limit, call).await.map_err(late)?
 }
 
 pub async fn wait(client: &Client, request: WaitRequest, timeout: Option<Duration>) -> Result<WaitResponse> {
     let began = Instant::now();
-    // How much of the time was paused is the daemon's knowledge, so after a restart such a timeout begins anew.
+    // Only the daemon knows how long the terminal was paused, so its restart resets a timeout that skips pauses.
     let wall_clock = timeout.filter(|_| !request.timeout_skips_pauses);
-    let left = || fields::wire(wall_clock.map(|timeout| timeout.saturating_sub(began.elapsed())).or(timeout));
-    within(wall_clock, async {
-        call!(client, Patient, terminals.wait(WaitRequest { caller: client.who(), timeout: left(), ..request.clone() }))
+    let left = || fields::duration(wall_clock.map(|timeout| timeout.saturating_sub(began.elapsed())).or(timeout));
+    with_timeout(wall_clock, async {
+        call!(
+            client,
+            AwaitDaemon,
+            terminals.wait(WaitRequest { caller: client.who(), timeout: left(), ..request.clone() })
+        )
     })
     .await
 }
 
 pub async fn pass_gate(client: &Client, thread_id: Option<String>, timeout: Option<Duration>) -> Result<()> {
     let began = Instant::now();
-    let left = || fields::wire(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
-    within(timeout, async {
+    let left = || fields::duration(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
+    with_timeout(timeout, async {
         call!(
             client,
-            Patient,
+            AwaitDaemon,
             pauses.gate(GateRequest { caller: client.who(), thread_id: thread_id.clone(), timeout: left() })
         )
     })

@@ -14,10 +14,10 @@ use tonic::{Code, Response, Status, Streaming};
 use crate::failure::{Failure, NO_DAEMON, Result};
 use crate::launch;
 
-/// How long a daemon that has been started, or that holds the lock, gets to answer.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// A daemon that drops this many calls in a row, each at once, is not going to answer the next.
-const MAX_QUICK_LOSSES: u32 = 20;
+/// How long a daemon that has been started, or that holds the lock, gets to accept a connection.
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// A daemon that drops this many calls in a row, each at once, is not going to serve the next.
+const MAX_QUICK_FAILURES: u32 = 20;
 
 /// Makes a call: `call!(client, Repeat, terminals.list(request))`. The request is built anew for each attempt.
 macro_rules! call {
@@ -51,7 +51,8 @@ macro_rules! pages {
     }};
 }
 
-/// Reads a streaming call to its end: `stream!(client, Retry::Patient, terminals.read_log(request), |request, piece| …)`.
+/// Reads a streaming call to its end:
+/// `stream!(client, Retry::AwaitDaemon, terminals.read_log(request), |request, piece| …)`.
 /// It is opened again if the daemon goes away, so the closure moves the request past each message.
 macro_rules! stream {
     ($client:expr, $retry:expr, $service:ident . $method:ident ($request:expr), $each:expr) => {
@@ -73,7 +74,7 @@ pub enum Retry {
     Never,
     Repeat,
     /// Repeat, but wait for a daemon that was stopped on purpose rather than start it again.
-    Patient,
+    AwaitDaemon,
 }
 
 pub struct Client {
@@ -84,7 +85,7 @@ pub struct Client {
 }
 
 /// The string and byte forms of a path; one of them is empty.
-pub fn both_forms(path: impl Into<OsString>) -> (String, Vec<u8>) {
+pub fn text_or_bytes(path: impl Into<OsString>) -> (String, Vec<u8>) {
     path.into().into_string().map_or_else(|raw| (String::new(), raw.into_vec()), |text| (text, Vec::new()))
 }
 
@@ -98,17 +99,22 @@ impl Client {
         // A folder that has been deleted still has its name in PWD.
         let cwd =
             std::env::current_dir().ok().or(std::env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
-        let (cwd, cwd_bytes) = both_forms(cwd.unwrap_or_default());
-        let (workspace, workspace_bytes) = both_forms(std::env::var_os("TERMD_WORKSPACE").unwrap_or_default());
+        let (cwd, cwd_bytes) = text_or_bytes(cwd.unwrap_or_default());
+        let (workspace, workspace_bytes) = text_or_bytes(std::env::var_os("TERMD_WORKSPACE").unwrap_or_default());
         let thread =
             THREAD_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).find(|id| !id.trim().is_empty());
         let caller = v1::Caller { cwd, workspace, thread_id: thread.unwrap_or_default(), cwd_bytes, workspace_bytes };
         Ok(Self { paths: Paths::from_env()?, json, caller, connection: Mutex::default() })
     }
 
-    /// A client of the same daemon that speaks for somebody else.
+    /// A client of the same daemon that makes its calls for another caller.
     pub fn acting_as(&self, caller: v1::Caller) -> Self {
-        Self { paths: self.paths.clone(), json: self.json, caller, connection: Mutex::new(self.slot().clone()) }
+        Self {
+            paths: self.paths.clone(),
+            json: self.json,
+            caller,
+            connection: Mutex::new(self.cached_connection().clone()),
+        }
     }
 
     pub fn who(&self) -> Option<v1::Caller> {
@@ -119,14 +125,14 @@ impl Client {
         Some(self.caller.thread_id.clone()).filter(|id| !id.is_empty())
     }
 
-    fn slot(&self) -> std::sync::MutexGuard<'_, Option<Connection>> {
+    fn cached_connection(&self) -> std::sync::MutexGuard<'_, Option<Connection>> {
         self.connection.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     async fn try_connect(&self) -> Result<Option<Connection>> {
         use ErrorKind::*;
         match Connection::open(&self.paths.socket).await {
-            Ok(connection) => Ok(Some(self.slot().insert(connection).clone())),
+            Ok(connection) => Ok(Some(self.cached_connection().insert(connection).clone())),
             Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | WouldBlock) => {
                 self.check_socket_owner().map(|()| None)
             }
@@ -145,15 +151,15 @@ impl Client {
         let began = Instant::now();
         loop {
             match self.try_connect().await? {
-                None if self.paths.is_locked() => self.pause_between_tries(began).await?,
+                None if self.paths.is_locked() => self.sleep_before_retry(began).await?,
                 found => return Ok(found),
             }
         }
     }
 
-    async fn pause_between_tries(&self, began: Instant) -> Result<()> {
+    async fn sleep_before_retry(&self, began: Instant) -> Result<()> {
         access::check_owner(&self.paths.home).map_err(|error| Failure::with_code(error, NO_DAEMON))?;
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > START_TIMEOUT {
             let error = Error::failed(format!("no daemon answers on {}", self.paths.socket.display()));
             return Err(Failure::with_code(error.hint(format!("see {}", self.paths.log().display())), NO_DAEMON));
         }
@@ -162,7 +168,7 @@ impl Client {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        if let Some(connection) = self.slot().clone() {
+        if let Some(connection) = self.cached_connection().clone() {
             return Ok(connection);
         }
         let (began, mut launched) = (Instant::now(), None::<Instant>);
@@ -176,13 +182,13 @@ impl Client {
                 launch::start(&self.paths).await?;
                 launched = Some(Instant::now());
             } else {
-                self.pause_between_tries(began).await?;
+                self.sleep_before_retry(began).await?;
             }
         }
     }
 
     pub fn disconnect(&self) {
-        self.slot().take();
+        self.cached_connection().take();
     }
 
     /// Turns a failed call or stream into its error, or returns once it is worth another try.
@@ -205,10 +211,10 @@ impl Client {
         }
         // A daemon that is stopped removes its socket; one that crashes leaves it.
         let began = Instant::now();
-        while retry == Retry::Patient && !self.paths.socket.exists() && self.paths.home.exists() {
+        while retry == Retry::AwaitDaemon && !self.paths.socket.exists() && self.paths.home.exists() {
             tokio::time::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_secs(1))).await;
         }
-        if retry == Retry::Patient && !self.paths.socket.exists() {
+        if retry == Retry::AwaitDaemon && !self.paths.socket.exists() {
             return Err(Failure::with_code(Error::failed("the daemon and its state folder are gone"), NO_DAEMON));
         }
         Ok(())
@@ -219,16 +225,16 @@ impl Client {
         retry: Retry,
         attempt: impl Fn(Connection) -> F,
     ) -> Result<T> {
-        let mut quick_losses = 0;
+        let mut quick_failures = 0;
         loop {
             let (connection, began) = (self.connect().await?, Instant::now());
             let status = match attempt(connection).await {
                 Ok(response) => return Ok(response.into_inner()),
                 Err(status) => status,
             };
-            quick_losses = if began.elapsed() < Duration::from_secs(1) { quick_losses + 1 } else { 0 };
+            quick_failures = if began.elapsed() < Duration::from_secs(1) { quick_failures + 1 } else { 0 };
             self.recover(status, retry).await?;
-            if quick_losses > MAX_QUICK_LOSSES {
+            if quick_failures > MAX_QUICK_FAILURES {
                 let hint = format!(
                     "it may be out of descriptors, so close some of its clients; see {}",
                     self.paths.log().display()
@@ -238,7 +244,7 @@ impl Client {
                     NO_DAEMON,
                 ));
             }
-            tokio::time::sleep(Duration::from_millis(quick_losses.into())).await;
+            tokio::time::sleep(Duration::from_millis(quick_failures.into())).await;
         }
     }
 

@@ -13,8 +13,8 @@ use crate::failure::{Failure, NO_DAEMON, Result};
 use crate::launch;
 use crate::render::{self, interventions};
 
-/// How long a daemon gets to answer for itself, or to let go of its lock.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a daemon gets to report its status, or to release its lock.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Args)]
 pub struct Daemon {
@@ -47,7 +47,7 @@ pub async fn status(client: &Client) -> Result<Option<GetStatusResponse>> {
             Error::failed("the daemon does not answer")
                 .hint("it may be suspended or overloaded; terminals do not depend on it")
         };
-        match tokio::time::timeout(PATIENCE, connection.daemon().get_status(GetStatusRequest {}))
+        match tokio::time::timeout(TIMEOUT, connection.daemon().get_status(GetStatusRequest {}))
             .await
             .map_err(silent)?
         {
@@ -70,7 +70,7 @@ pub async fn shut_down(client: &Client, stop_terminals: bool) -> Result<Option<S
             .is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
     };
     while client.paths.is_locked() && lives() {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TIMEOUT {
             Err(Error::failed(format!("the daemon, pid {}, has not ended", old.pid))
                 .hint("killing it harms no terminal"))?;
         }
@@ -88,7 +88,7 @@ impl Daemon {
                 .ok_or_else(|| absent("`termctl daemon start` starts it, as does any other command"))?,
             Verb::Start => call!(client, Repeat, daemon.get_status(GetStatusRequest {}))?,
             Verb::Restart => {
-                // A successor that could not start must not cost the one that runs.
+                // Check first, so that a bad configuration leaves the running daemon alone.
                 launch::check(&client.paths).await?;
                 shut_down(client, false).await?;
                 call!(client, Repeat, daemon.get_status(GetStatusRequest {}))?
@@ -111,7 +111,7 @@ impl Daemon {
                 client.show(&reply, || {
                     format!("{}the daemon is stopped{left}\n", interventions::outcomes(&reply.outcomes))
                 })?;
-                return Ok(interventions::verdict(&reply.outcomes));
+                return Ok(interventions::exit_code(&reply.outcomes));
             }
         };
         if status.version != VERSION {

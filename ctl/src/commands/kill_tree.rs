@@ -25,9 +25,9 @@ impl KillTree {
         let reply = call!(
             client,
             Never,
-            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: fields::wire(self.grace) })
+            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: fields::duration(self.grace) })
         )?;
         client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
-        Ok(interventions::verdict(&reply.outcomes))
+        Ok(interventions::exit_code(&reply.outcomes))
     }
 }

@@ -34,8 +34,9 @@ pub struct Logs {
 impl Logs {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let Self { target, follow, tail: tail_lines, from: from_offset, raw } = self;
-        let is_watched = !client.json && std::io::stderr().is_terminal();
-        let terminal = if is_watched { calls::pin(client, &target.terminal).await? } else { target.terminal };
+        let is_interactive = !client.json && std::io::stderr().is_terminal();
+        let terminal =
+            if is_interactive { calls::resolve_id(client, &target.terminal).await? } else { target.terminal };
         let request = ReadLogRequest { caller: None, terminal, from_offset, tail_lines, raw, follow };
         if client.json && !follow {
             render::json(&logs::gather(client, request).await?);

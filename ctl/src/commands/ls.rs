@@ -33,11 +33,11 @@ pub struct Ls {
 
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let is_watched = !self.quiet && !client.json && std::io::stdout().is_terminal();
+        let is_interactive = !self.quiet && !client.json && std::io::stdout().is_terminal();
         let is_narrowed = self.scope.message().is_some_and(|scope| !scope.all) || !self.label.is_empty();
         let request = ListRequest {
             scope: self.scope.message(),
-            include_notices: is_watched && !self.ended && self.label.is_empty(),
+            include_notices: is_interactive && !self.ended && self.label.is_empty(),
             labels: self.label.into_iter().collect(),
             include_ended: self.ended,
             include_usage: self.long,
@@ -46,7 +46,7 @@ impl Ls {
         let found = calls::list(client, request).await?;
         let ids = || found.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect();
         client.show_as("terminals", &found.terminals, || if self.quiet { ids() } else { listing::text(&found) })?;
-        if is_watched && found.terminals.is_empty() {
+        if is_interactive && found.terminals.is_empty() {
             match (is_narrowed, self.ended) {
                 (true, false) => remark!("no live terminal matches; --ended adds those that have ended"),
                 (true, true) => remark!("no terminal matches"),

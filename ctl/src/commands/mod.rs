@@ -42,7 +42,7 @@ use clap::{Parser, Subcommand};
 pub use completions::COMPLETE_VARIABLE;
 
 use crate::client::Client;
-use crate::failure::{Exits, Result};
+use crate::failure::{ExitCodes, Result};
 use crate::{agents, ui};
 
 /// Start, list, pause and stop the terminals of all your workspaces and agent threads
@@ -160,13 +160,13 @@ commands! {
 }
 
 impl Command {
-    pub fn exits(&self) -> Exits {
+    pub fn exit_codes(&self) -> ExitCodes {
         match self {
-            Self::Hook(_) => Exits::Hook,
-            Self::Wait(wait) if wait.is_for_exit() => Exits::Command,
-            Self::Run(run) if run.attach => Exits::Command,
-            Self::Pause(pause) if !pause.command.is_empty() => Exits::Command,
-            _ => Exits::Own,
+            Self::Hook(_) => ExitCodes::Hook,
+            Self::Wait(wait) if wait.is_for_exit() => ExitCodes::Command,
+            Self::Run(run) if run.attach => ExitCodes::Command,
+            Self::Pause(pause) if !pause.command.is_empty() => ExitCodes::Command,
+            _ => ExitCodes::Own,
         }
     }
 }

@@ -52,9 +52,9 @@ impl Pause {
             reason: self
                 .reason
                 .or_else(|| self.command.first().map(|program| format!("while {} runs", program.display()))),
-            ttl: fields::wire(self.ttl),
+            ttl: fields::duration(self.ttl),
             holder: lease.as_ref().map_or(fields::owner(self.owner_pid), Lease::holder),
-            wait: fields::wire(self.wait),
+            wait: fields::duration(self.wait),
             request_id: request_id(),
         };
         let paused = call!(client, Repeat, pauses.pause(request.clone()))?;

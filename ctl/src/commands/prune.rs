@@ -20,7 +20,8 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(client, Repeat, terminals.prune(PruneRequest { older_than: fields::wire(self.older_than) }))?;
+        let reply =
+            call!(client, Repeat, terminals.prune(PruneRequest { older_than: fields::duration(self.older_than) }))?;
         client.show(&reply, || removed(&reply.removed_terminal_ids))
     }
 }

@@ -21,7 +21,7 @@ pub struct Restart {
 impl Restart {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } =
-            calls::inherited(client, []);
+            calls::start_request(client, []);
         let request = RestartRequest {
             caller,
             terminal: self.target.terminal,

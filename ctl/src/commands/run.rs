@@ -99,7 +99,7 @@ impl Run {
                 at.ok_or_else(|| Error::invalid("--env has no name or no \"=\"").hint("write it as NAME=VALUE"))?;
             Ok((OsString::from_vec(bytes[..at].into()), OsString::from_vec(bytes[at + 1..].into())))
         };
-        let mut request = calls::inherited(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
+        let mut request = calls::start_request(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
         match self.command.iter().map(|word| word.to_str().map(String::from)).collect() {
             Some(words) => request.command = words,
             None => request.command_bytes = self.command.iter().map(|word| word.clone().into_vec()).collect(),
@@ -117,7 +117,7 @@ impl Run {
             name: self.name.clone(),
             labels: self.label.iter().cloned().collect(),
             size: self.size.or_else(|| self.attach.then(tty::size).flatten()),
-            timeout: fields::wire(self.timeout),
+            timeout: fields::duration(self.timeout),
             holder: fields::owner(self.owner_pid),
             no_queue: self.no_queue,
             ready_text: self.ready.ready_text.clone(),

@@ -53,7 +53,7 @@ impl Stop {
         let request = StopRequest {
             caller: client.who(),
             scope: Some(scope),
-            grace: fields::wire(grace),
+            grace: fields::duration(grace),
             signal,
             force,
             spare,
@@ -77,7 +77,7 @@ impl Stop {
                 interventions::outcomes(&reply.outcomes)
             }
         })?;
-        Ok(interventions::verdict(&reply.outcomes))
+        Ok(interventions::exit_code(&reply.outcomes))
     }
 }
 

@@ -107,7 +107,7 @@ impl Thread {
                 interventions::skipped(&reply.skipped_terminal_ids);
                 client
                     .show(&reply, || format!("{}closed {}\n", interventions::outcomes(&reply.outcomes), inert(&id)))?;
-                return Ok(interventions::verdict(&reply.outcomes));
+                return Ok(interventions::exit_code(&reply.outcomes));
             }
             Verb::Activate(Named { id }) => {
                 call!(client, Repeat, threads.activate_thread(ActivateThreadRequest { thread_id: id.clone() }))?.brief

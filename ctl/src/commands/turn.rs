@@ -100,7 +100,7 @@ impl Turn {
                     holder,
                     request_id: request_id(),
                 };
-                let reply = call!(client, Patient, threads.begin_turn(request.clone()))?;
+                let reply = call!(client, AwaitDaemon, threads.begin_turn(request.clone()))?;
                 client.show(&reply, || reply.turn.iter().map(|turn| format!("{}\n", turn.id)).collect())
             }
             Verb::Note { thread, kind, text } => {
@@ -126,7 +126,7 @@ impl Turn {
                     )
                 };
                 client.show(&reply, || reply.restored.as_ref().map_or_else(accounted, restored))?;
-                Ok(interventions::verdict(&reply.outcomes))
+                Ok(interventions::exit_code(&reply.outcomes))
             }
             Verb::Undo { thread, count: wanted } => {
                 let request = UndoTurnsRequest { thread_id: thread.id(client)?, count: wanted };

@@ -13,7 +13,7 @@ use crate::failure::Result;
 use crate::render::terminals::{headline, state};
 
 #[derive(Args)]
-#[command(after_help = "With no condition, it waits for the command's exit, and exits as that did.
+#[command(after_help = "With no condition, it waits for the command's exit, and exit_codes as that did.
 
 Examples:
   termctl wait build
@@ -56,10 +56,10 @@ impl Wait {
         let for_exit = self.is_for_exit();
         let Self { target, text, port, idle, from, timeout } = self;
         let request = WaitRequest {
-            terminal: calls::within(timeout, calls::pin(client, &target.terminal)).await?,
+            terminal: calls::with_timeout(timeout, calls::resolve_id(client, &target.terminal)).await?,
             text,
             port,
-            idle: fields::wire(idle),
+            idle: fields::duration(idle),
             from_offset: from,
             ..Default::default()
         };

@@ -21,7 +21,7 @@ pub struct Who {
     pid: Option<u32>,
 }
 
-/// A listing writes it with a colon.
+/// Accepts `:3000` too, which is how `ls` shows a port.
 fn bare_port(text: &str) -> Result<u32, &'static str> {
     text.trim_start_matches(':').parse().map_err(|_| "a port is a number")
 }

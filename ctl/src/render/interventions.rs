@@ -40,7 +40,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
 }
 
 /// The exit code for these outcomes, with an error if something survived.
-pub fn verdict(outcomes: &[Outcome]) -> u8 {
+pub fn exit_code(outcomes: &[Outcome]) -> u8 {
     if !outcomes.iter().any(|outcome| outcome.result() == StopResult::Survivors) {
         return 0;
     }

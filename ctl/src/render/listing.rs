@@ -1,4 +1,4 @@
-//! The listing, which answers "whose is it" at a glance.
+//! The listing, which shows at a glance whose each terminal is.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -83,8 +83,8 @@ impl Group<'_> {
         })
     }
 
-    /// A pause that holds the whole thread is named once, beside it.
-    fn is_held_by(&self, token: &String) -> bool {
+    /// A pause that covers the whole thread is named once, beside it.
+    fn is_paused_by(&self, token: &String) -> bool {
         self.thread.is_some_and(|thread| thread.paused)
             && self.terminals.iter().all(|it| it.pause_tokens.contains(token))
     }
@@ -96,14 +96,14 @@ impl Group<'_> {
             pauses.map(|pause| fit(pause.reason.as_ref().unwrap_or(&pause.token), 60)).collect()
         };
         if let Some(thread) = self.thread {
-            *out += &line(2, &threads::heading(thread, &reasons(&|token| self.is_held_by(token))));
+            *out += &line(2, &threads::heading(thread, &reasons(&|token| self.is_paused_by(token))));
             out.extend(thread.question.as_ref().map(|question| line(4, &format!("? {}", threads::question(question)))));
         } else if let Some(id) = &self.terminals[0].thread_id {
             *out += &line(2, id);
         }
         for (terminal, row) in self.terminals.iter().zip(rows) {
             *out += &row;
-            let own = reasons(&|token| terminal.pause_tokens.contains(token) && !self.is_held_by(token));
+            let own = reasons(&|token| terminal.pause_tokens.contains(token) && !self.is_paused_by(token));
             if !own.is_empty() {
                 *out += &line(NOTE_INDENT, &format!("paused: {}", own.join(", ")));
             }

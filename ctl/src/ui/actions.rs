@@ -12,7 +12,7 @@ use crate::failure::Result;
 use crate::render::{self, interventions, threads};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum Extent {
     Tab,
     /// The tab's thread, with its descendants.
     Thread,
@@ -26,8 +26,8 @@ pub enum Action {
     ListThreads,
     BeginAnswer,
     Answer(String, String),
-    TogglePause(Reach),
-    ConfirmStop(Reach),
+    TogglePause(Extent),
+    ConfirmStop(Extent),
     Stop(Scope),
     Nothing,
     Quit,
@@ -52,7 +52,7 @@ impl App {
                 self.chosen_terminal = Some(
                     calls::start(
                         client,
-                        v1::StartRequest { thread_id, workspace, cwd, size, ..calls::inherited(client, []) },
+                        v1::StartRequest { thread_id, workspace, cwd, size, ..calls::start_request(client, []) },
                     )
                     .await?
                     .id,
@@ -90,8 +90,8 @@ impl App {
                 let request = v1::AnswerRequest { question_id, text };
                 call!(client, Never, threads.answer(request.clone()))?;
             }
-            Action::TogglePause(reach) => self.toggle_pause(self.scope(reach)?).await?,
-            Action::ConfirmStop(reach) => self.confirm_stop(self.scope(reach)?).await?,
+            Action::TogglePause(extent) => self.toggle_pause(self.scope(extent)?).await?,
+            Action::ConfirmStop(extent) => self.confirm_stop(self.scope(extent)?).await?,
             Action::Stop(scope) => {
                 let notices = self.notices.clone();
                 tokio::spawn(async move {
@@ -151,12 +151,12 @@ impl App {
         (self.chosen_thread, self.chosen_terminal) = (thread, terminal);
     }
 
-    fn scope(&self, reach: Reach) -> Result<Scope> {
-        Ok(match reach {
-            Reach::Tab => {
+    fn scope(&self, extent: Extent) -> Result<Scope> {
+        Ok(match extent {
+            Extent::Tab => {
                 fields::terminal_scope(&self.active().ok_or_else(|| Error::not_found("no tab is active"))?.terminal_id)
             }
-            Reach::Thread => {
+            Extent::Thread => {
                 fields::thread_scope(&self.thread().ok_or_else(|| Error::not_found("this tab has no thread"))?, true)
             }
         })

@@ -16,7 +16,7 @@ use crate::tty;
 const BAR: &str = "0;38;5;252;48;5;237";
 const CHOSEN: &str = "0;1;38;5;231;48;5;25";
 const ALERT: &str = "0;1;38;5;16;48;5;214";
-const ASLEEP: &str = "0;38;5;110;48;5;237";
+const NOT_RUNNING: &str = "0;38;5;110;48;5;237";
 const NO_TERMINAL: &str = "No terminal is active. Click +, or press Ctrl-] then c, for a shell.";
 
 /// What the window shows now.
@@ -53,7 +53,7 @@ fn tab_style(tab: &Tab) -> &'static str {
         _ if tab.active => CHOSEN,
         _ if tab.thread_status() == ThreadStatus::Waiting => ALERT,
         TerminalState::Running => BAR,
-        _ => ASLEEP,
+        _ => NOT_RUNNING,
     }
 }
 
@@ -89,7 +89,7 @@ impl App {
         let mut out = String::from("\x1b[?25l");
         let typing = matches!(self.mode, Mode::Typing | Mode::Command) && self.watched.is_some();
         if self.painter.modes.replace(frame.input_modes.clone()).as_ref() != Some(&frame.input_modes) {
-            // The strip always wants clicks, in the one form that can tell every column.
+            // Clicks are always reported for the strip, in SGR form: the older form ends at column 223.
             let clicks = if frame.wants_mouse { "" } else { "\x1b[?1000h" };
             out = format!("{RESET_MODES}{}{clicks}\x1b[?1006h\x1b[?7l\x1b[?25l", frame.input_modes);
         }

@@ -1,6 +1,6 @@
 //! What a key or a click does, in each mode.
 
-use super::actions::{Action, Reach};
+use super::actions::{Action, Extent};
 use super::{App, Mode};
 use crate::failure::Result;
 use crate::tty;
@@ -52,12 +52,14 @@ fn key_length(input: &[u8]) -> usize {
     }
 }
 
-/// A key as it would have arrived had the program on show not asked for modified keys to be spelled out.
+/// Decodes a key that came as an escape sequence because the program on show asked for modifiers to be reported.
 fn plain(key: &[u8]) -> Option<String> {
     let text = str::from_utf8(key.strip_prefix(b"\x1b[")?).ok()?;
     let (code, modifiers) = match text.strip_suffix('u') {
         Some(numbers) => numbers.split_once(';').unwrap_or((numbers, "1")),
-        None => text.strip_prefix("27;")?.strip_suffix('~')?.split_once(';').map(|(held, code)| (code, held))?,
+        None => {
+            text.strip_prefix("27;")?.strip_suffix('~')?.split_once(';').map(|(modifiers, code)| (code, modifiers))?
+        }
     };
     let letter = char::from_u32(code.parse().ok()?)?;
     match modifiers {
@@ -86,7 +88,7 @@ impl App {
         let mut typed = Vec::new();
         while !input.is_empty() {
             let key = input.split_off(..key_length(input)).unwrap_or_default();
-            // The release of a click must not wipe out what the click had to say.
+            // The release of a click must not clear the notice that the click caused.
             if mouse(key).is_none_or(|mouse| mouse.pressed) {
                 self.notice = None;
             }
@@ -167,10 +169,10 @@ impl App {
             b"o" => Some(Action::ListOverflow),
             b"t" => Some(Action::ListThreads),
             b"a" => Some(Action::BeginAnswer),
-            b"z" => Some(Action::TogglePause(Reach::Tab)),
-            b"Z" => Some(Action::TogglePause(Reach::Thread)),
-            b"x" => Some(Action::ConfirmStop(Reach::Tab)),
-            b"X" => Some(Action::ConfirmStop(Reach::Thread)),
+            b"z" => Some(Action::TogglePause(Extent::Tab)),
+            b"Z" => Some(Action::TogglePause(Extent::Thread)),
+            b"x" => Some(Action::ConfirmStop(Extent::Tab)),
+            b"X" => Some(Action::ConfirmStop(Extent::Thread)),
             b"d" | b"q" => Some(Action::Quit),
             _ => None,
         }

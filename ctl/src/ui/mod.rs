@@ -21,7 +21,7 @@ use crate::calls;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
 use crate::render::terminals;
-use crate::tty::{self, Endings, Input, Raw};
+use crate::tty::{self, ExitSignals, Input, Raw};
 use actions::Action;
 
 /// The daemon's limit on a terminal's size.
@@ -111,8 +111,8 @@ impl Ui {
         };
         app.refresh().await?;
 
-        let (mut endings, mut resizes, mut frames) =
-            (Endings::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
+        let (mut exit_signals, mut resizes, mut frames) =
+            (ExitSignals::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
         let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
         tty::write(b"\x1b[?1049h")?;
         let (changed, activated, known) = (Notify::new(), RefCell::new(Vec::new()), app.active_threads.clone());
@@ -148,7 +148,7 @@ impl Ui {
                     Ok(true)
                 }
                 _ = resizes.recv() => app.resized().await.map(|()| true),
-                signal = endings.next() => return Ok(tty::status_of(signal)),
+                signal = exit_signals.next() => return Ok(tty::status_of(signal)),
                 failed = &mut events => return failed,
             };
             match step {
@@ -238,7 +238,7 @@ impl App {
         if let Some((left, _)) = &self.watched
             && !self.tabs().iter().any(|tab| tab.terminal_id == *left)
         {
-            self.notice = last_words(client, left).await.or(self.notice.take());
+            self.notice = exit_notice(client, left).await.or(self.notice.take());
         }
         // A terminal that somebody else starts must not take the keyboard from the one on show.
         self.chosen_terminal = active.clone();
@@ -253,7 +253,7 @@ impl App {
 }
 
 /// How the terminal on show ended, if it did so by itself. Its tab and its screen are gone with it.
-async fn last_words(client: &Client, id: &str) -> Option<String> {
+async fn exit_notice(client: &Client, id: &str) -> Option<String> {
     let terminal = calls::get(client, id).await.ok()?.terminal.filter(|it| it.end_reason() != v1::EndReason::Stop)?;
     let last = terminal.preview.as_ref().map_or(String::new(), |line| format!("  ↳ {line}"));
     Some(terminals::headline(&terminal) + &last)
@@ -273,7 +273,7 @@ async fn watch_screen(
 ) -> Result<()> {
     resize(client, &terminal, size).await;
     let request = v1::WatchScreenRequest { caller: None, terminal, max_cols: size.cols };
-    stream!(client, Retry::Patient, terminals.watch_screen(request), |_, frame| {
+    stream!(client, Retry::AwaitDaemon, terminals.watch_screen(request), |_, frame| {
         frames.send_replace(frame);
     })
 }

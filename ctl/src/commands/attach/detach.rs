@@ -2,19 +2,20 @@
 
 use crate::tty;
 
-/// Takes the prefix key's business out of `keys`, and says whether it was "detach". A prefix at the very end waits in `held`.
-pub(super) fn take_detach(keys: &mut Vec<u8>, held: &mut Vec<u8>) -> bool {
+/// Says whether `keys` has the prefix key and then `d`, and leaves in it only what is for the program.
+/// A prefix at the very end waits in `pending_prefix` for the next call.
+pub(super) fn take_detach(keys: &mut Vec<u8>, pending_prefix: &mut Vec<u8>) -> bool {
     let typed = std::mem::take(keys);
     let mut rest = &typed[..];
     while let Some(&key) = rest.first() {
         let prefix = tty::prefix_at(rest);
         let (this, after) = rest.split_at(prefix.unwrap_or(1));
-        match (held.is_empty(), prefix.is_some()) {
-            (true, true) => held.extend(this),
+        match (pending_prefix.is_empty(), prefix.is_some()) {
+            (true, true) => pending_prefix.extend(this),
             (false, false) if key == b'd' => return true,
             // Pressed twice, it is sent once.
-            (false, true) => keys.append(held),
-            (_, false) => keys.extend(held.drain(..).chain([key])),
+            (false, true) => keys.append(pending_prefix),
+            (_, false) => keys.extend(pending_prefix.drain(..).chain([key])),
         }
         rest = after;
     }
@@ -28,10 +29,10 @@ mod tests {
     #[test]
     fn only_the_prefix_and_d_detach_however_the_reads_fall() {
         let run = |reads: &[&[u8]]| {
-            let (mut held, mut sent) = (Vec::new(), Vec::new());
+            let (mut pending_prefix, mut sent) = (Vec::new(), Vec::new());
             let detached = reads.iter().any(|read| {
                 let mut keys = read.to_vec();
-                let detach = take_detach(&mut keys, &mut held);
+                let detach = take_detach(&mut keys, &mut pending_prefix);
                 sent.extend(keys);
                 detach
             });

@@ -15,7 +15,7 @@ use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::terminals::{label, state};
-use crate::tty::{self, Endings};
+use crate::tty::{self, ExitSignals};
 
 /// How long a stop that has ended the command gets to finish: the default grace period, and then SIGKILL.
 const STOP_WAIT: Duration = Duration::from_secs(10);
@@ -34,7 +34,7 @@ impl Attach {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let open = AttachOpen { terminal: self.target.terminal, read_only: self.read_only, ..Default::default() };
         let (exit, terminal) = attach(client, open).await?;
-        if let Exit::Over = exit {
+        if let Exit::Ended = exit {
             remark!("[{}: {}]", terminal.id, state(&terminal));
         }
         Ok(if let Exit::Signalled(signal) = exit { tty::status_of(signal) } else { 0 })
@@ -47,11 +47,11 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool)
     match attach(client, AttachOpen { terminal, from_offset, lossless: true, ..Default::default() }).await? {
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
-        (Exit::Over, terminal) => {
-            let mut endings = Endings::catch()?;
+        (Exit::Ended, terminal) => {
+            let mut exit_signals = ExitSignals::catch()?;
             let ended = tokio::select! {
                 ended = tokio::time::timeout(STOP_WAIT, after_stop(client, &terminal)) => ended.ok().flatten(),
-                _ = endings.next() => None,
+                _ = exit_signals.next() => None,
             };
             if let Some(why) = why_stopped(ended.as_ref().unwrap_or(&terminal)) {
                 remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));

@@ -14,19 +14,20 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::detach::take_detach;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
-use crate::tty::{self, Endings, Input, Raw};
+use crate::tty::{self, ExitSignals, Input, Raw};
 
 /// Keystrokes that a program does not read queue up here, and the detach key still gets through.
 const QUEUED_KEYS: usize = 4096;
 const END_OF_INPUT: u8 = 4;
-/// How long the daemon gets to let go of the window; and, if it never had it, how long the last keys get to leave.
-const RELEASE: Duration = Duration::from_secs(2);
-const LAST_KEYS: Duration = Duration::from_millis(20);
+/// On detaching, how long the daemon gets to give back a window that was lent to it.
+const WINDOW_RETURN_TIMEOUT: Duration = Duration::from_secs(2);
+/// On detaching with no window lent, how long the last keys get to reach the daemon.
+const LAST_KEYS_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(super) enum Exit {
     Detached,
     Signalled(SignalKind),
-    Over,
+    Ended,
 }
 
 /// Who reads the keyboard.
@@ -36,7 +37,7 @@ enum Keyboard {
     Here,
     /// The daemon has it, or may be about to.
     Lent,
-    /// It has come back, with this read.
+    /// The daemon has given it back, with these keys that it had already read.
     Returned(Vec<u8>),
 }
 
@@ -54,7 +55,7 @@ struct Session {
 
 pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
     client.connect().await?;
-    let mut endings = Endings::catch()?;
+    let mut exit_signals = ExitSignals::catch()?;
     let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
     let window =
         raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys: tty::PREFIX.map(Vec::from).into() });
@@ -69,7 +70,7 @@ pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<
         alternate_screen: Cell::new(false),
         at_line_start: Cell::new(true),
     };
-    let exit = session.run(&mut endings, raw.is_some()).await;
+    let exit = session.run(&mut exit_signals, raw.is_some()).await;
     drop(raw);
     let terminal = session.terminal.borrow().clone();
     drop(session);
@@ -80,19 +81,19 @@ pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<
 }
 
 impl Session {
-    async fn run(&self, endings: &mut Endings, at_keyboard: bool) -> Result<Exit> {
+    async fn run(&self, exit_signals: &mut ExitSignals, at_keyboard: bool) -> Result<Exit> {
         let mut output = std::pin::pin!(self.show_output());
         let exit = tokio::select! {
             biased;
             exit = &mut output => return exit,
             () = async { if at_keyboard { self.forward_keys().await } else { self.forward_pipe().await } } => Ok(Exit::Detached),
             failed = self.forward_sizes() => failed,
-            signal = self.forward_interrupts(endings, !at_keyboard) => Ok(Exit::Signalled(signal)),
+            signal = self.forward_interrupts(exit_signals, !at_keyboard) => Ok(Exit::Signalled(signal)),
         };
         // Ending the requests asks for the window back, which must come before it is restored.
         if self.requests.send_replace(None).is_some() {
-            let patience = if self.window_in_use.get() { RELEASE } else { LAST_KEYS };
-            let _ = tokio::time::timeout(patience, output).await;
+            let limit = if self.window_in_use.get() { WINDOW_RETURN_TIMEOUT } else { LAST_KEYS_TIMEOUT };
+            let _ = tokio::time::timeout(limit, output).await;
         }
         exit
     }
@@ -107,7 +108,7 @@ impl Session {
                 let first = AttachRequest { open: Some(open), input: Vec::new(), size: tty::size() };
                 tokio_stream::once(first).chain(ReceiverStream::new(requests))
             };
-            let mut messages = call!(self.client, Patient, terminals.attach(attempt()))?;
+            let mut messages = call!(self.client, AwaitDaemon, terminals.attach(attempt()))?;
             let lost = loop {
                 match messages.message().await {
                     Ok(Some(message)) => match self.show(message) {
@@ -117,13 +118,13 @@ impl Session {
                         }
                         shown => shown?,
                     },
-                    Ok(None) => return Ok(Exit::Over),
+                    Ok(None) => return Ok(Exit::Ended),
                     Err(status) => break status,
                 }
             };
             self.requests.send_replace(None);
             self.keyboard.send_replace(Keyboard::Here);
-            self.client.recover(lost, Retry::Patient).await?;
+            self.client.recover(lost, Retry::AwaitDaemon).await?;
         }
     }
 
@@ -221,18 +222,18 @@ impl Session {
         let (mut input, mut mid_line) = (Input::open(), false);
         while let Some(bytes) = input.read().await {
             mid_line = bytes.last() != Some(&b'\n');
-            self.send_when_awake(bytes).await;
+            self.send_when_running(bytes).await;
         }
         if self.open.borrow().lossless {
-            self.send_when_awake(vec![END_OF_INPUT; 1 + usize::from(mid_line)]).await;
+            self.send_when_running(vec![END_OF_INPUT; 1 + usize::from(mid_line)]).await;
         }
         std::future::pending().await
     }
 
     /// Piped input waits out a pause, where it would be refused.
-    async fn send_when_awake(&self, input: Vec<u8>) {
-        let asleep = [TerminalState::Unspecified, TerminalState::Held, TerminalState::Paused];
-        let _ = self.terminal.subscribe().wait_for(|terminal| !asleep.contains(&terminal.state())).await;
+    async fn send_when_running(&self, input: Vec<u8>) {
+        let not_running = [TerminalState::Unspecified, TerminalState::Held, TerminalState::Paused];
+        let _ = self.terminal.subscribe().wait_for(|terminal| !not_running.contains(&terminal.state())).await;
         self.send(AttachRequest { input, ..Default::default() }).await;
     }
 
@@ -245,9 +246,9 @@ impl Session {
     }
 
     /// Returns the signal that ends the session. With no raw keyboard, Ctrl-C arrives as one and is for the command.
-    async fn forward_interrupts(&self, endings: &mut Endings, cooked: bool) -> SignalKind {
+    async fn forward_interrupts(&self, exit_signals: &mut ExitSignals, cooked: bool) -> SignalKind {
         loop {
-            let (signal, open) = (endings.next().await, self.open.borrow().clone());
+            let (signal, open) = (exit_signals.next().await, self.open.borrow().clone());
             let request = SignalRequest { caller: open.caller, terminal: open.terminal, signal: "INT".into() };
             let for_command = cooked && open.lossless && signal == SignalKind::interrupt();
             if !for_command || call!(self.client, Never, terminals.signal(request.clone())).is_err() {
