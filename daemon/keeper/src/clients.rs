@@ -5,7 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::io::Errno;
 
-use crate::echo::{Progress, is_echo};
+use crate::echo::{WindowOffsets, is_echo};
 use crate::passing;
 use crate::protocol::{Echoed, Message, Order, Report};
 
@@ -15,11 +15,11 @@ pub struct Client {
     /// The descriptor that came with the orders last received.
     passed: Option<OwnedFd>,
     unsent: Vec<u8>,
-    greeted: bool,
+    master_sent: bool,
     /// Where it wants the next output echoed, and for which viewer.
     window: Option<(OwnedFd, u64)>,
     /// Whether it has yet to hear of the latest change.
-    pub stale: bool,
+    pub needs_report: bool,
     /// It wants a report when the log passes this offset.
     pub watching: Option<u64>,
     pub closed: bool,
@@ -34,9 +34,9 @@ impl Client {
             received: Vec::new(),
             passed: None,
             unsent: Vec::new(),
-            greeted: false,
+            master_sent: false,
             window: None,
-            stale: true,
+            needs_report: true,
             watching: None,
             closed: false,
         })
@@ -46,8 +46,8 @@ impl Client {
         self.stream.as_raw_fd()
     }
 
-    pub fn is_behind(&self) -> bool {
-        self.stale || !self.unsent.is_empty()
+    pub fn has_unsent(&self) -> bool {
+        self.needs_report || !self.unsent.is_empty()
     }
 
     /// The orders that have arrived whole.
@@ -84,8 +84,8 @@ impl Client {
     }
 
     /// Takes the window that came with an [`Order::Echo`], unless there has been output since the daemon last looked.
-    pub fn await_echo(&mut self, viewer: u64, offset: u64, log_end: u64, progress: &mut Progress) {
-        let shown = progress.replace(viewer, offset);
+    pub fn await_echo(&mut self, viewer: u64, offset: u64, log_end: u64, offsets: &mut WindowOffsets) {
+        let shown = offsets.replace(viewer, offset);
         self.window = self.passed.take().filter(|_| offset == log_end).map(|window| (window, viewer));
         if self.window.is_none() {
             self.unsent.extend(Echoed { length: shown.saturating_sub(offset) }.encode());
@@ -93,27 +93,27 @@ impl Client {
     }
 
     /// Offers the output that begins at `offset` to the window, if one waits for it.
-    pub fn echo(&mut self, output: &[u8], offset: u64, progress: &mut Progress) {
+    pub fn echo(&mut self, output: &[u8], offset: u64, offsets: &mut WindowOffsets) {
         let Some((window, viewer)) = self.window.take().filter(|_| !self.closed) else { return };
         let length = if is_echo(output) { rustix::io::write(window, output).unwrap_or(0) as u64 } else { 0 };
-        progress.replace(viewer, offset + length);
+        offsets.replace(viewer, offset + length);
         self.unsent.extend(Echoed { length }.encode());
     }
 
     /// Sends the report if it is news; the first one carries the pty master.
     pub fn update(&mut self, report: &Report, master: Option<BorrowedFd<'_>>) {
         if self.watching.take_if(|offset| report.log_end > *offset).is_some() {
-            self.stale = true;
+            self.needs_report = true;
         }
-        if self.unsent.is_empty() && std::mem::take(&mut self.stale) {
+        if self.unsent.is_empty() && std::mem::take(&mut self.needs_report) {
             self.unsent = report.encode();
         }
         if self.unsent.is_empty() {
             return;
         }
-        match passing::send(&self.stream, &self.unsent, master.filter(|_| !self.greeted)) {
+        match passing::send(&self.stream, &self.unsent, master.filter(|_| !self.master_sent)) {
             Ok(sent) => {
-                self.greeted = true;
+                self.master_sent = true;
                 self.unsent.drain(..sent);
             }
             Err(Errno::AGAIN | Errno::INTR) => {}

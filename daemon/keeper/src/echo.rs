@@ -2,15 +2,15 @@
 
 use crate::keeper::MAX_CLIENTS;
 
-/// Room for a prompt or an editor's line, drawn again. Nobody waits on a keystroke for more.
+/// Enough to redraw a prompt or an editor's line. Longer output is no echo of a key, and goes through the daemon.
 const MAX_ECHO: usize = 1024;
 const ESC: u8 = 0x1b;
 
-/// How far each viewer's window has got. A daemon that ends cannot tell its client of the last echo, so the next asks.
+/// The log offset that each viewer's window shows. After a restart the daemon asks for it, so as not to repeat an echo.
 #[derive(Default)]
-pub(crate) struct Progress(Vec<(u64, u64)>);
+pub(crate) struct WindowOffsets(Vec<(u64, u64)>);
 
-impl Progress {
+impl WindowOffsets {
     /// Records the offset, and returns the one that it replaces.
     pub fn replace(&mut self, viewer: u64, offset: u64) -> u64 {
         let known = self.0.iter().position(|&(other, _)| other == viewer);

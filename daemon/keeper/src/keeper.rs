@@ -12,19 +12,19 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
-use crate::echo::Progress;
+use crate::echo::WindowOffsets;
 use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
-use crate::spawn::{self, Failure, at};
+use crate::spawn::{self, Failure, failed_at};
 use crate::tty::Tty;
 use crate::{STATUS_FILE, log, signals};
 
 /// The most output that is gathered for one write to the log. During a longer write the pty would fill, and the program wait.
 const BATCH: usize = 16 << 10;
 /// Output this short is probably the echo of a key, which somebody is waiting to see.
-const ECHO: usize = 8;
-/// More than a pty can hold, so this many batches reach the command's last byte even if a descendant floods.
+const KEY_ECHO_BYTES: usize = 8;
+/// The batches read after the command exits. A pty buffers less, so they include its last byte even if a child floods.
 const FINAL_BATCHES: usize = 32;
-/// The daemon, a successor, clients that ask for one to be started, and a connection for each lent window.
+/// Room for the daemon, its successor, requests to start a daemon, and a connection for each lent window.
 pub const MAX_CLIENTS: usize = 32;
 
 struct Keeper {
@@ -32,17 +32,17 @@ struct Keeper {
     status: File,
     log: log::Writer,
     buffer: Box<[MaybeUninit<u8>]>,
-    /// The command, until it is started.
+    /// The command of a queued start, until `Order::Go`.
     held: Option<Spec>,
     limits: Option<Limits>,
     subreaper: bool,
     report: Report,
     clients: Vec<Client>,
-    echoes: Progress,
+    window_offsets: WindowOffsets,
 }
 
 pub fn run() -> io::Result<()> {
-    signals::harden();
+    signals::set_dispositions();
     process::setsid()?;
     // SAFETY: `main` saw a socket at descriptor 0, and nothing else in this process uses it.
     let listener = unsafe { UnixListener::from_raw_fd(0) };
@@ -67,9 +67,9 @@ pub fn run() -> io::Result<()> {
         }
     };
     keeper.clients.push(first);
-    orders.for_each(|order| keeper.obey(0, order));
+    orders.for_each(|order| keeper.handle(0, order));
     keeper.serve(&listener);
-    keeper.tty.reclaim();
+    keeper.tty.take_foreground();
     Ok(())
 }
 
@@ -77,12 +77,12 @@ impl Keeper {
     fn prepare(spec: Spec, report: Report) -> Result<Self, Failure> {
         #[cfg(target_os = "linux")]
         if spec.subreaper {
-            process::set_child_subreaper(Some(process::getpid())).map_err(at(crate::protocol::FAILED_FORK))?;
+            process::set_child_subreaper(Some(process::getpid())).map_err(failed_at(crate::protocol::FAILED_FORK))?;
         }
-        let tty = Tty::open(spec.cols as u16, spec.rows as u16).map_err(at(FAILED_PTY))?;
+        let tty = Tty::open(spec.cols as u16, spec.rows as u16).map_err(failed_at(FAILED_PTY))?;
         // Written now and overwritten in place later, so that a full disk cannot lose the exit status.
-        let status = File::create(STATUS_FILE).map_err(at(FAILED_STATUS_FILE))?;
-        status.write_all_at(&report.encode(), 0).map_err(at(FAILED_STATUS_FILE))?;
+        let status = File::create(STATUS_FILE).map_err(failed_at(FAILED_STATUS_FILE))?;
+        status.write_all_at(&report.encode(), 0).map_err(failed_at(FAILED_STATUS_FILE))?;
         Ok(Self {
             tty,
             status,
@@ -93,7 +93,7 @@ impl Keeper {
             limits: None,
             report,
             clients: Vec::new(),
-            echoes: Progress::default(),
+            window_offsets: WindowOffsets::default(),
         })
     }
 
@@ -106,19 +106,19 @@ impl Keeper {
                 return;
             }
             self.clients.retain(|client| !client.closed);
-            let door = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
+            let listening = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
             let ready = signals::sleep(
-                self.clients.iter().map(Client::fd).chain([master]).chain(door),
-                self.clients.iter().filter(|client| client.is_behind()).map(Client::fd),
+                self.clients.iter().map(Client::fd).chain([master]).chain(listening),
+                self.clients.iter().filter(|client| client.has_unsent()).map(Client::fd),
             );
             for index in 0..self.clients.len() {
                 if ready.has(self.clients[index].fd()) {
-                    self.clients[index].receive().into_iter().for_each(|order| self.obey(index, order));
+                    self.clients[index].receive().into_iter().for_each(|order| self.handle(index, order));
                 }
             }
             // After the orders, so that nothing is echoed to a window that has been taken back.
             if ready.has(master) {
-                self.copy_output(ECHO);
+                self.copy_output(KEY_ECHO_BYTES);
                 self.update_clients();
             }
             if ready.has(listener.as_raw_fd()) {
@@ -131,7 +131,7 @@ impl Keeper {
         self.clients.iter_mut().for_each(|client| client.update(&self.report, Some(self.tty.master.as_fd())));
     }
 
-    fn obey(&mut self, client: usize, order: Order) {
+    fn handle(&mut self, client: usize, order: Order) {
         match order {
             Order::Prepare(_) => {}
             Order::Limit(limits) => self.limits = Some(limits),
@@ -149,7 +149,7 @@ impl Keeper {
             }
             Order::SpawnOutside(program) => spawn::outside(&program),
             Order::Echo { viewer, offset } => {
-                self.clients[client].await_echo(viewer, offset, self.report.log_end, &mut self.echoes);
+                self.clients[client].await_echo(viewer, offset, self.report.log_end, &mut self.window_offsets);
             }
         }
     }
@@ -183,7 +183,9 @@ impl Keeper {
         // SAFETY: the reads above initialised the first `filled` bytes.
         let output = unsafe { self.buffer[..filled].assume_init_ref() };
         if !output.is_empty() {
-            self.clients.iter_mut().for_each(|client| client.echo(output, self.report.log_end, &mut self.echoes));
+            self.clients
+                .iter_mut()
+                .for_each(|client| client.echo(output, self.report.log_end, &mut self.window_offsets));
         }
         self.log.append(output);
         self.report.log_end = self.log.end();
@@ -206,7 +208,7 @@ impl Keeper {
                         self.command_changed(pid, status);
                     }
                 }
-                // The kernel's proof: a subreaper with no children has no descendants.
+                // A subreaper adopts every orphan, so if it has no children the terminal is empty.
                 Err(Errno::CHILD) if self.subreaper && self.held.is_none() => return self.end(),
                 Err(Errno::INTR) => {}
                 Ok(None) | Err(_) => return,
@@ -218,17 +220,18 @@ impl Keeper {
         self.report.suspended = false;
         if let Some(signal) = status.stopping_signal() {
             let group = process::getpgid(Some(pid)).unwrap_or(pid);
-            // No shell is above the command to continue it. Continuing a background reader blindly would spin.
-            let go_on = signal == libc::SIGTSTP
-                || (signal == libc::SIGTTIN || signal == libc::SIGTTOU) && self.tty.hand_over(group);
-            self.report.suspended = !(go_on && process::kill_process_group(group, Signal::CONT).is_ok());
+            // No shell is above the command to continue it, so the keeper does. One that stopped for using the tty from
+            // the background needs the foreground first, or it would stop again at once.
+            let should_continue = signal == libc::SIGTSTP
+                || (signal == libc::SIGTTIN || signal == libc::SIGTTOU) && self.tty.give_foreground(group);
+            self.report.suspended = !(should_continue && process::kill_process_group(group, Signal::CONT).is_ok());
         } else if !status.continued() {
             self.drain();
             self.report.wait_status = status.as_raw() as u64;
             self.report.exited_at = now();
             return self.publish();
         }
-        self.clients.iter_mut().for_each(|client| client.stale = true);
+        self.clients.iter_mut().for_each(|client| client.needs_report = true);
     }
 
     fn end(&mut self) {
@@ -242,7 +245,7 @@ impl Keeper {
 
     fn publish(&mut self) {
         let _ = self.status.write_all_at(&self.report.encode(), 0);
-        self.clients.iter_mut().for_each(|client| client.stale = true);
+        self.clients.iter_mut().for_each(|client| client.needs_report = true);
     }
 }
 

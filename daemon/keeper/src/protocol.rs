@@ -1,4 +1,4 @@
-//! What the daemon and a keeper say to each other. Keepers outlive upgrades, so this only ever grows.
+//! What the daemon and a keeper say to each other. Keepers outlive upgrades, so frames and fields are only ever added.
 //!
 //! A frame is a kind (`u32`), a length (`u32`) and that many bytes of fields. A field is a `u64`, or a `u64`
 //! length and bytes, or a `u64` count and fields. All numbers are little-endian. A reader skips frames of
@@ -61,14 +61,14 @@ pub enum Order {
     Go,
     /// Report once when the log is longer than this.
     Watch { offset: u64 },
-    /// Type the answer to the query that ends at this offset, unless it or a later one was answered.
+    /// Type the reply to the query that ends at this offset, unless it or a later one has had its reply.
     Answer { offset: u64, bytes: Vec<u8> },
     /// Exit.
     Release,
     /// Start this program as the keeper's sibling, so that it is no member of the terminal.
     SpawnOutside(Program),
     /// This viewer's window shows the log up to this offset. If its descriptor comes with the order, write the next
-    /// output there too, provided that it begins at that offset and [is an echo](crate::echo::is_echo). Answer with
+    /// output there too, provided that it begins at that offset and [is an echo](crate::echo::is_echo). Send
     /// [`Echoed`] after that output, or at once if there is no descriptor or the log is past the offset.
     Echo { viewer: u64, offset: u64 },
     /// Give the command these when it starts, as far as that is allowed.
@@ -103,7 +103,7 @@ pub struct Report {
     pub errno: u64,
     /// How many bytes the terminal has printed, whether or not the log could keep them.
     pub log_end: u64,
-    /// The offset of the last query answered.
+    /// The offset of the last query that got a reply.
     pub answered: u64,
 }
 

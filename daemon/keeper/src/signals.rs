@@ -20,8 +20,8 @@ fn mask(blocked: &[libc::c_int]) -> libc::sigset_t {
     }
 }
 
-/// Makes the keeper deaf to everything that a terminal, a logout or a careless `kill` sends.
-pub fn harden() {
+/// Ignores every signal that a terminal, a logout or a plain `kill` sends, and lets SIGCHLD wake [`sleep`].
+pub fn set_dispositions() {
     use libc::*;
     // SAFETY: the handler does nothing, and the process has one thread.
     unsafe {

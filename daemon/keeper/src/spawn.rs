@@ -20,17 +20,17 @@ pub struct Failure {
 }
 
 /// Marks an error with the step that it came from.
-pub fn at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
+pub fn failed_at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
     move |error| Failure { step, errno: error.into().raw_os_error().unwrap_or(libc::EINVAL) }
 }
 
 /// Runs the command as the pty's foreground process group, and returns once it has been executed.
 pub fn command(spec: &Spec, limits: Option<Limits>, tty: &Tty) -> Result<Pid, Failure> {
-    let (mut failures, mut failure_sink) = io::pipe().map_err(at(FAILED_FORK))?;
+    let (mut failures, mut failure_sink) = io::pipe().map_err(failed_at(FAILED_FORK))?;
     let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
     let (child, cgroup_to_join) = match cgroup.and_then(fork_into) {
         Some(child) => (child, None),
-        None => (fork().map_err(at(FAILED_FORK))?, cgroup),
+        None => (fork().map_err(failed_at(FAILED_FORK))?, cgroup),
     };
     let Some(pid) = child else {
         let Err(failure) = become_command(spec, limits, tty, cgroup_to_join);
@@ -53,26 +53,26 @@ fn become_command(
     cgroup: Option<&Path>,
 ) -> Result<std::convert::Infallible, Failure> {
     if let Some(cgroup) = cgroup {
-        std::fs::write(cgroup.join("cgroup.procs"), "0").map_err(at(FAILED_FORK))?;
+        std::fs::write(cgroup.join("cgroup.procs"), "0").map_err(failed_at(FAILED_FORK))?;
     }
-    process::setpgid(None, None).map_err(at(FAILED_PTY))?;
-    rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(at(FAILED_PTY))?;
+    process::setpgid(None, None).map_err(failed_at(FAILED_PTY))?;
+    rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(failed_at(FAILED_PTY))?;
     (stdio::dup2_stdin(&tty.slave).and_then(|()| stdio::dup2_stdout(&tty.slave)))
         .and_then(|()| stdio::dup2_stderr(&tty.slave))
-        .map_err(at(FAILED_PTY))?;
-    process::chdir(spec.cwd.as_slice()).map_err(at(FAILED_CWD))?;
+        .map_err(failed_at(FAILED_PTY))?;
+    process::chdir(spec.cwd.as_slice()).map_err(failed_at(FAILED_CWD))?;
     process::umask(Mode::from_bits_truncate(spec.umask as _));
     let mut limit = process::getrlimit(Resource::Nofile);
     limit.current = Some(spec.open_files.min(limit.maximum.unwrap_or(u64::MAX)));
     let _ = process::setrlimit(Resource::Nofile, limit);
     if let Some(limits) = limits {
-        take_on(&limits);
+        apply_limits(&limits);
     }
-    Err(at(FAILED_EXEC)(exec(&spec.program)))
+    Err(failed_at(FAILED_EXEC)(exec(&spec.program)))
 }
 
 /// Only a privileged process may raise its priority or a hard limit; any other comes as near as it may.
-fn take_on(limits: &Limits) {
+fn apply_limits(limits: &Limits) {
     let _ = process::setpriority_process(None, limits.nice);
     for &Limit { resource, soft, hard } in &limits.resources {
         let wanted = libc::rlimit { rlim_cur: soft as _, rlim_max: hard as _ };

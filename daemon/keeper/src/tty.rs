@@ -11,7 +11,7 @@ use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 pub struct Tty {
     pub master: OwnedFd,
-    /// Held open, so that the master never reports a hang-up and output is never discarded.
+    /// Kept open, so that the master never reports a hang-up and output is never discarded.
     pub slave: OwnedFd,
 }
 
@@ -33,7 +33,7 @@ impl Tty {
     }
 
     /// Gives the foreground to `group` if nobody is left in the group that has it.
-    pub fn hand_over(&self, group: Pid) -> bool {
+    pub fn give_foreground(&self, group: Pid) -> bool {
         let vacant = match termios::tcgetpgrp(&self.slave) {
             Ok(holder) => {
                 holder == process::getpid() || process::test_kill_process_group(holder) == Err(rustix::io::Errno::SRCH)
@@ -43,8 +43,8 @@ impl Tty {
         vacant && termios::tcsetpgrp(&self.slave, group).is_ok()
     }
 
-    /// Takes the foreground back, so that the keeper's exit hangs up on nobody.
-    pub fn reclaim(&self) {
+    /// Takes the foreground back, or the keeper's exit would send SIGHUP to the group that has it.
+    pub fn take_foreground(&self) {
         let _ = termios::tcsetpgrp(&self.slave, process::getpid());
     }
 }

@@ -72,8 +72,8 @@ fn what_version_2_adds_is_as_its_keepers_speak_it() {
     assert_eq!(Order::Limit(limits.clone()).encode(), bytes);
     assert_eq!(Order::take(&mut bytes), Ok(Some(Order::Limit(limits))));
     assert_eq!(Order::Echo { viewer: 6, offset: 9 }.encode(), frame(7, &[&numbers(&[6, 9])]));
-    let mut answers = [Report::default().encode(), frame(2, &[&numbers(&[3])])].concat();
-    assert_eq!(Echoed::take(&mut answers), Ok(Some(Echoed { length: 3 })));
+    let mut replies = [Report::default().encode(), frame(2, &[&numbers(&[3])])].concat();
+    assert_eq!(Echoed::take(&mut replies), Ok(Some(Echoed { length: 3 })));
 }
 
 proptest! {

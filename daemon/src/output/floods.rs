@@ -137,9 +137,9 @@ fn a_flood_of_any_kind_costs_bounded_work_and_what_follows_it_shows() {
         let output = format!("\x1b[?2004h{}\x1b[m\x1b[4l\x1b[H\x1b[Kthe end\x1b[6n", flood.repeat(20_000));
         let look =
             |screen: &mut Screen| (screen.lines(None).remove(0), screen.answer.clone(), screen.modes.sequences());
-        let ((line, answer, modes), work) = replayed(&log_of(&output), LARGE, BUDGET, look);
+        let ((line, reply, modes), work) = replayed(&log_of(&output), LARGE, BUDGET, look);
         assert!((BUDGET.first..2 * BUDGET.first).contains(&work), "{flood:?} took {work}");
-        assert_eq!((&*line, answer.as_deref()), ("the end", Some("\x1b[1;8R")), "{flood:?}");
+        assert_eq!((&*line, reply.as_deref()), ("the end", Some("\x1b[1;8R")), "{flood:?}");
         assert_eq!(modes, if flood == "\x1bc" { "" } else { "\x1b[?2004h" }, "{flood:?}");
     }
 }

@@ -20,7 +20,7 @@ pub fn any_output(bytes: &[u8], read_size: usize) {
     let (text, passed, repaint) = read(bytes, usize::MAX);
     assert_eq!(read(bytes, read_size), (text.clone(), passed.clone(), repaint.clone()));
     assert!(text.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)), "{text:?}");
-    assert!(!holds_a_query(&passed) && !holds_a_query(repaint.as_bytes()));
+    assert!(!contains_a_query(&passed) && !contains_a_query(repaint.as_bytes()));
     if is_echo(bytes) {
         let mut filter = Filter::default();
         assert!(filter.feed(bytes) == bytes && filter.0.is_at_rest());
@@ -42,7 +42,7 @@ fn read(bytes: &[u8], read_size: usize) -> (String, Vec<u8>, String) {
     (text + &plain.unfinished(), passed, repaint)
 }
 
-fn holds_a_query(bytes: &[u8]) -> bool {
+fn contains_a_query(bytes: &[u8]) -> bool {
     let mut found = false;
     Tokenizer::default().feed(bytes, |token, _| {
         found |= matches!(token, Token::Sequence(sequence) if classify(sequence).is_some());

@@ -43,7 +43,7 @@ impl Cursor {
             if !bytes.is_empty() {
                 break;
             }
-            self.advance(end);
+            self.open_next_segment(end);
         }
         let dropped = self.offset.since(from);
         self.offset = self.offset.plus(bytes.len() as u64);
@@ -51,7 +51,7 @@ impl Cursor {
     }
 
     /// Opens the first segment past the exhausted one that may hold the offset or a later byte.
-    fn advance(&mut self, end: Offset) {
+    fn open_next_segment(&mut self, end: Offset) {
         let exhausted = self.open.take().map(|(_, start)| start);
         let starts = segment_starts(&self.folder);
         let holding = starts.iter().rposition(|&start| start <= self.offset).unwrap_or(0);
@@ -66,14 +66,14 @@ fn segment_starts(folder: &Path) -> Vec<Offset> {
 }
 
 /// The offsets that a segment holds.
-fn extent(folder: &Path, start: Offset) -> Option<Range<Offset>> {
+fn segment_range(folder: &Path, start: Offset) -> Option<Range<Offset>> {
     Some(start..start.plus(fs::metadata(segment_path(folder, start.0)).ok()?.len()))
 }
 
 /// The offsets that the log's files span. The keeper may have counted further, if the disk was full.
 pub fn span(folder: &Path) -> Range<Offset> {
     let starts = segment_starts(folder);
-    let last = starts.iter().rev().find_map(|&start| extent(folder, start)).unwrap_or_default();
+    let last = starts.iter().rev().find_map(|&start| segment_range(folder, start)).unwrap_or_default();
     starts.first().copied().unwrap_or_default()..last.end
 }
 
@@ -84,7 +84,7 @@ pub fn tail_start(folder: &Path, from: Offset, end: Offset, lines: usize) -> Off
     }
     let (mut upto, mut wanted) = (end, lines);
     // By segments, because a gap between two can be of any size.
-    for segment in segment_starts(folder).into_iter().rev().filter_map(|start| extent(folder, start)) {
+    for segment in segment_starts(folder).into_iter().rev().filter_map(|start| segment_range(folder, start)) {
         let oldest = segment.start.max(from);
         upto = upto.min(segment.end);
         while upto > oldest {

@@ -10,8 +10,8 @@ use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 const FILE: &str = "marks.json";
-/// Of each kind. A screen is rebuilt from the last few megabytes only, so older marks say nothing new.
-const MOST: usize = 128;
+/// A screen is rebuilt from the last few megabytes only, so older marks say nothing new.
+const MAX_PER_KIND: usize = 128;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Marks {
@@ -25,12 +25,12 @@ impl Marks {
         fs::read(folder.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
-    /// Changes the marks on disk. Failing to costs only the fidelity of a later repaint.
+    /// Changes the marks on disk. A failure is ignored: it only makes a later repaint less exact.
     pub fn update(folder: &Path, change: impl FnOnce(&mut Self)) {
         let mut marks = Self::load(folder);
         change(&mut marks);
-        marks.sizes.drain(..marks.sizes.len().saturating_sub(MOST));
-        marks.modes.drain(..marks.modes.len().saturating_sub(MOST));
+        marks.sizes.drain(..marks.sizes.len().saturating_sub(MAX_PER_KIND));
+        marks.modes.drain(..marks.modes.len().saturating_sub(MAX_PER_KIND));
         let draft = folder.join("marks.new");
         let _ = fs::write(&draft, serde_json::to_vec(&marks).unwrap_or_default())
             .and_then(|()| fs::rename(draft, folder.join(FILE)));

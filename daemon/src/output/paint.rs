@@ -103,7 +103,7 @@ fn draw_grid(grid: &Grid<Cell>, out: &mut String) {
 }
 
 /// Moves the cursor, counting rows from `top`, and gives it its style and character sets.
-fn place(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut String) {
+fn place_cursor(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut String) {
     let (row, mut column) = ((cursor.point.line.0 - top).max(0) + 1, cursor.point.column.0);
     let mut again = String::new();
     // Only printing into the last column leaves a terminal about to wrap.
@@ -124,13 +124,13 @@ pub fn repaint(screen: &mut Screen) -> String {
     if mode.contains(TermMode::ALT_SCREEN) {
         grids::with_hidden(&mut screen.term, |main| {
             draw_grid(main, &mut out);
-            place(main, &main.cursor, 0, &mut out);
+            place_cursor(main, &main.cursor, 0, &mut out);
         });
         out += "\x1b[?1049h\x1b(B\x1b[0m\x1b[2J";
     }
     let grid = screen.term.grid();
     draw_grid(grid, &mut out);
-    place(grid, &grid.saved_cursor, 0, &mut out);
+    place_cursor(grid, &grid.saved_cursor, 0, &mut out);
     out += "\x1b7";
     out += &screen.modes.region_sequence();
     let mut top = 0;
@@ -138,7 +138,7 @@ pub fn repaint(screen: &mut Screen) -> String {
         out += "\x1b[?6h";
         top = screen.modes.region.map_or(0, |(top, _)| i32::from(top) - 1);
     }
-    place(grid, &grid.cursor, top, &mut out);
+    place_cursor(grid, &grid.cursor, top, &mut out);
     out.extend(screen.shifted.then_some("\x0e"));
     out.extend((!mode.contains(TermMode::LINE_WRAP)).then_some("\x1b[?7l"));
     out.extend(mode.contains(TermMode::INSERT).then_some("\x1b[4h"));

@@ -8,12 +8,12 @@ use super::tokens::{Csi, Token, Tokenizer};
 use crate::model::offset::Offset;
 use crate::model::turn::preview;
 
-/// A line that grows past this many characters is let go of, and can no longer be redrawn.
+/// A line that grows past this many characters is passed on, and can no longer be redrawn.
 const MAX_LINE: usize = 16 << 10;
-/// A cursor move of a few bytes can stand for thousands of blanks. Each letter or sequence pays for this many of them,
-/// and output may run up a debt of [`MAX_UNPAID_BLANKS`]. Past that, a move leaves one blank.
-const BLANKS_PAID: usize = 32;
-const MAX_UNPAID_BLANKS: usize = 256 << 10;
+/// A cursor move of a few bytes can stand for thousands of blanks. Each letter or sequence allows this many of them,
+/// and the text may exceed that by [`MAX_EXCESS_BLANKS`]. Past that, a move leaves one blank.
+const BLANKS_PER_TOKEN: usize = 32;
+const MAX_EXCESS_BLANKS: usize = 256 << 10;
 /// How far back the last line is looked for.
 const PREVIEW_WINDOW: u64 = 4096;
 
@@ -27,7 +27,7 @@ pub struct Plain {
 struct Line {
     letters: Vec<char>,
     column: usize,
-    unpaid_blanks: usize,
+    excess_blanks: usize,
 }
 
 impl Plain {
@@ -62,7 +62,7 @@ impl Plain {
 
 impl Line {
     fn put(&mut self, letter: char, out: &mut String) {
-        self.unpaid_blanks = self.unpaid_blanks.saturating_sub(BLANKS_PAID);
+        self.excess_blanks = self.excess_blanks.saturating_sub(BLANKS_PER_TOKEN);
         match letter {
             '\n' => {
                 self.flush(out);
@@ -92,15 +92,15 @@ impl Line {
     /// Accounts for the blanks between the line's end and the cursor, and moves the cursor back if they are too many.
     fn limit_blanks(&mut self) {
         let blanks = self.column - self.letters.len();
-        if self.unpaid_blanks + blanks <= MAX_UNPAID_BLANKS {
-            self.unpaid_blanks += blanks;
+        if self.excess_blanks + blanks <= MAX_EXCESS_BLANKS {
+            self.excess_blanks += blanks;
         } else {
             self.column = self.letters.len() + 1;
         }
     }
 
     fn control(&mut self, csi: &Csi<'_>, out: &mut String) {
-        self.unpaid_blanks = self.unpaid_blanks.saturating_sub(BLANKS_PAID);
+        self.excess_blanks = self.excess_blanks.saturating_sub(BLANKS_PER_TOKEN);
         // No screen is wider than this, and a few bytes must not turn into megabytes of blanks.
         let count = usize::from(csi.number(0).clamp(1, 1000));
         match (csi.private, csi.action) {
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn cursor_moves_cannot_blow_a_piece_of_the_log_up_past_a_message() {
         const GRPC_MESSAGE: usize = 4 << 20;
-        for line in ["\x1b[999Cx\n", "\x1b[999Gx\x1b[H", "letters pay too\x1b[999Cx\n"] {
+        for line in ["\x1b[999Cx\n", "\x1b[999Gx\x1b[H", "letters count too\x1b[999Cx\n"] {
             let lines = super::super::log::CHUNK / line.len();
             let text = plain(line.repeat(lines).as_bytes());
             assert!(text.len() < GRPC_MESSAGE * 2 / 3, "{}", text.len());

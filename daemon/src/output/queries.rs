@@ -1,11 +1,11 @@
-//! Questions that programs put to their terminal. The daemon answers them, so clients must never see them.
+//! Queries that programs send to their terminal. The daemon replies to them, so clients must never see them.
 
 use super::tokens::{Csi, Token, Tokenizer};
 
 pub enum Query {
-    /// The answer is always the same.
+    /// The reply is always the same.
     Fixed(&'static str),
-    /// The answer depends on the screen.
+    /// The reply depends on the screen.
     Screen,
     /// termd cannot know (colours, pixels, the clipboard), and stays silent as a plain terminal does.
     Unanswered,

@@ -27,7 +27,7 @@ pub struct Screen {
     pub modes: Modes,
     /// Whether the second character set is shifted in.
     pub(super) shifted: bool,
-    /// The emulator's answer to the last sequence, if that was a query.
+    /// The emulator's reply to the last sequence, if that was a query.
     pub answer: Option<String>,
     /// The terminal's size, which the emulator takes on late if output is being skipped.
     size: Size,
@@ -184,7 +184,7 @@ impl Screen {
             b"\x1b[?47l" | b"\x1b[?1047l" => self.emulate(b"\x1b[?1049l"),
             b"\x1b[?6n" => {
                 self.emulate(b"\x1b[6n");
-                self.answer = self.answer.take().map(|answer| answer.replace('[', "[?"));
+                self.answer = self.answer.take().map(|reply| reply.replace('[', "[?"));
             }
             [.., b'b' | b'Z' | b't'] => self.emulate_within_bounds(sequence),
             _ => self.emulate(sequence),

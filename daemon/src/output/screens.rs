@@ -14,7 +14,7 @@ use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 use crate::process::memory;
 
-/// For all models together. Two of the largest fit, even while both are being resized.
+/// The memory of all models together. Two of the largest fit, even while both are being resized.
 const MAX_BYTES: usize = 256 << 20;
 /// A model that nobody has looked at for this long is not worth its memory.
 const UNUSED_AFTER: Duration = Duration::from_secs(60);

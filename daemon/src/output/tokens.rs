@@ -20,30 +20,30 @@ pub enum Token<'a> {
 #[derive(Default)]
 pub struct Tokenizer {
     /// The beginning of a character or sequence.
-    carry: Vec<u8>,
+    unfinished: Vec<u8>,
     /// Inside an overlong string: how much more of it is tolerated.
-    allowance: usize,
+    string_bytes_left: usize,
 }
 
 impl Tokenizer {
     /// How many of the bytes fed so far are not in a token yet.
     pub fn pending(&self) -> u64 {
-        self.carry.len() as u64
+        self.unfinished.len() as u64
     }
 
     /// Whether the next byte begins a token of its own.
     pub fn is_at_rest(&self) -> bool {
-        self.carry.is_empty() && self.allowance == 0
+        self.unfinished.is_empty() && self.string_bytes_left == 0
     }
 
-    /// The bytes that will now never be completed.
+    /// Takes the unfinished character or sequence, at the end of the output.
     pub fn finish(&mut self) -> Vec<u8> {
-        std::mem::take(self).carry
+        std::mem::take(self).unfinished
     }
 
     /// Calls `each` with every token, and how many of these bytes follow it.
     pub fn feed(&mut self, bytes: &[u8], mut each: impl FnMut(Token<'_>, usize)) {
-        let mut joined = std::mem::take(&mut self.carry);
+        let mut joined = std::mem::take(&mut self.unfinished);
         let mut rest = if joined.is_empty() {
             bytes
         } else {
@@ -54,21 +54,21 @@ impl Tokenizer {
             rest = &rest[length..];
             each(token, rest.len());
         }
-        self.carry = rest.to_vec();
+        self.unfinished = rest.to_vec();
     }
 
     fn next<'a>(&mut self, bytes: &'a [u8]) -> Option<(Token<'a>, usize)> {
         let first = *bytes.first()?;
-        if self.allowance > 0 {
-            let window = &bytes[..bytes.len().min(self.allowance - 1)];
+        if self.string_bytes_left > 0 {
+            let window = &bytes[..bytes.len().min(self.string_bytes_left - 1)];
             if window.is_empty() {
-                self.allowance = 0;
+                self.string_bytes_left = 0;
                 return Some((Token::Opaque(&[CANCEL]), 0));
             }
             let end = string_end(window);
             // The ESC of a terminator is left to be read as the sequence that it begins.
             let length = end.map_or(window.len(), |at| at + usize::from(window[at] != ESC));
-            self.allowance = if end.is_some() { 0 } else { self.allowance - length };
+            self.string_bytes_left = if end.is_some() { 0 } else { self.string_bytes_left - length };
             return Some((Token::Opaque(&bytes[..length]), length));
         }
         if first != ESC {
@@ -81,7 +81,7 @@ impl Tokenizer {
             Some(End::Broken(length)) => Some((Token::Opaque(&[]), length)),
             None if window.len() < MAX_SEQUENCE => None,
             None if is_string(window[1]) => {
-                self.allowance = MAX_STRING;
+                self.string_bytes_left = MAX_STRING;
                 Some((Token::Opaque(&window[..MAX_SEQUENCE - 1]), MAX_SEQUENCE - 1))
             }
             None => Some((Token::Opaque(&[]), MAX_SEQUENCE)),
