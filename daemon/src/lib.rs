@@ -1,5 +1,6 @@
 //! termd, the daemon. Dependencies point one way: rpc → supervisor → (process, output, store) → model.
 
+mod clock;
 mod config;
 mod instance;
 mod logging;
@@ -25,8 +26,8 @@ use process::detach::{self, Side};
 use store::Store;
 use supervisor::{Settings, Supervisor};
 
-/// Blocking work is reading /proc and replaying logs; more threads than this would only queue in the kernel.
-const BLOCKING_THREADS: usize = 8;
+/// These threads read /proc and send signals. More would only queue in the kernel.
+const BLOCKING_THREADS: usize = 16;
 
 /// The supervisor of all your terminals. termctl starts it when it is needed.
 #[derive(Parser)]
@@ -121,7 +122,7 @@ fn run(settings: Settings, ready: impl FnOnce()) -> Result<bool> {
         }
         instance::record_host();
         let listener = instance::bind(&settings.paths.socket)?;
-        let supervisor = Supervisor::recover(settings, store).await?;
+        let supervisor = Supervisor::start(settings, store).await?;
         rpc::serve(supervisor, listener, || {
             tracing::info!(version = termd_proto::VERSION, pid = std::process::id(), "ready");
             let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);

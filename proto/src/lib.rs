@@ -2,6 +2,7 @@
 
 mod connect;
 mod error;
+pub mod features;
 pub mod json;
 mod paths;
 pub mod text;

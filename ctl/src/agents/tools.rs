@@ -5,9 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use termd_proto::Error;
-use termd_proto::v1::{
-    self, ErrorReason, ListRequest, ProcessScope, StartRequest, Terminal, TerminalState, WaitRequest,
-};
+use termd_proto::v1::{self, ListRequest, ProcessScope, StartRequest, Terminal, TerminalState, WaitRequest};
 use tokio::sync::Mutex;
 
 use crate::args;
@@ -113,24 +111,10 @@ impl Toolbox {
 
     /// The terminal's id, if the agent may change it.
     async fn own_terminal_id(&self, client: &Client, a: &Arguments) -> Result<String> {
-        // A dry run of a stop resolves a name in this workspace only; `get` would search the others too.
         let scope = Some(fields::terminal_scope(&required("terminal", a.terminal.clone())?));
-        let request = v1::StopRequest { caller: client.who(), scope, dry_run: true, ..Default::default() };
-        let id = call!(client, Repeat, terminals.stop(request.clone()))?.outcomes.pop().and_then(|it| it.terminal_id);
-        let terminal = calls::get(client, &id.unwrap_or_default()).await?.terminal.unwrap_or_default();
-        let mut owners = Vec::new();
-        if let Some(thread_id) = terminal.thread_id.clone().filter(|_| !self.any_thread) {
-            let brief = call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() }))?
-                .brief
-                .unwrap_or_default();
-            owners.extend(brief.ancestors.into_iter().map(|ancestor| ancestor.id).chain([thread_id]));
-        }
-        if self.any_thread || owners.contains(&client.caller.thread_id) {
-            return Ok(terminal.id);
-        }
-        let owner = terminal.thread_id.map_or("the user".into(), |id| format!("another thread, {id}"));
-        Err(Error::new(ErrorReason::Refused, format!("{} belongs to {owner}; nothing was changed", terminal.id))
-            .hint("you may read it; to change it, ask the user"))?
+        let purpose = if self.any_thread { v1::Purpose::Change } else { v1::Purpose::ChangeOwn };
+        let request = v1::ResolveRequest { caller: client.who(), scope, purpose: purpose.into() };
+        Ok(call!(client, Repeat, terminals.resolve(request.clone()))?.terminal_ids.pop().unwrap_or_default())
     }
 
     async fn start(&self, client: &mut Client, a: Arguments) -> Result<String> {

@@ -6,18 +6,11 @@ use super::ids::{TerminalId, Token};
 use super::pause::Scope;
 use super::time::Moment;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Actor {
     pub pid: i32,
     pub program: String,
     pub parent_program: Option<String>,
-}
-
-impl Actor {
-    /// termd itself, acting on a timeout or an ended holder.
-    pub fn daemon() -> Self {
-        Self { pid: std::process::id() as i32, program: "termd".into(), parent_program: None }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,10 +38,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(action: Action, actor: Actor, scope: Option<Scope>) -> Self {
+    pub fn new(action: Action, actor: Actor, scope: Option<Scope>, at: Moment) -> Self {
         Self {
             action,
-            at: Moment::now(),
+            at,
             actor,
             scope,
             terminals: Vec::new(),

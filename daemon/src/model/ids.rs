@@ -54,6 +54,11 @@ impl TerminalId {
 }
 
 impl ThreadId {
+    /// As a word of a command in a hint.
+    pub fn quoted(&self) -> String {
+        termd_proto::text::shell_word(&self.0)
+    }
+
     pub fn parse(text: String) -> Result<Self> {
         if text.trim().is_empty() {
             return Err(Error::invalid("the thread is blank").hint("check that the variable that holds it is set"));
@@ -94,4 +99,10 @@ pub fn parse_name(name: &str) -> Result<String> {
         return Err(Error::invalid(format!("\"{}\" cannot be a name", fit(name, 60))).hint(hint));
     }
     Ok(name.into())
+}
+
+/// Whether the word is within a slip or two of the other.
+pub fn is_typo_of(word: &str, meant: &str) -> bool {
+    word.len().abs_diff(meant.len()) <= 2
+        && strsim::osa_distance(&word.to_lowercase(), &meant.to_lowercase()) <= word.len() / 6 + 1
 }

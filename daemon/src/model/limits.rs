@@ -51,6 +51,8 @@ pub const NOTE: Limit = Limit(256 << 10, "bytes");
 pub const PREVIEW_WIDTH: usize = 200;
 /// How many candidates an error names. It travels in HTTP/2 trailers.
 pub const LISTED: usize = 12;
+/// How many of the newest threads an unknown id is compared with, for a hint.
+pub const THREADS_COMPARED: usize = 200;
 /// A screen model takes 48 bytes a cell.
 pub const MAX_SIDE: u32 = 1000;
 
@@ -59,7 +61,18 @@ pub const THREADS: usize = 100_000;
 pub const THREAD_DEPTH: usize = 64;
 pub const PAUSES: usize = 1000;
 pub const LEASES: usize = 4096;
+/// In one thread, and in all.
 pub const OPEN_QUESTIONS: usize = 64;
+pub const ALL_OPEN_QUESTIONS: usize = 1000;
+/// An answer is kept only until its asker has fetched it.
+pub const CLOSED_QUESTIONS: usize = 500;
+/// The prompt and notes of one turn. Ending a turn indexes all of them at once.
+pub const TURN_BYTES: u64 = 8 << 20;
+/// The turns of one thread, and of all. Past these the oldest turns that have ended are forgotten.
+pub const THREAD_BYTES: u64 = 32 << 20;
+pub const TRANSCRIPT_BYTES: u64 = 256 << 20;
+/// Besides the threads at work, a pause of a workspace or of everything names this many, the most recently used.
+pub const IDLE_THREADS_NAMED: usize = 100;
 /// Past these two the oldest go, so that a busy script cannot fill the disk within `keep_ended`.
 pub const ENDED_TERMINALS: usize = 10_000;
 pub const AUDIT_ENTRIES: usize = 10_000;

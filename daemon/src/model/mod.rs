@@ -1,10 +1,12 @@
-//! Data and rules, with no I/O. What derives `Serialize` here is stored, so it may gain optional fields only.
+//! Data and rules, with no I/O and no clock. What derives `Serialize` here is stored, so it gains optional fields only.
 
 pub mod audit;
 pub mod freeze;
 pub mod ids;
 pub mod limits;
 pub mod offset;
+pub mod outcome;
+pub mod page;
 pub mod pause;
 pub mod stop;
 pub mod tabs;
@@ -12,6 +14,7 @@ pub mod terminal;
 pub mod thread;
 pub mod time;
 pub mod turn;
+pub mod views;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -55,6 +58,11 @@ impl Serialize for OsText {
 impl OsText {
     pub fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
+    }
+
+    /// As a word of a command in a hint.
+    pub fn quoted(&self) -> String {
+        termd_proto::text::shell_word(&self.lossy())
     }
 
     pub fn lossy(&self) -> String {

@@ -1,13 +1,15 @@
 //! Scopes and pause tokens. Whether something is paused is always derived from the tokens.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use termd_proto::text::fit;
 
 use super::audit::Actor;
-use super::ids::{QuestionId, TerminalId, ThreadId, Token};
-use super::time::Moment;
+use super::ids::{self, QuestionId, TerminalId, ThreadId, Token};
+use super::terminal::Terminal;
+use super::time::{Moment, Uptime};
 use super::{Holder, OsText};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,14 @@ pub struct Place {
     pub workspace: OsText,
     /// The thread, its parent, and so on. Fork sources are no part of it.
     pub lineage: Vec<ThreadId>,
+}
+
+impl Place {
+    /// A terminal's place, with its own thread alone for a lineage.
+    pub fn short_of_ancestors(record: &Terminal) -> Self {
+        let lineage = record.thread.iter().cloned().collect();
+        Self { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage }
+    }
 }
 
 impl Scope {
@@ -47,16 +57,58 @@ pub struct Pause {
     pub reason: Option<String>,
     pub created_at: Moment,
     pub expires_at: Option<Moment>,
+    /// The same time on a clock that nobody can set, for as long as that boot lasts.
+    #[serde(default)]
+    pub expiry: Option<Expiry>,
     pub holder: Option<Holder>,
     pub question: Option<QuestionId>,
     pub actor: Actor,
+    /// The terminal that its caller ran in, which it leaves running.
     pub skipped: Option<TerminalId>,
     pub request_id: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Expiry {
+    pub boot: u64,
+    /// On the clock that counts sleep.
+    pub at: Uptime,
+}
+
 impl Pause {
+    /// One with a new token, that lasts until it is released.
+    pub fn new(scope: Scope, actor: Actor, created_at: Moment) -> Self {
+        Self {
+            token: Token(ids::random("p-", 8)),
+            scope,
+            reason: None,
+            created_at,
+            expires_at: None,
+            expiry: None,
+            holder: None,
+            question: None,
+            actor,
+            skipped: None,
+            request_id: None,
+        }
+    }
+
     pub fn covers(&self, place: &Place) -> bool {
         self.scope.covers(place) && (self.skipped.is_none() || self.skipped != place.terminal)
+    }
+
+    /// As `covers`, for a place whose thread's ancestors are unknown. In doubt, it does.
+    pub fn may_cover(&self, place: &Place) -> bool {
+        let could_be_above = matches!(self.scope, Scope::Thread { descendants: true, .. }) && !place.lineage.is_empty();
+        self.covers(place) || could_be_above && (self.skipped.is_none() || self.skipped != place.terminal)
+    }
+
+    /// `None` if it has no time limit. Only across a reboot does the wall clock count.
+    pub fn time_left(&self, boot: u64, uptime_with_sleep: Uptime, now: Moment) -> Option<Duration> {
+        match self.expiry.filter(|expiry| expiry.boot == boot) {
+            Some(expiry) => Some(expiry.at.since(uptime_with_sleep)),
+            None => self.expires_at.map(|at| at.since(now)),
+        }
     }
 
     /// Whether something alive still counts on it.

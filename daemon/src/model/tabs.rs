@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use termd_proto::text::{fit, width};
-use termd_proto::v1::{GetTabsResponse, Tab, TabGroup, TerminalState, ThreadStatus};
+use termd_proto::v1::{TerminalState, ThreadStatus};
 
 const LABEL_WIDTH: usize = 32;
 const DIVIDER: &str = "  |  ";
@@ -29,8 +29,42 @@ pub struct Viewpoint {
     pub width: usize,
 }
 
+#[derive(Default)]
+pub struct Strip {
+    /// The tabs that fit, and the rest.
+    pub groups: Vec<TabGroup>,
+    pub overflow: Vec<TabGroup>,
+    pub line: String,
+    pub thread_id: Option<String>,
+    /// Where the two buttons are in the line.
+    pub overflow_column: Option<u32>,
+    pub new_column: Option<u32>,
+}
+
+/// The tabs of one workspace.
+pub struct TabGroup {
+    pub label: String,
+    pub workspace: String,
+    pub current: bool,
+    pub tabs: Vec<Tab>,
+}
+
+#[derive(Clone, Default)]
+pub struct Tab {
+    pub terminal_id: String,
+    pub thread_id: Option<String>,
+    pub label: String,
+    pub active: bool,
+    pub state: TerminalState,
+    pub thread_status: ThreadStatus,
+    /// Where it begins in the line, unless it is in the overflow.
+    pub column: Option<u32>,
+    pub width: u32,
+    pub position: u32,
+}
+
 /// Lays out `terminals`, which are in order of creation.
-pub fn layout(terminals: &[Candidate], view: Viewpoint) -> GetTabsResponse {
+pub fn layout(terminals: &[Candidate], view: Viewpoint) -> Strip {
     let mut groups = group(terminals, &view);
     let tabs = groups.iter_mut().flat_map(|group| &mut group.tabs);
     tabs.enumerate().for_each(|(position, tab)| tab.position = position as u32);
@@ -38,7 +72,7 @@ pub fn layout(terminals: &[Candidate], view: Viewpoint) -> GetTabsResponse {
     // The active tab always shows; the others follow in order for as long as they fit.
     let active = groups.iter().flat_map(|group| &group.tabs).find(|tab| tab.active).map(|tab| tab.position);
     let showing = |count: usize| strip(&groups, |tab| (tab.position as usize) < count || Some(tab.position) == active);
-    let fits = |strip: &GetTabsResponse| view.width == 0 || width(&strip.line) <= view.width;
+    let fits = |strip: &Strip| view.width == 0 || width(&strip.line) <= view.width;
     let mut result = showing(terminals.len());
     if !fits(&result) {
         let count = (1..terminals.len()).take_while(|&count| fits(&showing(count))).count();
@@ -57,7 +91,7 @@ pub fn layout(terminals: &[Candidate], view: Viewpoint) -> GetTabsResponse {
     if !fits(&result) {
         result.line = fit(&result.line, view.width);
     }
-    GetTabsResponse { thread_id: view.thread_id, ..result }
+    Strip { thread_id: view.thread_id, ..result }
 }
 
 fn group(terminals: &[Candidate], view: &Viewpoint) -> Vec<TabGroup> {
@@ -80,8 +114,8 @@ fn group(terminals: &[Candidate], view: &Viewpoint) -> Vec<TabGroup> {
         thread_id: terminal.thread_id.clone(),
         label: label(terminal, siblings[&(&terminal.workspace, &terminal.thread_id)] > 1),
         active: Some(&terminal.id) == active,
-        state: terminal.state.into(),
-        thread_status: terminal.thread_status.into(),
+        state: terminal.state,
+        thread_status: terminal.thread_status,
         ..Tab::default()
     };
     (paths.iter())
@@ -113,8 +147,8 @@ fn unique_end<'a>(path: &'a str, all: &[&String]) -> &'a str {
 }
 
 fn mark(tab: &Tab) -> &'static str {
-    match tab.state() {
-        _ if tab.thread_status() == ThreadStatus::Waiting => " ?",
+    match tab.state {
+        _ if tab.thread_status == ThreadStatus::Waiting => " ?",
         TerminalState::Paused | TerminalState::Held | TerminalState::Suspended => " ‖",
         TerminalState::Stopping => " ×",
         TerminalState::Lingering => " ~",
@@ -122,8 +156,8 @@ fn mark(tab: &Tab) -> &'static str {
     }
 }
 
-fn strip(groups: &[TabGroup], shown: impl Fn(&Tab) -> bool) -> GetTabsResponse {
-    let mut strip = GetTabsResponse::default();
+fn strip(groups: &[TabGroup], shown: impl Fn(&Tab) -> bool) -> Strip {
+    let mut strip = Strip::default();
     let mut hidden_tabs = 0;
     for group in groups {
         let (mut tabs, hidden): (Vec<_>, Vec<_>) = group.tabs.iter().cloned().partition(&shown);

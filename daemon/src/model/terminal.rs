@@ -6,13 +6,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use termd_proto::v1::TerminalState;
 
+use super::freeze::Freeze;
 use super::ids::{TerminalId, ThreadId, TurnId};
 use super::offset::Offset;
-use super::stop::StopIntent;
+use super::stop::Stop;
 use super::time::{Countdown, Moment};
 use super::{Holder, Identity, OsText};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terminal {
     pub id: TerminalId,
     /// Its place in the order of creation.
@@ -34,9 +35,11 @@ pub struct Terminal {
     pub life: Life,
     pub started: Option<Started>,
     pub timeout: Option<Timeout>,
-    pub stop: Option<StopIntent>,
-    /// Set before the first process is frozen, and cleared after the last is thawed.
-    pub freeze: Option<Freeze>,
+    pub stop: Option<Stop>,
+    pub freeze: Freeze,
+    /// The latest restart that was asked of it.
+    #[serde(default)]
+    pub restart: Option<Restart>,
     /// The last line of output, and how many bytes there were, once it has ended.
     pub preview: Option<String>,
     pub log_end: Offset,
@@ -71,7 +74,7 @@ impl Default for Size {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Started {
     pub at: Moment,
     pub pid: i32,
@@ -79,16 +82,24 @@ pub struct Started {
     pub identity: Option<Identity>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timeout {
     pub total: Duration,
     pub clock: Countdown,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Freeze {
-    /// Processes that were stopped already, and that a resume must leave so.
-    pub suspended: Vec<Identity>,
+impl Timeout {
+    pub fn new(total: Duration) -> Self {
+        Self { total, clock: Countdown::Still { left: total } }
+    }
+}
+
+/// A restart, by its request id. A client repeats that request if the daemon dies, so a cancellation is stored too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restart {
+    Pending(String),
+    Cancelled(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -192,8 +203,44 @@ impl Life {
 }
 
 impl Terminal {
+    /// One that has not started, in no thread and with no options.
+    pub fn new(id: TerminalId, command: Vec<OsText>, cwd: OsText, workspace: OsText, boot: u64) -> Self {
+        Self {
+            id,
+            sequence: 0,
+            name: None,
+            labels: BTreeMap::new(),
+            command,
+            cwd,
+            workspace,
+            thread: None,
+            turn: None,
+            holder: None,
+            request_id: None,
+            containment: Containment::Scan,
+            cgroup: None,
+            size: Size::default(),
+            boot,
+            life: Life::Held,
+            started: None,
+            timeout: None,
+            stop: None,
+            freeze: Freeze::Thawed,
+            restart: None,
+            preview: None,
+            log_end: Offset::START,
+            verified: false,
+            forced: false,
+            open_line: 0,
+        }
+    }
+
+    pub fn is_being_stopped(&self) -> bool {
+        self.stop.as_ref().is_some_and(Stop::is_under_way)
+    }
+
     /// What clients are told. `suspended` is whether something other than termd has stopped the command.
-    pub fn state(&self, frozen: bool, suspended: bool) -> TerminalState {
+    pub fn state(&self, suspended: bool) -> TerminalState {
         use EndReason::*;
         match self.life {
             Life::Ended { reason: Exit, .. } => TerminalState::Exited,
@@ -201,7 +248,7 @@ impl Terminal {
             Life::Ended { reason: Stop | Timeout | Lease | Interrupt, .. } => TerminalState::Stopped,
             Life::Held | Life::Running | Life::Lingering { .. } if self.stop.is_some() => TerminalState::Stopping,
             Life::Held => TerminalState::Held,
-            Life::Running | Life::Lingering { .. } if frozen => TerminalState::Paused,
+            Life::Running | Life::Lingering { .. } if self.freeze.is_paused() => TerminalState::Paused,
             Life::Lingering { .. } => TerminalState::Lingering,
             Life::Running if suspended => TerminalState::Suspended,
             Life::Running => TerminalState::Running,

@@ -1,6 +1,6 @@
-//! Moments that survive a restart, and a clock that can be paused.
+//! Dates, deadlines that survive a restart of the daemon, and a countdown that can be paused.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +9,6 @@ use serde::{Deserialize, Serialize};
 pub struct Moment(pub i64);
 
 impl Moment {
-    pub fn now() -> Self {
-        Self(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64))
-    }
-
     pub fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_millis() as i64))
     }
@@ -42,34 +38,48 @@ impl Uptime {
     }
 }
 
-impl From<Moment> for prost_types::Timestamp {
-    fn from(Moment(millis): Moment) -> Self {
-        Self { seconds: millis.div_euclid(1000), nanos: millis.rem_euclid(1000) as i32 * 1_000_000 }
-    }
-}
-
 /// A timeout that advances only while it is let run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Countdown {
-    Still { left: Duration },
-    Running { until: Moment },
+    Still {
+        left: Duration,
+    },
+    Counting {
+        until: Uptime,
+    },
+    /// It has run out, and that has been acted on.
+    Spent,
 }
 
 impl Countdown {
-    pub fn set_running(&mut self, running: bool, now: Moment) {
+    pub fn set_running(&mut self, running: bool, now: Uptime) {
         *self = match (*self, running) {
-            (Self::Still { left }, true) => Self::Running { until: now.plus(left) },
-            (Self::Running { until }, false) => Self::Still { left: until.since(now) },
-            (Self::Still { .. }, false) | (Self::Running { .. }, true) => *self,
+            (Self::Still { left }, true) => Self::Counting { until: now.plus(left) },
+            (Self::Counting { until }, false) => Self::Still { left: until.since(now) },
+            (Self::Still { .. }, false) | (Self::Counting { .. }, true) | (Self::Spent, _) => *self,
         };
     }
 
     /// When it runs out, if it is running.
-    pub fn deadline(self) -> Option<Moment> {
+    pub fn deadline(self) -> Option<Uptime> {
         match self {
-            Self::Still { .. } => None,
-            Self::Running { until } => Some(until),
+            Self::Still { .. } | Self::Spent => None,
+            Self::Counting { until } => Some(until),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_countdown_skips_the_time_for_which_it_stands_still() {
+        let mut countdown = Countdown::Still { left: Duration::from_millis(100) };
+        for (running, now) in [(true, 1000), (true, 1020), (false, 1030), (false, 4000), (true, 5000)] {
+            countdown.set_running(running, Uptime(now));
+        }
+        assert_eq!(countdown.deadline(), Some(Uptime(5070)));
     }
 }

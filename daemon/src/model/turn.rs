@@ -38,8 +38,8 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn new(kind: NoteKind, text: String) -> Self {
-        Self { kind, text, terminal: None, at: Moment::now() }
+    pub fn new(kind: NoteKind, text: String, at: Moment) -> Self {
+        Self { kind, text, terminal: None, at }
     }
 
     /// Whether anyone could have seen it. After the first such note a turn cannot be rolled back.

@@ -10,7 +10,6 @@ pub mod plain;
 pub mod queries;
 pub mod replay;
 pub mod screen;
-#[allow(dead_code)]
 pub mod screens;
 pub mod tokens;
 mod work;

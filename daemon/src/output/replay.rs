@@ -70,10 +70,6 @@ impl Replay {
         Self { folder: folder.into(), stride: stride(log_limit), budget: Budget::STANDARD, model: None }
     }
 
-    pub fn has_model(&self) -> bool {
-        self.model.is_some()
-    }
-
     /// The most memory that the model takes now.
     pub(super) fn bytes(&self) -> usize {
         self.model.as_ref().map_or(0, |(screen, _)| screen.bytes())
@@ -81,6 +77,7 @@ impl Replay {
 
     /// Looks at the screen as it was at offset `end`. `size` counts if the terminal was never resized.
     /// The offset that `look` gets is where a client would continue from.
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn at<T>(&mut self, end: Offset, size: Size, look: impl Fn(&mut Screen, Offset) -> T) -> T {
         let plan = self.plan(end, size);
         self.carry_out(&plan, look)

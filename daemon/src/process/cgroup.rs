@@ -12,6 +12,14 @@ use crate::model::terminal::Containment;
 pub struct Cgroup(pub PathBuf);
 
 impl Cgroup {
+    /// The cgroup v2 folder that a process is in.
+    pub fn of(pid: i32) -> Option<Self> {
+        let groups = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+        let path = groups.lines().find_map(|line| line.strip_prefix("0::/"))?;
+        let mounts = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
+        Some(Self(mounts.iter().find(|mount| mount.join("cgroup.controllers").exists())?.join(path)))
+    }
+
     pub fn create(&self) -> io::Result<()> {
         fs::create_dir(&self.0)
     }
@@ -48,6 +56,11 @@ impl Cgroup {
 
     pub fn is_freezing(&self) -> bool {
         self.says("frozen 0")
+    }
+
+    /// Whether it has been told to freeze.
+    pub fn is_frozen(&self) -> bool {
+        fs::read_to_string(self.0.join("cgroup.freeze")).is_ok_and(|flag| flag.trim() == "1")
     }
 
     pub fn is_populated(&self) -> bool {
@@ -110,10 +123,7 @@ fn probe(base: &Path) -> io::Result<()> {
 
 /// The daemon's own cgroup v2 folder.
 fn own() -> Option<PathBuf> {
-    let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let path = groups.lines().find_map(|line| line.strip_prefix("0::/"))?;
-    let mount = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
-    Some(mount.iter().find(|mount| mount.join("cgroup.controllers").exists())?.join(path))
+    Cgroup::of(super::own_pid()).map(|own| own.0)
 }
 
 /// systemd marks delegated cgroups from version 251 on; termd's own unit says so for earlier ones.

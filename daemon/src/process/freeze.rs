@@ -1,6 +1,7 @@
-//! Holding many groups still at once, and letting them go. These calls block.
+//! Freezing a group of processes, and thawing it. These calls read /proc, so they block.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -8,7 +9,10 @@ use parking_lot::Mutex;
 use super::{Group, Listing, Process, Run, current, signal, system};
 use crate::model::Identity;
 
-/// What a freeze came to for one group.
+/// How long a thread goes on with a freeze before it leaves the waiting to a timer.
+const TIME_SLICE: Duration = Duration::from_millis(3);
+
+/// What a freeze came to.
 #[derive(Debug, Default)]
 pub struct Frozen {
     /// Parents before their children.
@@ -17,9 +21,12 @@ pub struct Frozen {
     pub running: Vec<(Process, String)>,
 }
 
-/// One group on its way to being still.
-struct Attempt<'a> {
-    group: &'a Mutex<Group>,
+/// A freeze under way. It takes several passes, between which no thread needs to wait for it.
+pub struct Attempt {
+    group: Arc<Mutex<Group>>,
+    began: Instant,
+    patience: Duration,
+    passes: u32,
     by_cgroup: bool,
     listing: Listing,
     seen: HashSet<Identity>,
@@ -31,36 +38,15 @@ struct Attempt<'a> {
     done: bool,
 }
 
-/// Freezes the groups side by side, giving up on what still runs after `patience`.
-/// `found_suspended` is told, by index, of each process that was already stopped. No group is locked meanwhile.
-pub fn freeze(
-    groups: &[&Mutex<Group>],
-    patience: Duration,
-    mut found_suspended: impl FnMut(usize, Identity),
-) -> Vec<Frozen> {
-    let began = Instant::now();
-    let mut attempts: Vec<_> = groups.iter().map(|group| Attempt::new(group)).collect();
-    for round in 0u32.. {
-        for (index, attempt) in attempts.iter_mut().enumerate().filter(|(_, attempt)| !attempt.done) {
-            attempt.advance().into_iter().for_each(|id| found_suspended(index, id));
-        }
-        if attempts.iter().all(|attempt| attempt.done) || began.elapsed() > patience {
-            break;
-        }
-        // The kernel has no event for "that stranger has stopped", and it usually takes microseconds.
-        match round {
-            0..4 => std::thread::yield_now(),
-            _ => std::thread::sleep((began.elapsed() / 8).min(Duration::from_millis(10))),
-        }
-    }
-    attempts.into_iter().map(Attempt::finish).collect()
-}
-
-impl<'a> Attempt<'a> {
-    fn new(group: &'a Mutex<Group>) -> Self {
+impl Attempt {
+    /// It gives up on what still runs after `patience`.
+    pub fn begin(group: Arc<Mutex<Group>>, patience: Duration) -> Self {
         let by_cgroup = group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.set_frozen(true).is_ok());
         Self {
             group,
+            began: Instant::now(),
+            patience,
+            passes: 0,
             by_cgroup,
             listing: Listing::default(),
             seen: HashSet::new(),
@@ -72,12 +58,24 @@ impl<'a> Attempt<'a> {
         }
     }
 
+    pub fn is_over(&self) -> bool {
+        // In a large batch the first passes alone can outlast the patience.
+        self.done || self.passes > 4 && self.began.elapsed() > self.patience
+    }
+
+    /// How long to wait before the next pass. The kernel has no event for "that process has stopped", and it usually
+    /// takes microseconds.
+    pub fn delay(&self) -> Duration {
+        if self.passes < 4 { Duration::ZERO } else { (self.began.elapsed() / 8).min(Duration::from_millis(10)) }
+    }
+
     fn cgroup_is_freezing(&self) -> bool {
         self.by_cgroup && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.is_freezing())
     }
 
     /// Makes one pass, and returns the processes that it found stopped by somebody else.
-    fn advance(&mut self) -> Vec<Identity> {
+    fn pass(&mut self) -> Vec<Identity> {
+        self.passes += 1;
         let mut suspended = Vec::new();
         if self.cgroup_is_freezing() {
             return suspended;
@@ -90,7 +88,7 @@ impl<'a> Attempt<'a> {
         let mut settled = true;
         let mut group = self.group.lock();
         let in_cgroup: HashSet<_> = group.cgroup.iter().filter(|_| *by_cgroup).flat_map(|it| it.pids()).collect();
-        let mut hold = |process: &Process| {
+        let mut stop_one = |process: &Process| {
             let id = process.id;
             if in_cgroup.contains(&id.pid) || refused.contains_key(&id) {
                 return;
@@ -100,7 +98,7 @@ impl<'a> Attempt<'a> {
                 still.insert(id);
                 settled = false;
             }
-            if still.contains(&id) && process.run != Run::Going {
+            if still.contains(&id) && process.run != Run::Running {
                 return;
             }
             settled = false;
@@ -120,10 +118,10 @@ impl<'a> Attempt<'a> {
         };
         // Signalling in the middle of the listing is what catches a process that forks and exits within microseconds.
         self.listing = if group.search.is_none() {
-            group.list_visiting(hold)
+            group.list_visiting(stop_one)
         } else {
             let listing = group.list();
-            listing.members.iter().for_each(&mut hold);
+            listing.members.iter().for_each(&mut stop_one);
             listing
         };
         let new_departures = self.listing.departed.iter().filter(|&&pid| self.departed.insert(pid)).count();
@@ -131,19 +129,38 @@ impl<'a> Attempt<'a> {
         suspended
     }
 
-    fn finish(mut self) -> Frozen {
+    pub fn finish(mut self) -> Frozen {
         let freezing = !self.done && self.cgroup_is_freezing();
         if freezing {
             self.listing = self.group.lock().list();
         }
         let cause = |member: &Process| {
-            let held = self.done
+            let is_still = self.done
                 || self.still.contains(&member.id)
                 || !freezing && self.listing.in_cgroup.contains(&member.pid());
-            self.refused.get(&member.id).cloned().or((!held).then(|| "it did not stop in time".into()))
+            self.refused.get(&member.id).cloned().or((!is_still).then(|| "it did not stop in time".into()))
         };
         let running = self.listing.members.iter().filter_map(|member| Some((member.clone(), cause(member)?))).collect();
         Frozen { running, members: self.listing.members }
+    }
+}
+
+/// Makes passes over the freezes, side by side, until all are over or a moment has gone by.
+/// `on_suspended` is told, with the index of its freeze, of processes that somebody else had stopped.
+pub fn advance(attempts: &mut [Attempt], mut on_suspended: impl FnMut(usize, Vec<Identity>)) {
+    let began = Instant::now();
+    loop {
+        for (index, attempt) in attempts.iter_mut().enumerate().filter(|(_, attempt)| !attempt.is_over()) {
+            let suspended = attempt.pass();
+            if !suspended.is_empty() {
+                on_suspended(index, suspended);
+            }
+        }
+        match attempts.iter().filter(|attempt| !attempt.is_over()).map(Attempt::delay).min() {
+            Some(Duration::ZERO) => std::thread::yield_now(),
+            Some(delay) if began.elapsed() + delay < TIME_SLICE => std::thread::sleep(delay),
+            Some(_) | None => return,
+        }
     }
 }
 

@@ -14,7 +14,6 @@ pub mod program;
 pub mod pty;
 mod scan;
 pub mod signals;
-pub mod takedown;
 pub mod usage;
 pub mod window;
 
@@ -23,7 +22,7 @@ pub mod window;
 mod system;
 
 pub use group::{Group, Listing, Search};
-pub use scan::carries;
+pub use scan::{Origin, carries};
 pub use system::{FolderWatch, arguments, boot, exited, host, inspect, signal};
 
 use std::os::fd::OwnedFd;
@@ -33,6 +32,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::model::Identity;
+use crate::model::audit::Actor;
 
 /// A longer command line is cut in reports.
 const COMMAND_WIDTH: usize = 400;
@@ -44,7 +44,7 @@ const SHELLS: [&str; 14] =
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Run {
-    Going,
+    Running,
     /// In an uninterruptible wait.
     #[cfg(target_os = "linux")]
     Blocked,
@@ -106,6 +106,17 @@ pub fn current(id: Identity) -> Option<Process> {
 pub fn ancestry(pid: i32) -> impl Iterator<Item = Process> {
     // Pids read at different moments could in principle form a loop.
     std::iter::successors(inspect(pid), |child| (child.parent > 1).then(|| inspect(child.parent))?).take(4096)
+}
+
+/// The process as the audit trail names it.
+pub fn actor(pid: i32) -> Actor {
+    let mut names = ancestry(pid).map(|process| process.name);
+    Actor { pid, program: names.next().unwrap_or("unknown".into()), parent_program: names.next() }
+}
+
+/// termd itself, acting on a timeout or an ended holder.
+pub fn own_actor() -> Actor {
+    Actor { pid: own_pid(), program: "termd".into(), parent_program: None }
 }
 
 pub fn own_pid() -> i32 {

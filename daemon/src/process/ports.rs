@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::system;
+use super::{Process, system};
 use crate::model::ids::TerminalId;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,7 +15,14 @@ pub struct Listener {
 pub struct PortMap {
     /// Every listening socket seen, with its port and the terminal that has it, if any does.
     known: HashMap<u64, (u16, Option<TerminalId>)>,
-    pub scans: u64,
+}
+
+/// What a search of one terminal for one port came to.
+pub enum Search {
+    Closed,
+    Found,
+    /// It is open, and none of the processes that could be searched has it. This is one that could not be searched.
+    Elsewhere(Option<Process>),
 }
 
 impl PortMap {
@@ -30,10 +37,9 @@ impl PortMap {
 
     /// Records who has the new sockets, reading no more of `processes` than it must.
     pub fn attribute(&mut self, mut new: Vec<Listener>, processes: impl Iterator<Item = (TerminalId, i32)>) {
-        self.scans += 1;
         for (terminal, pid) in processes {
-            let held = system::sockets_of(pid, &new);
-            for listener in new.extract_if(.., |listener| held.contains(&listener.socket)) {
+            let open = system::sockets_of(pid, &new).unwrap_or_default();
+            for listener in new.extract_if(.., |listener| open.contains(&listener.socket)) {
                 self.known.insert(listener.socket, (listener.port, Some(terminal.clone())));
             }
             if new.is_empty() {
@@ -41,6 +47,29 @@ impl PortMap {
             }
         }
         self.known.extend(new.iter().map(|listener| (listener.socket, (listener.port, None))));
+    }
+
+    /// Searches one terminal for a port, even if an earlier search found no owner: a server that forks may have
+    /// passed its socket on just then.
+    pub fn search(&mut self, port: u16, terminal: &TerminalId, members: impl FnOnce() -> Vec<Process>) -> Search {
+        let mut sockets = system::listening();
+        sockets.retain(|listener| listener.port == port);
+        if sockets.is_empty() {
+            return Search::Closed;
+        }
+        let mut unreadable = None;
+        for member in members() {
+            match system::sockets_of(member.pid(), &sockets) {
+                Ok(open) if open.is_empty() => {}
+                Ok(open) => {
+                    self.known.extend(open.into_iter().map(|socket| (socket, (port, Some(terminal.clone())))));
+                    return Search::Found;
+                }
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => unreadable = Some(member),
+                Err(_) => {}
+            }
+        }
+        Search::Elsewhere(unreadable)
     }
 
     /// Each terminal's ports, in order.

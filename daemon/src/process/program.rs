@@ -12,6 +12,7 @@ use crate::model::OsText;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// The error has no hint, as the way out depends on the command.
 pub fn check_cwd(cwd: &OsText) -> Result<()> {
     let problem = match fs::metadata(cwd.path()) {
         Ok(metadata) if !metadata.is_dir() => "is not a folder".into(),
@@ -20,8 +21,7 @@ pub fn check_cwd(cwd: &OsText) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".into(),
         Err(error) => format!("cannot be used: {error}"),
     };
-    Err(Error::invalid(format!("the working folder {cwd} {problem}; nothing was started"))
-        .hint("give another with --cwd"))
+    Err(Error::invalid(format!("the working folder {cwd} {problem}; nothing was started")))
 }
 
 /// What to execute for `command`, as a shell in `cwd` with this PATH would. The environment is left empty.
@@ -42,7 +42,7 @@ pub fn resolve(command: &[OsText], cwd: &Path, path: Option<&OsText>) -> Result<
             Some(file) if file.is_dir() => cannot("it is a folder", "name a program".into()),
             Some(file) => cannot(
                 "the file is not executable",
-                format!("chmod +x {}", file.components().collect::<PathBuf>().display()),
+                format!("chmod +x {}", OsText::from(file.components().collect::<PathBuf>()).quoted()),
             ),
             None => not_found(name, &command[1..], cwd),
         });

@@ -29,6 +29,11 @@ impl Pty {
         )?)
     }
 
+    pub fn size(&self) -> Option<Size> {
+        let size = termios::tcgetwinsize(&self.0).ok()?;
+        Some(Size { cols: size.ws_col, rows: size.ws_row })
+    }
+
     pub fn foreground(&self) -> Option<i32> {
         termios::tcgetpgrp(&self.0).ok().map(|group| group.as_raw_pid())
     }

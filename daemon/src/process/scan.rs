@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::{Search, inspect};
+use crate::model::OsText;
 
 /// Environments are read once per process, so the table is kept between searches.
 static TABLE: Mutex<Option<(System, Instant)>> = Mutex::new(None);
@@ -44,5 +45,34 @@ pub fn carries(pid: i32) -> impl Fn(&[std::ffi::OsString]) -> bool {
     move |marker| {
         let mut found = system.iter().flat_map(|system| system.processes().values());
         !marker.is_empty() && found.any(|process| marker.iter().all(|entry| process.environ().contains(entry)))
+    }
+}
+
+/// What a process shows of how it was started.
+#[derive(Default)]
+pub struct Origin {
+    pub command: Vec<OsText>,
+    pub cwd: Option<OsText>,
+    environment: Vec<std::ffi::OsString>,
+}
+
+impl Origin {
+    pub fn of(pid: i32) -> Option<Self> {
+        let always = UpdateKind::Always;
+        let wanted = ProcessRefreshKind::nothing().with_cmd(always).with_cwd(always).with_environ(always);
+        let system = super::usage::look_at(&[pid], wanted)?;
+        let process = system.processes().values().next()?;
+        Some(Self {
+            command: process.cmd().iter().map(|word| OsText(word.as_encoded_bytes().into())).collect(),
+            cwd: process.cwd().map(|cwd| cwd.to_owned().into()),
+            environment: process.environ().into(),
+        })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<OsText> {
+        let value = |entry: &std::ffi::OsString| {
+            Some(entry.as_encoded_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.into())
+        };
+        self.environment.iter().find_map(value).map(OsText)
     }
 }

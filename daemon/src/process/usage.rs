@@ -8,14 +8,10 @@ use parking_lot::Mutex;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Group, Process};
+use crate::model::views::Usage;
 
 /// CPU use is the difference between two looks this far apart.
 const PERIOD: Duration = Duration::from_millis(200);
-
-pub struct Usage {
-    pub cpu_percent: f64,
-    pub memory_bytes: u64,
-}
 
 struct Sample {
     cpu_ms: u64,
@@ -36,14 +32,18 @@ fn sample(pids: &[i32]) -> HashMap<i32, Sample> {
     system.iter().flat_map(System::processes).map(|(pid, process)| (pid.as_u32() as i32, sample(process))).collect()
 }
 
-/// What the members of each group use together. It blocks for one period.
-pub fn measure(groups: &[Arc<Mutex<Group>>]) -> Vec<Usage> {
-    let members: Vec<Vec<_>> =
-        groups.iter().map(|group| group.lock().list().members.iter().map(Process::pid).collect()).collect();
+/// What the members of each group use together. It takes one period, during which it holds no thread.
+pub async fn measure(groups: Vec<Arc<Mutex<Group>>>) -> Vec<Usage> {
+    let first = tokio::task::spawn_blocking(move || {
+        let pids = |group: &Arc<Mutex<Group>>| group.lock().list().members.iter().map(Process::pid).collect();
+        let members: Vec<Vec<_>> = groups.iter().map(pids).collect();
+        (Instant::now(), sample(&members.concat()), members)
+    });
+    let Ok((began, before, members)) = first.await else { return Vec::new() };
+    tokio::time::sleep(PERIOD).await;
     let all = members.concat();
-    let (began, before) = (Instant::now(), sample(&all));
-    std::thread::sleep(PERIOD);
-    let (period, after) = (began.elapsed(), sample(&all));
+    let second = tokio::task::spawn_blocking(move || (began.elapsed(), sample(&all)));
+    let Ok((period, after)) = second.await else { return Vec::new() };
     let total = |pids: &Vec<i32>| {
         let (mut cpu_ms, mut memory_bytes) = (0, 0);
         for (old, new) in pids.iter().filter_map(|pid| before.get(pid).zip(after.get(pid))) {

@@ -24,10 +24,10 @@ impl Window {
         let [input, output] = [0, 1].map(|fd| format!("/proc/{pid}/fd/{fd}"));
         // Opening /dev/tty or /dev/ptmx again would give some other terminal.
         let device = |path: &str| {
+            // The link comes first: a stat of any other file could wait for a mount that does not answer.
+            std::fs::read_link(path).ok()?.to_str()?.strip_prefix("/dev/pts/")?.parse::<u32>().ok()?;
             let stat = rustix::fs::stat(path).ok()?;
-            let is_pty = std::fs::read_link(path).ok()?.to_str()?.strip_prefix("/dev/pts/")?.parse::<u32>().is_ok();
-            (is_pty && FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice)
-                .then_some((stat.st_dev, stat.st_rdev))
+            (FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice).then_some((stat.st_dev, stat.st_rdev))
         };
         let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let tty =

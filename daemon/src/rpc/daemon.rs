@@ -4,14 +4,29 @@ use termd_proto::v1::daemon_service_server::DaemonService;
 use termd_proto::v1::*;
 use tonic::Request;
 
-use super::{Api, Messages, Reply, parse, reply, stream};
+use super::{Api, Messages, Reply, SHUTDOWN_REQUESTED, parse, render, reply, stream};
 use crate::model::ids::LeaseId;
-use crate::supervisor::{ScopeName, StopMode, StopOrder, detached};
+use crate::supervisor::detached;
+use crate::supervisor::naming::ScopeName;
+use crate::supervisor::stop::{StopMode, StopOrder};
 
 #[tonic::async_trait]
 impl DaemonService for Api {
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        reply(self.0.status())
+        let (settings, load) = (self.0.settings(), self.0.load());
+        reply(GetStatusResponse {
+            pid: std::process::id(),
+            version: termd_proto::VERSION.into(),
+            socket: settings.paths.socket.to_string_lossy().into(),
+            containment: Containment::from(settings.containment).into(),
+            home: settings.paths.home.to_string_lossy().into(),
+            live_terminals: load.live_terminals as u32,
+            max_terminals: settings.config.max_terminals,
+            open_files_limit: settings.open_files,
+            screen_models: load.screen_models as u32,
+            port_scans: load.port_scans,
+            features: termd_proto::features::ALL.map(Into::into).into(),
+        })
     }
 
     async fn shutdown(&self, request: Request<ShutdownRequest>) -> Reply<ShutdownResponse> {
@@ -20,12 +35,16 @@ impl DaemonService for Api {
             let mut outcomes = Vec::new();
             if r.stop_terminals {
                 outcomes = supervisor
+                    .stops
                     .stop(parse::caller(peer, None)?, ScopeName::All, StopOrder::default(), StopMode::Wait)
                     .await?
                     .outcomes;
             }
-            supervisor.dismissed.notify_one();
-            Ok(ShutdownResponse { live_terminals: supervisor.status().live_terminals, outcomes })
+            SHUTDOWN_REQUESTED.notify_one();
+            Ok(ShutdownResponse {
+                live_terminals: supervisor.load().live_terminals as u32,
+                outcomes: render::all(outcomes),
+            })
         };
         reply(detached(shutdown).await?)
     }
@@ -34,7 +53,7 @@ impl DaemonService for Api {
 
     async fn hold_lease(&self, request: Request<HoldLeaseRequest>) -> Reply<Self::HoldLeaseStream> {
         let ((r, peer), (outbox, messages)) = (parse::open(request), stream(None));
-        self.0.hold_lease(&parse::caller(peer, None)?, r.lease_id.map(LeaseId), outbox)?;
+        self.0.holders.hold_lease(&parse::caller(peer, None)?, r.lease_id.map(LeaseId), outbox)?;
         reply(messages)
     }
 
@@ -43,7 +62,7 @@ impl DaemonService for Api {
     async fn watch_events(&self, request: Request<WatchEventsRequest>) -> Reply<Self::WatchEventsStream> {
         let ((r, peer), (outbox, messages)) = (parse::open(request), stream(None));
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
-        self.0.watch_events(&parse::caller(peer, r.caller)?, scope, r.from_sequence, outbox).await?;
+        self.0.streams.watch_events(&parse::caller(peer, r.caller)?, scope, r.from_sequence, outbox).await?;
         reply(messages)
     }
 }

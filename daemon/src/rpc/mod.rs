@@ -1,9 +1,10 @@
-//! The gRPC services: they validate, translate, and call the supervisor.
+//! The gRPC services: each call parses its request, calls one room of the supervisor, and renders the answer.
 
 mod daemon;
 mod parse;
 mod pauses;
 mod peer;
+mod render;
 mod socket;
 mod terminals;
 mod threads;
@@ -18,6 +19,7 @@ use termd_proto::v1::terminal_service_server::TerminalServiceServer;
 use termd_proto::v1::thread_service_server::ThreadServiceServer;
 use termd_proto::{Error, Result};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::server::NamedService;
@@ -27,11 +29,14 @@ use crate::model::limits::MESSAGE_BYTES;
 use crate::supervisor::{Claim, Outbox, Supervisor};
 
 /// Time for the reply to Shutdown to leave. Streams are not waited for: their clients reconnect.
-const FAREWELL: Duration = Duration::from_millis(10);
+const LAST_REPLY: Duration = Duration::from_millis(10);
 
 /// The descriptors that a call keeps open: one for a log, and for an attachment also a window, twice, and its echo.
 const READING: u64 = 1;
 const ATTACHED: u64 = 4;
+
+/// Notified when a client asks the daemon to end.
+static SHUTDOWN_REQUESTED: Notify = Notify::const_new();
 
 #[derive(Clone, Copy)]
 struct Api(&'static Supervisor);
@@ -39,16 +44,16 @@ struct Api(&'static Supervisor);
 type Reply<T> = std::result::Result<Response<T>, Status>;
 type Messages<T> = Pin<Box<dyn Stream<Item = std::result::Result<T, Status>> + Send>>;
 
-fn reply<T>(message: T) -> Reply<T> {
-    Ok(Response::new(message))
+fn reply<T>(message: impl Into<T>) -> Reply<T> {
+    Ok(Response::new(message.into()))
 }
 
 /// The two ends of a streamed reply. The claim lasts as long as the stream.
-fn stream<T: Send + 'static>(claim: Option<Claim>) -> (Outbox<T>, Messages<T>) {
+fn stream<T: Send + 'static, W: From<T>>(claim: Option<Claim>) -> (Outbox<T>, Messages<W>) {
     let (outbox, messages) = tokio::sync::mpsc::channel(2);
     let deliver = move |message: Result<T>| {
-        let _held = &claim;
-        Ok(message?)
+        let _claim = &claim;
+        Ok(message?.into())
     };
     (outbox, Box::pin(ReceiverStream::new(messages).map(deliver)))
 }
@@ -88,20 +93,20 @@ pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, read
     let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
     let (mut terminate, mut interrupt) =
         (terminate.map_err(|error| failed(&error))?, interrupt.map_err(|error| failed(&error))?);
-    let mut door = socket::Door::open(supervisor, listener).map_err(|error| failed(&error))?;
+    let mut entrance = socket::Entrance::open(supervisor, listener).map_err(|error| failed(&error))?;
     let (admitted, connections) = tokio::sync::mpsc::channel(16);
     let server = tokio::spawn(router.serve_with_incoming(ReceiverStream::new(connections)));
     ready();
     tokio::select! {
-        () = supervisor.dismissed.notified() => {}
+        () = SHUTDOWN_REQUESTED.notified() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        () = door.admit(&admitted) => tracing::warn!("the state folder is gone"),
+        () = entrance.admit(&admitted) => tracing::warn!("the state folder is gone"),
         _ = server => return Err(failed(&"the server ended")),
     }
     tracing::info!("ending; terminals go on");
-    door.close();
-    tokio::time::sleep(FAREWELL).await;
+    entrance.close();
+    tokio::time::sleep(LAST_REPLY).await;
     supervisor.quiesce().await;
     Ok(())
 }

@@ -13,8 +13,11 @@ use super::peer::PeerPid;
 use crate::model::OsText;
 use crate::model::ids::{LeaseId, ThreadId};
 use crate::model::limits::{self, Limit};
+use crate::model::page::Page;
 use crate::model::terminal::Size;
-use crate::supervisor::{Caller, HolderName, Inheritance, Page, ScopeName};
+use crate::supervisor::HolderName;
+use crate::supervisor::naming::{Caller, ScopeName};
+use crate::supervisor::terminals::Inheritance;
 
 /// A request's message, and the pid of the process that sent it.
 pub fn open<T>(request: Request<T>) -> (T, i32) {

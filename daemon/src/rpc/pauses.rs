@@ -5,10 +5,11 @@ use termd_proto::v1::pause_service_server::PauseService;
 use termd_proto::v1::*;
 use tonic::Request;
 
-use super::{Api, Reply, parse, reply};
+use super::{Api, Reply, parse, render, reply};
 use crate::model::ids::Token;
 use crate::model::limits;
-use crate::supervisor::{PauseOrder, detached};
+use crate::supervisor::detached;
+use crate::supervisor::pause::PauseOrder;
 
 #[tonic::async_trait]
 impl PauseService for Api {
@@ -22,27 +23,30 @@ impl PauseService for Api {
             wait: parse::duration(r.wait)?,
             request_id: parse::request_id(r.request_id)?,
         };
-        reply(detached(self.0.pause(parse::caller(peer, r.caller)?, order)).await?)
+        reply(detached(self.0.pauses.pause(parse::caller(peer, r.caller)?, order)).await?)
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
         let (r, peer) = parse::open(request);
         let caller = parse::caller(peer, r.caller)?;
         reply(match (r.token, parse::scope(r.scope)?) {
-            (Some(token), None) => detached(self.0.resume_token(caller, Token(token.trim().into()))).await,
-            (None, Some(scope)) => detached(self.0.resume_scope(caller, scope, r.force)).await,
+            (Some(token), None) => detached(self.0.pauses.resume_token(caller, Token(token.trim().into()))).await,
+            (None, Some(scope)) => detached(self.0.pauses.resume_scope(caller, scope, r.force)).await,
             _ => Err(Error::invalid("give either a token or a scope; nothing was resumed")
                 .hint("`termctl pauses` lists the tokens")),
         }?)
     }
 
     async fn list_pauses(&self, _: Request<ListPausesRequest>) -> Reply<ListPausesResponse> {
-        reply(ListPausesResponse { pauses: self.0.pauses() })
+        reply(ListPausesResponse { pauses: render::pauses(self.0.pauses.list()) })
     }
 
     async fn gate(&self, request: Request<GateRequest>) -> Reply<GateResponse> {
         let (r, peer) = parse::open(request);
-        self.0.gate(&parse::caller(peer, r.caller)?, parse::thread(r.thread_id)?, parse::duration(r.timeout)?).await?;
+        self.0
+            .pauses
+            .gate(&parse::caller(peer, r.caller)?, parse::thread(r.thread_id)?, parse::duration(r.timeout)?)
+            .await?;
         reply(GateResponse {})
     }
 }

@@ -18,7 +18,7 @@ const CROWDED: Duration = Duration::from_millis(50);
 /// Lets an `rm -r` of the whole folder finish, rather than put a socket in its way.
 const REMOVAL: Duration = Duration::from_millis(100);
 
-pub struct Door {
+pub struct Entrance {
     supervisor: &'static Supervisor,
     listener: UnixListener,
     watch: FolderWatch,
@@ -30,9 +30,9 @@ fn inode(path: &Path) -> Option<u64> {
     std::fs::symlink_metadata(path).ok().map(|file| file.ino())
 }
 
-impl Door {
+impl Entrance {
     pub fn open(supervisor: &'static Supervisor, listener: std::os::unix::net::UnixListener) -> io::Result<Self> {
-        let paths = &supervisor.settings.paths;
+        let paths = &supervisor.settings().paths;
         Ok(Self {
             supervisor,
             listener: UnixListener::from_std(listener)?,
@@ -43,7 +43,7 @@ impl Door {
 
     /// Lets clients in until the lock file is gone: another daemon could start then, so this one must end.
     pub async fn admit(&mut self, admitted: &mpsc::Sender<io::Result<Peer>>) {
-        let socket = &self.supervisor.settings.paths.socket;
+        let socket = &self.supervisor.settings().paths.socket;
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => match accepted {
@@ -78,7 +78,7 @@ impl Door {
     }
 
     fn has_lock(&self) -> bool {
-        inode(&self.supervisor.settings.paths.lock()) == self.lock
+        inode(&self.supervisor.settings().paths.lock()) == self.lock
     }
 
     fn bind_again(&mut self, socket: &Path) {
@@ -91,7 +91,7 @@ impl Door {
     /// Removes the socket, by which clients tell a daemon that was stopped from one that crashed.
     pub fn close(self) {
         if self.has_lock() {
-            let _ = std::fs::remove_file(&self.supervisor.settings.paths.socket);
+            let _ = std::fs::remove_file(&self.supervisor.settings().paths.socket);
         }
     }
 }

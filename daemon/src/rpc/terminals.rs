@@ -6,13 +6,16 @@ use termd_proto::v1::*;
 use tokio_stream::StreamExt;
 use tonic::{Request, Streaming};
 
-use super::{ATTACHED, Api, Messages, READING, Reply, parse, reply, stream};
+use super::{ATTACHED, Api, Messages, READING, Reply, parse, render, reply, stream};
 use crate::model::offset::Offset;
 use crate::model::{ids, limits};
 use crate::process::signals;
-use crate::supervisor::{
-    AttachInput, Attachment, Conditions, ListFilter, LogQuery, ScopeName, StartOrder, StopMode, StopOrder, detached,
-};
+use crate::supervisor::detached;
+use crate::supervisor::listing::ListFilter;
+use crate::supervisor::naming::{Access, ScopeName};
+use crate::supervisor::stop::{StopMode, StopOrder};
+use crate::supervisor::streams::{AttachInput, Attachment, Conditions, LogQuery};
+use crate::supervisor::terminals::{StartOrder, StartReply};
 
 #[tonic::async_trait]
 impl TerminalService for Api {
@@ -49,16 +52,22 @@ impl TerminalService for Api {
             request_id: parse::request_id(r.request_id)?,
             inheritance: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
         };
-        reply(detached(self.0.start(parse::caller(peer, r.caller)?, order)).await?)
+        let StartReply { terminal, similar_thread } =
+            detached(self.0.terminals.start(parse::caller(peer, r.caller)?, order)).await?;
+        reply(StartResponse { terminal: Some(terminal.into()), similar_thread_id: similar_thread.map(|id| id.0) })
     }
 
     async fn restart(&self, request: Request<RestartRequest>) -> Reply<RestartResponse> {
         let (r, peer) = parse::open(request);
         r.ready_text.as_deref().map(parse::pattern).transpose()?;
         let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
-        let restart =
-            self.0.restart(parse::caller(peer, r.caller)?, r.terminal, inheritance, parse::request_id(r.request_id)?);
-        reply(RestartResponse { terminal: Some(detached(restart).await?) })
+        let restart = self.0.terminals.restart(
+            parse::caller(peer, r.caller)?,
+            r.terminal,
+            inheritance,
+            parse::request_id(r.request_id)?,
+        );
+        reply(RestartResponse { terminal: Some(detached(restart).await?.into()) })
     }
 
     async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
@@ -71,23 +80,39 @@ impl TerminalService for Api {
             include_usage: r.include_usage,
             include_notices: r.include_notices,
         };
-        reply(self.0.list(&parse::caller(peer, r.caller)?, filter, parse::page(r.page)?).await?)
+        reply(self.0.listing.list(&parse::caller(peer, r.caller)?, filter, parse::page(r.page)?).await?)
     }
 
     async fn get(&self, request: Request<GetRequest>) -> Reply<GetResponse> {
         let (r, peer) = parse::open(request);
-        reply(self.0.get(&parse::caller(peer, r.caller)?, &r.terminal).await?)
+        let (terminal, members) = self.0.listing.get(&parse::caller(peer, r.caller)?, &r.terminal).await?;
+        reply(GetResponse { terminal: Some(terminal.into()), processes: render::all(members) })
+    }
+
+    async fn resolve(&self, request: Request<ResolveRequest>) -> Reply<ResolveResponse> {
+        let (r, peer) = parse::open(request);
+        let (access, only_own) = match r.purpose() {
+            Purpose::Unspecified | Purpose::Read => (Access::Read, false),
+            Purpose::Change => (Access::Change, false),
+            Purpose::ChangeOwn => (Access::Change, true),
+        };
+        let (caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
+        let resolved = self.0.naming.resolve(&caller, &scope, access, only_own).await?;
+        reply(ResolveResponse {
+            terminal_ids: render::ids(resolved.terminals),
+            skipped_terminal_ids: render::ids(resolved.skipped),
+        })
     }
 
     async fn find_owner(&self, request: Request<FindOwnerRequest>) -> Reply<FindOwnerResponse> {
         let terminal = match request.into_inner() {
-            FindOwnerRequest { pid: Some(pid), port: None } => self.0.owner_of_pid(parse::pid(pid)?).await,
-            FindOwnerRequest { pid: None, port: Some(port) } => self.0.owner_of_port(parse::port(port)?).await,
+            FindOwnerRequest { pid: Some(pid), port: None } => self.0.listing.owner_of_pid(parse::pid(pid)?).await,
+            FindOwnerRequest { pid: None, port: Some(port) } => self.0.listing.owner_of_port(parse::port(port)?).await,
             FindOwnerRequest { .. } => {
                 Err(Error::invalid("give either a pid or a port").hint("set exactly one of them"))
             }
         };
-        reply(FindOwnerResponse { terminal: Some(terminal?) })
+        reply(FindOwnerResponse { terminal: Some(terminal?.into()) })
     }
 
     async fn stop(&self, request: Request<StopRequest>) -> Reply<StopResponse> {
@@ -107,30 +132,35 @@ impl TerminalService for Api {
             (false, false) => StopMode::Wait,
         };
         let (caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
-        reply(detached(self.0.stop(caller, scope, order, mode)).await?)
+        let stopped = detached(self.0.stops.stop(caller, scope, order, mode)).await?;
+        reply(StopResponse {
+            outcomes: render::all(stopped.outcomes),
+            skipped_terminal_ids: render::ids(stopped.skipped),
+        })
     }
 
     async fn kill_tree(&self, request: Request<KillTreeRequest>) -> Reply<KillTreeResponse> {
         let (r, peer) = parse::open(request);
-        let kill = self.0.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, parse::duration(r.grace)?);
-        reply(KillTreeResponse { outcomes: vec![detached(kill).await?] })
+        let kill = self.0.stops.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, parse::duration(r.grace)?);
+        reply(KillTreeResponse { outcomes: vec![detached(kill).await?.into()] })
     }
 
     async fn signal(&self, request: Request<SignalRequest>) -> Reply<SignalResponse> {
         let (r, peer) = parse::open(request);
-        self.0.signal(&parse::caller(peer, r.caller)?, &r.terminal, signals::parse(&r.signal)?).await?;
+        self.0.streams.signal(&parse::caller(peer, r.caller)?, &r.terminal, signals::parse(&r.signal)?).await?;
         reply(SignalResponse {})
     }
 
     async fn remove(&self, request: Request<RemoveRequest>) -> Reply<RemoveResponse> {
         let (r, peer) = parse::open(request);
         limits::SCOPE.check("scope", r.terminals.len())?;
-        reply(RemoveResponse { removed_terminal_ids: self.0.remove(&parse::caller(peer, r.caller)?, &r.terminals)? })
+        let removed = self.0.terminals.remove(&parse::caller(peer, r.caller)?, &r.terminals).await?;
+        reply(RemoveResponse { removed_terminal_ids: render::ids(removed) })
     }
 
     async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
         let older_than = parse::duration(request.into_inner().older_than)?.unwrap_or_default();
-        reply(PruneResponse { removed_terminal_ids: self.0.prune(older_than)? })
+        reply(PruneResponse { removed_terminal_ids: render::ids(self.0.terminals.prune(older_than)?) })
     }
 
     type ReadLogStream = Messages<ReadLogResponse>;
@@ -143,7 +173,7 @@ impl TerminalService for Api {
             raw: r.raw,
             follow: r.follow,
         };
-        self.0.read_log(&parse::caller(peer, r.caller)?, &r.terminal, query, outbox)?;
+        self.0.streams.read_log(&parse::caller(peer, r.caller)?, &r.terminal, query, outbox).await?;
         reply(messages)
     }
 
@@ -159,24 +189,30 @@ impl TerminalService for Api {
             stop_at_failure: r.stop_at_failure,
         };
         let _claim = self.0.claim_call(READING)?;
-        reply(self.0.wait(&parse::caller(peer, r.caller)?, &r.terminal, conditions).await?)
+        let (terminal, satisfied) =
+            self.0.streams.wait(&parse::caller(peer, r.caller)?, &r.terminal, conditions).await?;
+        reply(WaitResponse { terminal: Some(terminal.into()), satisfied })
     }
 
     async fn send_input(&self, request: Request<SendInputRequest>) -> Reply<SendInputResponse> {
         let (r, peer) = parse::open(request);
         limits::INPUT.check("input", r.data.len())?;
-        reply(self.0.send_input(&parse::caller(peer, r.caller)?, &r.terminal, r.data, &r.keys, r.eof).await?)
+        let caller = parse::caller(peer, r.caller)?;
+        let (id, written) = self.0.streams.send_input(&caller, &r.terminal, r.data, &r.keys, r.eof).await?;
+        reply(SendInputResponse { written_bytes: written as u64, terminal_id: id.0 })
     }
 
     async fn resize(&self, request: Request<ResizeRequest>) -> Reply<ResizeResponse> {
         let (r, peer) = parse::open(request);
         let size = parse::size(r.size.unwrap_or_default())?;
-        reply(ResizeResponse { screen: Some(self.0.resize(&parse::caller(peer, r.caller)?, &r.terminal, size).await?) })
+        let frame = self.0.streams.resize(&parse::caller(peer, r.caller)?, &r.terminal, size).await?;
+        reply(ResizeResponse { screen: Some(frame.into()) })
     }
 
     async fn get_screen(&self, request: Request<GetScreenRequest>) -> Reply<GetScreenResponse> {
         let (r, peer) = parse::open(request);
-        reply(GetScreenResponse { screen: Some(self.0.screen(&parse::caller(peer, r.caller)?, &r.terminal).await?) })
+        let frame = self.0.streams.screen(&parse::caller(peer, r.caller)?, &r.terminal).await?;
+        reply(GetScreenResponse { screen: Some(frame.into()) })
     }
 
     type WatchScreenStream = Messages<WatchScreenResponse>;
@@ -184,7 +220,7 @@ impl TerminalService for Api {
     async fn watch_screen(&self, request: Request<WatchScreenRequest>) -> Reply<Self::WatchScreenStream> {
         let ((r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
         let max_cols = if r.max_cols == 0 { usize::MAX } else { r.max_cols as usize };
-        self.0.watch_screen(&parse::caller(peer, r.caller)?, &r.terminal, max_cols, outbox)?;
+        self.0.streams.watch_screen(&parse::caller(peer, r.caller)?, &r.terminal, max_cols, outbox).await?;
         reply(messages)
     }
 
@@ -207,18 +243,14 @@ impl TerminalService for Api {
             reserved_keys,
         };
         let inputs = requests.map_while(|request| request.ok().map(attach_input));
-        self.0.attach(&parse::caller(peer, caller)?, attachment, inputs, outbox).await?;
+        self.0.streams.attach(&parse::caller(peer, caller)?, attachment, inputs, outbox).await?;
         reply(messages)
     }
 
     async fn get_tabs(&self, request: Request<GetTabsRequest>) -> Reply<GetTabsResponse> {
         let (r, peer) = parse::open(request);
-        reply(self.0.tabs(
-            &parse::caller(peer, r.caller)?,
-            parse::thread(r.thread_id)?,
-            r.width as usize,
-            r.active_terminal_id,
-        )?)
+        let (caller, thread) = (parse::caller(peer, r.caller)?, parse::thread(r.thread_id)?);
+        reply(self.0.listing.tabs(&caller, thread, r.width as usize, r.active_terminal_id).await?)
     }
 }
 

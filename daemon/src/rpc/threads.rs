@@ -5,10 +5,12 @@ use termd_proto::v1::thread_service_server::ThreadService;
 use termd_proto::v1::*;
 use tonic::Request;
 
-use super::{Api, Reply, parse, reply};
+use super::{Api, Reply, parse, render, reply};
 use crate::model::ids::{QuestionId, ThreadId};
 use crate::model::{limits, turn};
-use crate::supervisor::{Observed, ScopeName, ThreadChange, detached};
+use crate::supervisor::detached;
+use crate::supervisor::naming::ScopeName;
+use crate::supervisor::threads::{AskOrder, Observed, ThreadChange};
 
 #[tonic::async_trait]
 impl ThreadService for Api {
@@ -22,35 +24,37 @@ impl ThreadService for Api {
             forked_from: parse::thread(r.forked_from_id)?,
             permissions: parse::list("permission", r.permissions)?,
         };
-        reply(PutThreadResponse {
-            thread: Some(detached(self.0.put_thread(parse::caller(peer, r.caller)?, change)).await?),
-        })
+        let thread = detached(self.0.threads.put(parse::caller(peer, r.caller)?, change)).await?;
+        reply(PutThreadResponse { thread: Some(thread.into()) })
     }
 
     async fn list_threads(&self, request: Request<ListThreadsRequest>) -> Reply<ListThreadsResponse> {
         let (r, peer) = parse::open(request);
         let workspace = parse::path("workspace", r.workspace, r.workspace_bytes)?;
-        reply(self.0.list_threads(
-            &parse::caller(peer, r.caller)?,
-            workspace,
-            r.include_closed,
-            parse::page(r.page)?,
-        )?)
+        let (caller, page) = (parse::caller(peer, r.caller)?, parse::page(r.page)?);
+        let (threads, next_page_token) =
+            render::page(self.0.threads.list(&caller, workspace, r.include_closed, page).await?);
+        reply(ListThreadsResponse { threads, next_page_token })
     }
 
     async fn get_brief(&self, request: Request<GetBriefRequest>) -> Reply<GetBriefResponse> {
-        reply(GetBriefResponse { brief: Some(self.0.brief(&ThreadId::parse(request.into_inner().thread_id)?).await?) })
+        let id = ThreadId::parse(request.into_inner().thread_id)?;
+        reply(GetBriefResponse { brief: Some(self.0.listing.brief(&id).await?.into()) })
     }
 
     async fn activate_thread(&self, request: Request<ActivateThreadRequest>) -> Reply<ActivateThreadResponse> {
         let id = ThreadId::parse(request.into_inner().thread_id)?;
-        self.0.activate_thread(&id)?;
-        reply(ActivateThreadResponse { brief: Some(self.0.brief(&id).await?) })
+        self.0.threads.activate(&id)?;
+        reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id).await?.into()) })
     }
 
     async fn close_thread(&self, request: Request<CloseThreadRequest>) -> Reply<CloseThreadResponse> {
         let (r, peer) = parse::open(request);
-        reply(detached(self.0.close_thread(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
+        let stopped = detached(self.0.threads.close(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?;
+        reply(CloseThreadResponse {
+            outcomes: render::all(stopped.outcomes),
+            skipped_terminal_ids: render::ids(stopped.skipped),
+        })
     }
 
     async fn begin_turn(&self, request: Request<BeginTurnRequest>) -> Reply<BeginTurnResponse> {
@@ -59,9 +63,12 @@ impl ThreadService for Api {
         let attachments = parse::list("attachment", r.attachments)?;
         let prompt = turn::Prompt { text: r.prompt, attachments, mode: parse::text("mode", limits::ID, r.mode)? };
         let (caller, id) = (parse::caller(peer, r.caller)?, ThreadId::parse(r.thread_id)?);
-        let turn =
-            self.0.begin_turn(&caller, &id, prompt, parse::holder(r.holder)?, parse::request_id(r.request_id)?).await?;
-        reply(BeginTurnResponse { turn: Some(turn) })
+        let turn = self
+            .0
+            .threads
+            .begin_turn(&caller, &id, prompt, parse::holder(r.holder)?, parse::request_id(r.request_id)?)
+            .await?;
+        reply(BeginTurnResponse { turn: Some(turn.into()) })
     }
 
     async fn add_note(&self, request: Request<AddNoteRequest>) -> Reply<AddNoteResponse> {
@@ -72,17 +79,18 @@ impl ThreadService for Api {
                 .hint("use output, tool, hook, patch or reasoning"))?;
         }
         limits::NOTE.check("note", r.text.len())?;
-        self.0.add_note(&ThreadId::parse(r.thread_id)?, turn::Note::new(kind, r.text))?;
+        self.0.threads.add_note(&ThreadId::parse(r.thread_id)?, kind, r.text)?;
         reply(AddNoteResponse {})
     }
 
     async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
-        reply(EndTurnResponse { turn: Some(self.0.end_turn(&ThreadId::parse(request.into_inner().thread_id)?)?) })
+        let id = ThreadId::parse(request.into_inner().thread_id)?;
+        reply(EndTurnResponse { turn: Some(self.0.threads.end_turn(&id)?.into()) })
     }
 
     async fn interrupt_turn(&self, request: Request<InterruptTurnRequest>) -> Reply<InterruptTurnResponse> {
         let (r, peer) = parse::open(request);
-        reply(detached(self.0.interrupt_turn(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
+        reply(detached(self.0.threads.interrupt_turn(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
     }
 
     async fn undo_turns(&self, request: Request<UndoTurnsRequest>) -> Reply<UndoTurnsResponse> {
@@ -90,7 +98,7 @@ impl ThreadService for Api {
         if r.count == Some(0) {
             Err(Error::invalid("the number of turns to undo is 0").hint("give 1 or more"))?;
         }
-        reply(self.0.undo_turns(
+        reply(self.0.threads.undo_turns(
             &parse::caller(peer, None)?,
             &ThreadId::parse(r.thread_id)?,
             r.count.unwrap_or(1) as usize,
@@ -100,12 +108,10 @@ impl ThreadService for Api {
     async fn list_turns(&self, request: Request<ListTurnsRequest>) -> Reply<ListTurnsResponse> {
         let r = request.into_inner();
         let search = parse::text("search", limits::PATTERN, r.search)?;
-        reply(self.0.list_turns(
-            &ThreadId::parse(r.thread_id)?,
-            search.as_deref(),
-            r.include_undone,
-            parse::page(r.page)?,
-        )?)
+        let (id, page) = (ThreadId::parse(r.thread_id)?, parse::page(r.page)?);
+        let (turns, next_page_token) =
+            render::page(self.0.threads.list_turns(&id, search.as_deref(), r.include_undone, page)?);
+        reply(ListTurnsResponse { turns, next_page_token })
     }
 
     async fn ask(&self, request: Request<AskRequest>) -> Reply<AskResponse> {
@@ -113,30 +119,41 @@ impl ThreadService for Api {
         limits::NOTE.check("question", r.text.len())?;
         let text =
             parse::filled(r.text).ok_or_else(|| Error::invalid("the question is blank").hint("say what is asked"))?;
-        let unheld = || {
+        let no_holder = || {
             Error::invalid("a question needs a holder")
                 .hint("give a lease or a pid, so that it cannot stay open for ever")
         };
-        let (holder, id) = (parse::holder(r.holder)?.ok_or_else(unheld)?, ThreadId::parse(r.thread_id)?);
-        let ask = self.0.ask(parse::caller(peer, None)?, id, text, r.pause, holder, parse::request_id(r.request_id)?);
-        reply(AskResponse { question: Some(detached(ask).await?) })
+        let order = AskOrder {
+            holder: parse::holder(r.holder)?.ok_or_else(no_holder)?,
+            thread: ThreadId::parse(r.thread_id)?,
+            text,
+            pause: r.pause,
+            request_id: parse::request_id(r.request_id)?,
+        };
+        reply(AskResponse {
+            question: Some(detached(self.0.threads.ask(parse::caller(peer, None)?, order)).await?.into()),
+        })
     }
 
     async fn await_answer(&self, request: Request<AwaitAnswerRequest>) -> Reply<AwaitAnswerResponse> {
-        reply(AwaitAnswerResponse { answer: self.0.await_answer(&QuestionId(request.into_inner().question_id)).await? })
+        reply(AwaitAnswerResponse {
+            answer: self.0.threads.await_answer(&QuestionId(request.into_inner().question_id)).await?,
+        })
     }
 
     async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerResponse> {
         let (r, peer) = parse::open(request);
         limits::NOTE.check("answer", r.text.len())?;
-        let answer = self.0.answer(parse::caller(peer, None)?, QuestionId(r.question_id.trim().into()), r.text);
-        reply(AnswerResponse { question: Some(detached(answer).await?) })
+        let answer = self.0.threads.answer(parse::caller(peer, None)?, QuestionId(r.question_id.trim().into()), r.text);
+        reply(AnswerResponse { question: Some(detached(answer).await?.into()) })
     }
 
     async fn list_audit(&self, request: Request<ListAuditRequest>) -> Reply<ListAuditResponse> {
         let (r, peer) = parse::open(request);
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
-        reply(self.0.list_audit(&parse::caller(peer, r.caller)?, scope, parse::page(r.page)?)?)
+        let (caller, page) = (parse::caller(peer, r.caller)?, parse::page(r.page)?);
+        let (entries, next_page_token) = render::page(self.0.listing.audit_trail(&caller, scope, page).await?);
+        reply(ListAuditResponse { entries, next_page_token })
     }
 
     async fn observe(&self, request: Request<ObserveRequest>) -> Reply<ObserveResponse> {
@@ -154,6 +171,6 @@ impl ThreadService for Api {
             title: parse::text("title", limits::LINE, r.title)?,
             patches: r.patches,
         };
-        reply(ObserveResponse { paused: self.0.observe(&parse::caller(peer, r.caller)?, event)? })
+        reply(ObserveResponse { paused: self.0.threads.observe(&parse::caller(peer, r.caller)?, event).await? })
     }
 }

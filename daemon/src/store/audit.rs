@@ -38,18 +38,18 @@ fn numbered(row: &Row<'_>) -> rusqlite::Result<(EntryId, Entry)> {
 }
 
 impl Store {
-    pub fn add_entry(&self, entry: &Entry, subjects: &[Subject]) -> Result<EntryId> {
-        self.run("INSERT INTO audit VALUES (NULL, ?, ?)", params![entry.result.is_none(), Json(entry)])?;
-        let id = EntryId(self.0.last_insert_rowid());
+    pub fn add_entry(&mut self, entry: &Entry, subjects: &[Subject]) -> Result<EntryId> {
+        self.write("INSERT INTO audit VALUES (NULL, ?, ?)", params![entry.result.is_none(), Json(entry)])?;
+        let id = EntryId(self.db.last_insert_rowid());
         for Subject(subject) in subjects {
-            self.run("INSERT OR IGNORE INTO audit_subjects VALUES (?, ?)", params![subject, id])?;
+            self.write("INSERT OR IGNORE INTO audit_subjects VALUES (?, ?)", params![subject, id])?;
         }
         Ok(id)
     }
 
-    pub fn set_result(&self, id: EntryId, result: &str) -> Result<()> {
+    pub fn set_result(&mut self, id: EntryId, result: &str) -> Result<()> {
         let sql = "UPDATE audit SET pending = 0, record = json_set(record, '$.result', ?) WHERE id = ?";
-        self.run(sql, params![result, id]).map(drop)
+        self.write(sql, params![result, id]).map(drop)
     }
 
     pub fn pending_entries(&self) -> Result<Vec<(EntryId, Entry)>> {
@@ -75,11 +75,11 @@ impl Store {
     }
 
     /// Keeps the trail within its limit.
-    pub fn trim_audit(&self) -> Result<()> {
+    pub fn trim_audit(&mut self) -> Result<()> {
         let last: Option<i64> = self.one("SELECT max(id) FROM audit", [], first)?.flatten();
         let cut = last.unwrap_or(0) - limits::AUDIT_ENTRIES as i64;
-        if self.run("DELETE FROM audit WHERE id <= ?", [cut])? > 0 {
-            self.run("DELETE FROM audit_subjects WHERE entry <= ?", [cut])?;
+        if self.write("DELETE FROM audit WHERE id <= ?", params![cut])? > 0 {
+            self.write("DELETE FROM audit_subjects WHERE entry <= ?", params![cut])?;
         }
         Ok(())
     }

@@ -1,10 +1,15 @@
-//! SQLite: whatever was acknowledged is in here, and survives `kill -9`.
+//! SQLite: whatever was acknowledged is in here, and survives `kill -9`. Methods that write take `&mut self`.
 
 mod audit;
+mod format_1;
 mod pauses;
 mod questions;
 mod terminals;
+#[cfg(test)]
+mod tests;
 mod threads;
+mod transaction;
+mod transcripts;
 mod turns;
 
 use std::path::Path;
@@ -18,11 +23,16 @@ use termd_proto::{Error, Result};
 
 use crate::model::{self, ids};
 pub use audit::{EntryId, Subject};
+pub use transaction::Storing;
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/001_initial.sql"))];
+const MIGRATIONS: &[M<'_>] =
+    &[M::up(include_str!("migrations/001_initial.sql")), M::up(include_str!("migrations/002_sizes.sql"))];
 
-pub struct Store(Connection);
+pub struct Store {
+    db: Connection,
+    journal: transaction::Journal,
+}
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
@@ -58,36 +68,21 @@ impl Store {
         if version < MIGRATIONS.len() as i64 {
             Migrations::from_slice(MIGRATIONS).to_latest(&mut db).map_err(|error| unusable(&error))?;
         }
-        db.set_prepared_statement_cache_capacity(96);
-        Ok(Self(db))
-    }
-
-    /// Runs `work` so that all of its writes are stored, or none. It may be nested.
-    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if !self.0.is_autocommit() {
-            return work();
-        }
-        self.run("BEGIN", [])?;
-        let result = work().and_then(|value| self.run("COMMIT", []).map(|_| value));
-        if !self.0.is_autocommit() {
-            let _ = self.run("ROLLBACK", []);
-        }
-        result
-    }
-
-    fn run(&self, sql: &str, values: impl Params) -> Result<usize> {
-        self.0.prepare_cached(sql).and_then(|mut statement| statement.execute(values)).map_err(failure)
+        db.set_prepared_statement_cache_capacity(128);
+        // Nothing touches the disk before a commit, so that changes can wait in an open transaction while it is full.
+        db.execute_batch("PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;").map_err(explain)?;
+        Ok(Self { db, journal: transaction::Journal::default() })
     }
 
     fn one<T>(&self, sql: &str, values: impl Params, read: impl Reader<T>) -> Result<Option<T>> {
-        self.0
+        self.db
             .prepare_cached(sql)
             .and_then(|mut statement| statement.query_row(values, read).optional())
             .map_err(failure)
     }
 
     fn all<T>(&self, sql: &str, values: impl Params, read: impl Reader<T>) -> Result<Vec<T>> {
-        self.0
+        self.db
             .prepare_cached(sql)
             .and_then(|mut statement| statement.query_map(values, read)?.collect())
             .map_err(failure)
@@ -107,9 +102,8 @@ fn record<T: DeserializeOwned>(row: &Row<'_>) -> rusqlite::Result<T> {
 
 fn failure(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => {
-            Error::failed("the disk is full; nothing was changed").hint("free some space; stop and ls still work")
-        }
+        Some(ErrorCode::DiskFull) => Error::failed("the disk is full; nothing was changed")
+            .hint("free some space; ls, stop and resume still work"),
         _ => Error::failed(format!("the database failed: {error}"))
             .hint("`termctl doctor` checks the disk; a damaged termd.db can be restored or moved aside"),
     }

@@ -4,18 +4,19 @@ use rusqlite::{Row, params};
 use termd_proto::Result;
 
 use super::{Json, Store, record};
+use crate::clock;
 use crate::model::ids::{LeaseId, TerminalId, Token};
 use crate::model::pause::Pause;
 use crate::model::time::Moment;
 
 impl Store {
-    pub fn put_pause(&self, pause: &Pause) -> Result<()> {
+    pub fn put_pause(&mut self, pause: &Pause) -> Result<()> {
         let sql = "INSERT INTO pauses VALUES (?1, NULL, ?2) ON CONFLICT (token) DO UPDATE SET record = ?2";
-        self.run(sql, params![pause.token, Json(pause)]).map(drop)
+        self.write(sql, params![pause.token, Json(pause)]).map(drop)
     }
 
-    pub fn release_pause(&self, token: &Token) -> Result<()> {
-        self.run("UPDATE pauses SET released_at = ? WHERE token = ?", params![Moment::now(), token]).map(drop)
+    pub fn release_pause(&mut self, token: &Token) -> Result<()> {
+        self.write("UPDATE pauses SET released_at = ? WHERE token = ?", params![clock::now(), token]).map(drop)
     }
 
     /// A pause, whether or not it is still in force.
@@ -27,17 +28,17 @@ impl Store {
         self.all("SELECT record FROM pauses WHERE released_at IS NULL ORDER BY rowid", [], record)
     }
 
-    pub fn forget_pauses(&self, released_before: Moment) -> Result<()> {
-        self.run("DELETE FROM pauses WHERE released_at < ?", [released_before]).map(drop)
+    pub fn forget_pauses(&mut self, released_before: Moment) -> Result<()> {
+        self.write("DELETE FROM pauses WHERE released_at < ?", params![released_before]).map(drop)
     }
 
     /// Records a lease, and the terminal that its holder runs in.
-    pub fn put_lease(&self, id: &LeaseId, terminal: Option<&TerminalId>) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO leases VALUES (?, ?)", params![id, terminal]).map(drop)
+    pub fn put_lease(&mut self, id: &LeaseId, terminal: Option<&TerminalId>) -> Result<()> {
+        self.write("INSERT OR REPLACE INTO leases VALUES (?, ?)", params![id, terminal]).map(drop)
     }
 
-    pub fn delete_lease(&self, id: &LeaseId) -> Result<()> {
-        self.run("DELETE FROM leases WHERE id = ?", [id]).map(drop)
+    pub fn delete_lease(&mut self, id: &LeaseId) -> Result<()> {
+        self.write("DELETE FROM leases WHERE id = ?", params![id]).map(drop)
     }
 
     pub fn leases(&self) -> Result<Vec<(LeaseId, Option<TerminalId>)>> {

@@ -3,15 +3,27 @@
 use rusqlite::params;
 use termd_proto::Result;
 
-use super::{Json, Store, record};
+use super::{Json, Store, first, record};
 use crate::model::ids::{QuestionId, ThreadId};
+use crate::model::limits;
 use crate::model::thread::{Question, Standing};
 
 impl Store {
-    pub fn put_question(&self, q: &Question) -> Result<()> {
-        let sql =
-            "INSERT INTO questions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET open = ?3, record = ?5";
-        self.run(sql, params![q.id, q.thread, q.standing == Standing::Open, q.request_id, Json(q)]).map(drop)
+    pub fn put_question(&mut self, q: &Question) -> Result<()> {
+        // Replacing the row moves it to the end, so closed questions are in the order in which they closed.
+        let sql = "INSERT OR REPLACE INTO questions VALUES (?, ?, ?, ?, ?)";
+        self.write(sql, params![q.id, q.thread, q.standing == Standing::Open, q.request_id, Json(q)]).map(drop)
+    }
+
+    /// Keeps the closed questions within their limit.
+    pub fn trim_questions(&mut self) -> Result<()> {
+        let sql = "DELETE FROM questions WHERE rowid IN
+                       (SELECT rowid FROM questions WHERE open = 0 ORDER BY rowid DESC LIMIT -1 OFFSET ?)";
+        self.write(sql, params![limits::CLOSED_QUESTIONS as i64]).map(drop)
+    }
+
+    pub fn open_question_count(&self) -> Result<usize> {
+        Ok(self.one("SELECT count(*) FROM questions WHERE open = 1", [], first::<i64>)?.unwrap_or(0) as usize)
     }
 
     pub fn question(&self, id: &QuestionId) -> Result<Option<Question>> {

@@ -3,32 +3,33 @@
 use rusqlite::params;
 use termd_proto::Result;
 
-use super::{Json, Store, first, record};
+use super::{Json, Store, first, format_1};
 use crate::model::OsText;
 use crate::model::ids::{TerminalId, ThreadId};
 use crate::model::terminal::Terminal;
 use crate::model::time::Moment;
 
+fn terminal(row: &rusqlite::Row<'_>) -> rusqlite::Result<Terminal> {
+    let text = row.get_ref(0)?.as_str()?;
+    let record = serde_json::from_str(text).or_else(|_| format_1::terminal(text));
+    record.map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into()))
+}
+
 impl Store {
-    pub fn insert_terminal(&self, t: &Terminal) -> Result<()> {
+    pub fn insert_terminal(&mut self, t: &Terminal) -> Result<()> {
         let sql = "INSERT INTO terminals (sequence, id, name, workspace, thread_id, request_id, log_end, record)
                    VALUES (?, ?, ?, ?, ?, ?, 0, ?)";
-        self.run(sql, params![t.sequence, t.id, t.name, t.workspace, t.thread, t.request_id, Json(t)]).map(drop)
+        self.write(sql, params![t.sequence, t.id, t.name, t.workspace, t.thread, t.request_id, Json(t)]).map(drop)
     }
 
-    pub fn update_terminal(&self, t: &Terminal) -> Result<()> {
-        match t.life.ended_at() {
-            None => self.run("UPDATE terminals SET record = ? WHERE sequence = ?", params![Json(t), t.sequence]),
-            Some(at) => self.run(
-                "UPDATE terminals SET record = ?, ended_at = ?, log_end = ? WHERE sequence = ?",
-                params![Json(t), at, t.log_end.0 as i64, t.sequence],
-            ),
-        }
-        .map(drop)
+    pub fn update_terminal(&mut self, t: &Terminal) -> Result<()> {
+        let sql =
+            "UPDATE terminals SET record = ?, name = ?, thread_id = ?, ended_at = ?, log_end = ? WHERE sequence = ?";
+        self.write(sql, params![Json(t), t.name, t.thread, t.life.ended_at(), t.log_end.0 as i64, t.sequence]).map(drop)
     }
 
-    pub fn delete_terminal(&self, id: &TerminalId) -> Result<()> {
-        self.run("DELETE FROM terminals WHERE id = ?", [id]).map(drop)
+    pub fn delete_terminal(&mut self, id: &TerminalId) -> Result<()> {
+        self.write("DELETE FROM terminals WHERE id = ?", params![id]).map(drop)
     }
 
     pub fn last_terminal_sequence(&self) -> Result<i64> {
@@ -36,7 +37,11 @@ impl Store {
     }
 
     pub fn terminal(&self, id: &TerminalId) -> Result<Option<Terminal>> {
-        self.one("SELECT record FROM terminals WHERE id = ?", [id], record)
+        self.one("SELECT record FROM terminals WHERE id = ?", [id], terminal)
+    }
+
+    pub fn terminal_ids(&self) -> Result<Vec<TerminalId>> {
+        self.all("SELECT id FROM terminals", [], first)
     }
 
     pub fn terminal_of_request(&self, request_id: &str) -> Result<Option<TerminalId>> {
@@ -48,7 +53,7 @@ impl Store {
     }
 
     pub fn live_terminals(&self) -> Result<Vec<Terminal>> {
-        self.all("SELECT record FROM terminals WHERE ended_at IS NULL ORDER BY sequence", [], record)
+        self.all("SELECT record FROM terminals WHERE ended_at IS NULL ORDER BY sequence", [], terminal)
     }
 
     /// The terminals whose id starts so, and when they ended.
@@ -63,21 +68,28 @@ impl Store {
         self.one(sql, params![name, workspace], first)
     }
 
+    /// The newest terminal of that name in each workspace that has one, the newest first.
+    pub fn newest_named_by_workspace(&self, name: &str, most: usize) -> Result<Vec<Terminal>> {
+        let sql = "SELECT record, max(sequence) AS newest FROM terminals WHERE name = ?
+                   GROUP BY workspace ORDER BY newest DESC LIMIT ?";
+        self.all(sql, params![name, most as i64], terminal)
+    }
+
     /// Terminals, live or ended, in order of creation.
     pub fn terminals_after(&self, sequence: i64, most: usize) -> Result<Vec<Terminal>> {
         let sql = "SELECT record FROM terminals WHERE sequence > ? ORDER BY sequence LIMIT ?";
-        self.all(sql, params![sequence, most as i64], record)
+        self.all(sql, params![sequence, most as i64], terminal)
     }
 
     pub fn latest_ended_of_thread(&self, thread: &ThreadId, most: usize) -> Result<Vec<Terminal>> {
         let sql =
             "SELECT record FROM terminals WHERE thread_id = ? AND ended_at NOT NULL ORDER BY sequence DESC LIMIT ?";
-        self.all(sql, params![thread, most as i64], record)
+        self.all(sql, params![thread, most as i64], terminal)
     }
 
     pub fn latest_ended(&self, since: Moment, most: usize) -> Result<Vec<Terminal>> {
         let sql = "SELECT record FROM terminals WHERE ended_at > ? ORDER BY ended_at DESC LIMIT ?";
-        self.all(sql, params![since, most as i64], record)
+        self.all(sql, params![since, most as i64], terminal)
     }
 
     /// Every ended terminal, the latest first, with when it ended and how much it printed.

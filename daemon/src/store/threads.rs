@@ -6,6 +6,7 @@ use rusqlite::{Row, params};
 use termd_proto::Result;
 
 use super::{Json, Store, first};
+use crate::clock;
 use crate::model::ids::ThreadId;
 use crate::model::thread::{Activity, Thread};
 use crate::model::time::Moment;
@@ -27,11 +28,11 @@ fn thread(row: &Row<'_>) -> rusqlite::Result<Thread> {
 
 impl Store {
     /// Inserts or updates a thread, and counts that as a use of it.
-    pub fn put_thread(&self, t: &Thread) -> Result<()> {
+    pub fn put_thread(&mut self, t: &Thread) -> Result<()> {
         let sql = "INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
                    ON CONFLICT (id) DO UPDATE SET title = ?2, workspace = ?3, parent_id = ?4, forked_from_id = ?5,
                    permissions = ?6, closed = ?7, context_revision = ?8, preview = ?9, used_at = ?10";
-        let (permissions, now) = (Json(&t.permissions), Moment::now());
+        let (permissions, now) = (Json(&t.permissions), clock::now());
         let values = params![
             t.id,
             t.title,
@@ -44,15 +45,15 @@ impl Store {
             t.preview,
             now
         ];
-        self.run(sql, values).map(drop)
+        self.write(sql, values).map(drop)
     }
 
-    pub fn touch_thread(&self, id: &ThreadId) -> Result<()> {
-        self.run("UPDATE threads SET used_at = ? WHERE id = ?", params![Moment::now(), id]).map(drop)
+    pub fn touch_thread(&mut self, id: &ThreadId) -> Result<()> {
+        self.write("UPDATE threads SET used_at = ? WHERE id = ?", params![clock::now(), id]).map(drop)
     }
 
-    pub fn delete_thread(&self, id: &ThreadId) -> Result<()> {
-        self.run("DELETE FROM threads WHERE id = ?", [id]).map(drop)
+    pub fn delete_thread(&mut self, id: &ThreadId) -> Result<()> {
+        self.write("DELETE FROM threads WHERE id = ?", params![id]).map(drop)
     }
 
     pub fn thread(&self, id: &ThreadId) -> Result<Option<Thread>> {
@@ -78,6 +79,27 @@ impl Store {
 
     pub fn newest_threads(&self, most: usize) -> Result<Vec<Thread>> {
         self.all("SELECT * FROM threads ORDER BY sequence DESC LIMIT ?", [most as i64], thread)
+    }
+
+    /// The open threads that were used last, in one workspace or in all.
+    pub fn recent_threads(&self, workspace: Option<&OsText>, most: usize) -> Result<Vec<ThreadId>> {
+        match workspace {
+            None => {
+                let sql = "SELECT id FROM threads WHERE closed = 0 ORDER BY used_at DESC LIMIT ?";
+                self.all(sql, [most as i64], first)
+            }
+            Some(workspace) => {
+                let sql = "SELECT id FROM threads WHERE workspace = ? AND closed = 0 ORDER BY used_at DESC LIMIT ?";
+                self.all(sql, params![workspace, most as i64], first)
+            }
+        }
+    }
+
+    /// The threads that have an open turn or an open question.
+    pub fn threads_at_work(&self) -> Result<Vec<ThreadId>> {
+        let sql = "SELECT thread_id FROM turns INDEXED BY open_turns WHERE state = 1
+                   UNION SELECT thread_id FROM questions INDEXED BY open_questions WHERE open = 1";
+        self.all(sql, [], first)
     }
 
     /// Those of these threads that exist, in order of creation.
@@ -132,12 +154,13 @@ impl Store {
         self.one("SELECT thread_id FROM active_threads WHERE workspace = ?", [workspace], first)
     }
 
-    pub fn activate(&self, thread: &Thread) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO active_threads VALUES (?, ?)", params![thread.workspace, thread.id]).map(drop)
+    pub fn activate(&mut self, thread: &Thread) -> Result<()> {
+        self.write("INSERT OR REPLACE INTO active_threads VALUES (?, ?)", params![thread.workspace, thread.id])
+            .map(drop)
     }
 
-    pub fn deactivate(&self, id: &ThreadId) -> Result<()> {
-        self.run("DELETE FROM active_threads WHERE thread_id = ?", [id]).map(drop)
+    pub fn deactivate(&mut self, id: &ThreadId) -> Result<()> {
+        self.write("DELETE FROM active_threads WHERE thread_id = ?", params![id]).map(drop)
     }
 
     /// Threads unused since then, with no child, open turn or open question.

@@ -6,6 +6,7 @@ use termd_proto::v1::{NoteKind, TurnState};
 use unicode_width::UnicodeWidthChar;
 
 use super::{Json, Store, first};
+use crate::clock;
 use crate::model::Holder;
 use crate::model::ids::{TerminalId, ThreadId, TurnId};
 use crate::model::time::Moment;
@@ -37,17 +38,17 @@ fn is_indexed(word: &str) -> bool {
 
 impl Store {
     pub fn begin_turn(
-        &self,
+        &mut self,
         thread: &ThreadId,
         prompt: Prompt,
         holder: Option<Holder>,
         key: Option<String>,
     ) -> Result<Turn> {
-        let now = Moment::now();
+        let now = clock::now();
         let values =
             params![thread, holder.as_ref().map(Json), key, now, prompt.mode, Json(&prompt.attachments), prompt.text];
-        self.run("INSERT INTO turns VALUES (NULL, ?, 1, 0, ?, ?, ?, NULL, ?, ?, ?)", values)?;
-        let (id, thread) = (TurnId(self.0.last_insert_rowid()), thread.clone());
+        self.write("INSERT INTO turns VALUES (NULL, ?, 1, 0, ?, ?, ?, NULL, ?, ?, ?)", values)?;
+        let (id, thread) = (TurnId(self.db.last_insert_rowid()), thread.clone());
         Ok(Turn {
             id,
             thread,
@@ -61,9 +62,9 @@ impl Store {
         })
     }
 
-    pub fn end_turn(&self, turn: &mut Turn, state: TurnState) -> Result<()> {
-        (turn.state, turn.ended_at) = (state, Some(Moment::now()));
-        self.run(
+    pub fn end_turn(&mut self, turn: &mut Turn, state: TurnState) -> Result<()> {
+        (turn.state, turn.ended_at) = (state, Some(clock::now()));
+        self.write(
             "UPDATE turns SET state = ?, ended_at = ? WHERE id = ?",
             params![state as i32, turn.ended_at, turn.id],
         )?;
@@ -71,19 +72,19 @@ impl Store {
     }
 
     /// Makes the turn findable as it stands. Doing so for each note would be quadratic.
-    pub fn index_turn(&self, id: TurnId) -> Result<()> {
+    pub fn index_turn(&mut self, id: TurnId) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO turn_text (rowid, text)
                    SELECT id, prompt || ' ' || coalesce((SELECT group_concat(text, ' ') FROM notes WHERE turn_id = ?1), '')
                    FROM turns WHERE id = ?1";
-        self.run(sql, [id]).map(drop)
+        self.write(sql, params![id]).map(drop)
     }
 
-    pub fn hide_turn(&self, id: TurnId) -> Result<()> {
-        self.run("UPDATE turns SET undone = 1 WHERE id = ?", [id]).map(drop)
+    pub fn hide_turn(&mut self, id: TurnId) -> Result<()> {
+        self.write("UPDATE turns SET undone = 1 WHERE id = ?", params![id]).map(drop)
     }
 
-    pub fn delete_turn(&self, id: TurnId) -> Result<()> {
-        self.run("DELETE FROM turns WHERE id = ?", [id]).map(drop)
+    pub fn delete_turn(&mut self, id: TurnId) -> Result<()> {
+        self.write("DELETE FROM turns WHERE id = ?", params![id]).map(drop)
     }
 
     pub fn open_turn(&self, thread: &ThreadId) -> Result<Option<Turn>> {
@@ -123,14 +124,14 @@ impl Store {
         )
     }
 
-    pub fn add_note(&self, turn: TurnId, note: &Note) -> Result<()> {
+    pub fn add_note(&mut self, turn: TurnId, note: &Note) -> Result<()> {
         let values = params![turn, note.kind as i32, note.terminal, note.at, note.text];
-        self.run("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", values).map(drop)
+        self.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     /// Takes back the note of a start that failed.
-    pub fn delete_start_note(&self, turn: TurnId, terminal: &TerminalId) -> Result<()> {
-        self.run("DELETE FROM notes WHERE turn_id = ? AND terminal_id = ?", params![turn, terminal]).map(drop)
+    pub fn delete_start_note(&mut self, turn: TurnId, terminal: &TerminalId) -> Result<()> {
+        self.write("DELETE FROM notes WHERE turn_id = ? AND terminal_id = ?", params![turn, terminal]).map(drop)
     }
 
     pub fn notes(&self, turn: TurnId) -> Result<Vec<Note>> {

@@ -4,22 +4,16 @@ mod detach;
 mod session;
 
 use std::io::IsTerminal;
-use std::time::Duration;
 
 use clap::Args;
 use session::{Exit, attach};
 use termd_proto::v1::{AttachOpen, EndReason, Terminal, TerminalState};
 
 use crate::args::Target;
-use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
 use crate::render::terminals::{label, state};
-use crate::tty::{self, ExitSignals};
-
-/// How long a stop that has ended the command gets to finish: the default grace period, and then SIGKILL.
-const STOP_WAIT: Duration = Duration::from_secs(10);
-const STOP_POLL: Duration = Duration::from_millis(20);
+use crate::tty;
 
 #[derive(Args)]
 pub struct Attach {
@@ -48,12 +42,7 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool)
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
         (Exit::Ended, terminal) => {
-            let mut exit_signals = ExitSignals::catch()?;
-            let ended = tokio::select! {
-                ended = tokio::time::timeout(STOP_WAIT, after_stop(client, &terminal)) => ended.ok().flatten(),
-                _ = exit_signals.next() => None,
-            };
-            if let Some(why) = why_stopped(ended.as_ref().unwrap_or(&terminal)) {
+            if let Some(why) = why_stopped(&terminal) {
                 remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
             }
             super::wait::exit_status(&terminal)
@@ -61,26 +50,16 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool)
     }
 }
 
-/// The terminal once it is no longer being stopped. The daemon gives the reason only when its last process has gone.
-async fn after_stop(client: &Client, terminal: &Terminal) -> Option<Terminal> {
-    let mut terminal = terminal.clone();
-    while terminal.state() == TerminalState::Stopping {
-        tokio::time::sleep(STOP_POLL).await;
-        client.running().await.ok()??;
-        terminal = calls::get(client, &terminal.id).await.ok()?.terminal?;
-    }
-    Some(terminal)
-}
-
 /// Why a command ended, if that was not by itself. Its exit status alone does not tell.
 fn why_stopped(terminal: &Terminal) -> Option<&'static str> {
-    match terminal.end_reason() {
+    let is_being_stopped = terminal.state() == TerminalState::Stopping;
+    match if is_being_stopped { terminal.stop_reason() } else { terminal.end_reason() } {
         EndReason::Timeout => Some("timed out, and was stopped"),
         EndReason::Stop => Some("was stopped on request; `termctl audit` shows by whom"),
         EndReason::Lease => Some("was stopped because its owner ended"),
         EndReason::Interrupt => Some("was stopped because its turn was interrupted"),
         EndReason::Lost => Some("was lost: its keeper vanished"),
-        EndReason::Unspecified if terminal.state() == TerminalState::Stopping => Some("is being stopped"),
+        EndReason::Unspecified if is_being_stopped => Some("is being stopped"),
         EndReason::Exit | EndReason::Unspecified => None,
     }
 }

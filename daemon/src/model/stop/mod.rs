@@ -4,7 +4,6 @@
 //! Signals go out only while the processes are frozen, and are recorded before the thaw. So a signal that is sent
 //! again after a crash merges with the one that is still pending, and no process sees two.
 
-mod intent;
 mod progress;
 #[cfg(test)]
 mod simulation;
@@ -15,7 +14,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use intent::StopIntent;
 pub use progress::Progress;
 
 use super::Identity;

@@ -44,7 +44,7 @@ fn run_of(state: char) -> Run {
         'T' | 't' => Run::Stopped,
         'Z' | 'X' | 'x' => Run::Dead,
         'D' => Run::Blocked,
-        _ => Run::Going,
+        _ => Run::Running,
     }
 }
 
@@ -84,7 +84,7 @@ pub fn is_still(process: &Process) -> bool {
         Run::Stopped | Run::Dead => true,
         // The parent of a vfork waits like this, and stops the moment that it wakes.
         Run::Blocked => stop_is_pending(pid, tid) || thread_runs(pid).any(|(_, run)| run == Run::Stopped),
-        Run::Going => false,
+        Run::Running => false,
     };
     if process.threads <= 1 { still(pid, process.run) } else { thread_runs(pid).all(|(tid, run)| still(tid, run)) }
 }

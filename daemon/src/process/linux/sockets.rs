@@ -60,9 +60,15 @@ fn field<const N: usize>(message: &[u8], at: usize) -> io::Result<[u8; N]> {
 }
 
 /// Which of the listening sockets a process has open.
-pub fn sockets_of(pid: i32, wanted: &[Listener]) -> Vec<u64> {
-    let links = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+pub fn sockets_of(pid: i32, wanted: &[Listener]) -> io::Result<Vec<u64>> {
     let inode = |link: std::path::PathBuf| link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
-    let sockets = links.filter_map(|entry| inode(std::fs::read_link(entry.path()).ok()?));
-    sockets.filter(|&socket| wanted.iter().any(|listener| listener.socket == socket)).collect()
+    let mut sockets = Vec::new();
+    for entry in std::fs::read_dir(format!("/proc/{pid}/fd"))?.flatten() {
+        match std::fs::read_link(entry.path()) {
+            Ok(link) => sockets.extend(inode(link).filter(|&socket: &u64| wanted.iter().any(|it| it.socket == socket))),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(sockets)
 }

@@ -57,7 +57,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
         run: match info.pbi_status {
             libc::SSTOP => Run::Stopped,
             libc::SZOMB => Run::Dead,
-            _ => Run::Going,
+            _ => Run::Running,
         },
         threads: 1,
         handles_suspend: is_shell && arguments(pid).iter().skip(1).all(is_option),
@@ -179,6 +179,6 @@ pub fn listening() -> Vec<Listener> {
 }
 
 /// Which of the listening sockets a process has open.
-pub fn sockets_of(pid: i32, wanted: &[Listener]) -> Vec<u64> {
-    wanted.iter().map(|listener| listener.socket).filter(|socket| socket >> 16 == pid as u64).collect()
+pub fn sockets_of(pid: i32, wanted: &[Listener]) -> io::Result<Vec<u64>> {
+    Ok(wanted.iter().map(|listener| listener.socket).filter(|socket| socket >> 16 == pid as u64).collect())
 }

@@ -1,0 +1,119 @@
+//! Terminals, lists of them, and tabs.
+
+use termd_proto::v1;
+
+use super::{all, ids, page, pauses};
+use crate::model::OsText;
+use crate::model::tabs::{Strip, Tab, TabGroup};
+use crate::model::terminal::{Containment, EndReason, Exit, Life};
+use crate::model::views::TerminalView;
+use crate::process::signals;
+use crate::supervisor::listing::{List, Member, Notices};
+
+impl From<TerminalView> for v1::Terminal {
+    fn from(view: TerminalView) -> Self {
+        let record = &view.record;
+        let (exit_code, exit_signal) = match record.life.exit() {
+            None => (None, None),
+            Some(Exit::Code(code)) => (Some(code), None),
+            Some(Exit::Signal(signal)) => (None, Some(signal)),
+        };
+        let end_reason = match record.life {
+            Life::Ended { reason, .. } => reason.into(),
+            _ => v1::EndReason::Unspecified,
+        };
+        let process_scope =
+            if record.holder.is_some() { v1::ProcessScope::Connection } else { v1::ProcessScope::Workspace };
+        Self {
+            id: record.id.0.clone(),
+            name: record.name.clone(),
+            labels: record.labels.clone(),
+            command: record.command.iter().map(OsText::lossy).collect(),
+            cwd: record.cwd.lossy(),
+            workspace: record.workspace.lossy(),
+            thread_id: record.thread.clone().map(|id| id.0),
+            turn_id: record.turn.map(|id| id.to_string()),
+            process_scope: process_scope.into(),
+            state: view.state.into(),
+            containment: v1::Containment::from(record.containment).into(),
+            pid: record.started.map(|started| started.pid as u32),
+            exit_code,
+            exit_signal: exit_signal.map(signals::name),
+            exit_status: exit_code.or(exit_signal.map(|signal| 128 + signal)),
+            end_reason: end_reason.into(),
+            stop_reason: record.stop.as_ref().map_or(v1::EndReason::Unspecified, |stop| stop.reason().into()).into(),
+            started_at: record.started.map(|started| started.at.into()),
+            ended_at: record.life.ended_at().map(Into::into),
+            preview: view.preview,
+            ports: all(view.ports),
+            cpu_percent: view.usage.map(|usage| usage.cpu_percent),
+            memory_bytes: view.usage.map(|usage| usage.memory_bytes),
+            size: Some(v1::Size { cols: record.size.cols.into(), rows: record.size.rows.into() }),
+            pause_tokens: ids(view.pause_tokens),
+        }
+    }
+}
+
+impl From<Member> for v1::Process {
+    fn from(Member { pid, parent, command, stopped }: Member) -> Self {
+        Self { pid: pid as u32, parent_pid: parent as u32, command, stopped }
+    }
+}
+
+impl From<List> for v1::ListResponse {
+    fn from(list: List) -> Self {
+        let (terminals, next_page_token) = page(list.terminals);
+        Self {
+            terminals,
+            next_page_token,
+            threads: all(list.threads),
+            pauses: pauses(list.pauses),
+            current_workspace: list.current_workspace.as_ref().map(OsText::lossy),
+            notices: list
+                .notices
+                .map(|Notices { failed, questions }| v1::Notices { failed: all(failed), questions: all(questions) }),
+        }
+    }
+}
+
+impl From<Strip> for v1::GetTabsResponse {
+    fn from(Strip { groups, overflow, line, thread_id, overflow_column, new_column }: Strip) -> Self {
+        Self { groups: all(groups), overflow: all(overflow), line, thread_id, overflow_column, new_column }
+    }
+}
+
+impl From<TabGroup> for v1::TabGroup {
+    fn from(TabGroup { label, workspace, current, tabs }: TabGroup) -> Self {
+        Self { label, workspace, current, tabs: all(tabs) }
+    }
+}
+
+impl From<Tab> for v1::Tab {
+    fn from(Tab { terminal_id, thread_id, label, active, state, thread_status, column, width, position }: Tab) -> Self {
+        let (state, thread_status) = (state.into(), thread_status.into());
+        Self { terminal_id, thread_id, label, active, state, thread_status, column, width, position }
+    }
+}
+
+impl From<Containment> for v1::Containment {
+    fn from(containment: Containment) -> Self {
+        match containment {
+            Containment::Cgroup => Self::Cgroup,
+            Containment::Subreaper => Self::Subreaper,
+            Containment::Scan => Self::Scan,
+        }
+    }
+}
+
+impl From<EndReason> for v1::EndReason {
+    fn from(reason: EndReason) -> Self {
+        match reason {
+            EndReason::Exit => Self::Exit,
+            EndReason::Stop => Self::Stop,
+            EndReason::Timeout => Self::Timeout,
+            EndReason::Lease => Self::Lease,
+            EndReason::Interrupt => Self::Interrupt,
+            EndReason::Lost => Self::Lost,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Listing and describing terminals.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use termd_proto::Result;
+
+use super::Listing;
+use crate::clock;
+use crate::model::OsText;
+use crate::model::ids::ThreadId;
+use crate::model::page::{Page, Paged};
+use crate::model::pause::{Pause, Scope};
+use crate::model::terminal::Terminal;
+use crate::model::thread::Question;
+use crate::model::views::{TerminalView, ThreadView};
+use crate::process::{Process, Run, usage};
+use crate::supervisor::naming::{Access, Caller, RECENT, ScopeName};
+use crate::supervisor::state::State;
+use crate::supervisor::tasks::blocking;
+
+/// The most failures, and the most questions, that come with a listing.
+const NOTICES: usize = 5;
+/// Failures are looked for among so many of the latest ends.
+const ENDS_EXAMINED: usize = 50;
+/// How many records of ended terminals are in memory at once.
+const BATCH: usize = 256;
+
+pub struct ListFilter {
+    pub scope: ScopeName,
+    pub labels: BTreeMap<String, String>,
+    pub include_ended: bool,
+    pub include_usage: bool,
+    pub include_notices: bool,
+}
+
+pub struct List {
+    pub terminals: Paged<TerminalView>,
+    /// Those that own the terminals.
+    pub threads: Vec<ThreadView>,
+    pub pauses: Vec<Arc<Pause>>,
+    pub current_workspace: Option<OsText>,
+    pub notices: Option<Notices>,
+}
+
+/// What a listing of live terminals leaves out, and a person would want to know.
+pub struct Notices {
+    pub failed: Vec<TerminalView>,
+    pub questions: Vec<Question>,
+}
+
+/// A process of a terminal.
+pub struct Member {
+    pub pid: i32,
+    pub parent: i32,
+    pub command: String,
+    pub stopped: bool,
+}
+
+impl Listing {
+    pub async fn list(&'static self, caller: &Caller, filter: ListFilter, page: Page) -> Result<List> {
+        let (current_workspace, ()) = tokio::join!(self.naming.workspace_if_quick(caller), self.refresh_ports());
+        let scope = self.naming.scope(caller, &filter.scope, Access::Read).await?;
+        self.refresh_previews();
+        let mut list = {
+            let state = self.state.read();
+            let terminals = terminals(&state, &scope, &filter, page)?;
+            List {
+                threads: owners(&state, terminals.items.iter().filter_map(|it| it.record.thread.clone()))?,
+                terminals,
+                pauses: state.pauses().to_vec(),
+                current_workspace,
+                notices: filter.include_notices.then(|| notices(&state, &scope)).transpose()?,
+            }
+        };
+        if filter.include_usage {
+            self.measure(&mut list.terminals.items).await;
+        }
+        Ok(list)
+    }
+
+    /// A terminal with its processes, parents first.
+    pub async fn get(&'static self, caller: &Caller, terminal: &str) -> Result<(TerminalView, Vec<Member>)> {
+        let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        let mut members = Vec::new();
+        if !handle.now().has_ended() {
+            self.refresh_ports().await;
+            let group = handle.group().clone();
+            let describe = |process: &Process| Member {
+                pid: process.pid(),
+                parent: process.parent,
+                command: process.command_line(),
+                stopped: process.run == Run::Stopped,
+            };
+            members = blocking(move || {
+                let listing = group.lock().list();
+                listing.members.iter().map(describe).collect()
+            })
+            .await;
+        }
+        Ok((self.describe(handle.id())?, members))
+    }
+
+    async fn measure(&self, terminals: &mut [TerminalView]) {
+        let group =
+            |view: &TerminalView| self.state.read().live(&view.record.id).map(|live| live.handle().group().clone());
+        let (measured, groups): (Vec<_>, Vec<_>) =
+            terminals.iter_mut().filter_map(|view| group(view).map(|group| (view, group))).unzip();
+        for (view, usage) in measured.into_iter().zip(usage::measure(groups).await) {
+            view.usage = Some(usage);
+        }
+    }
+}
+
+fn terminals(state: &State, scope: &Scope, filter: &ListFilter, page: Page) -> Result<Paged<TerminalView>> {
+    let view = |record: &Arc<Terminal>| {
+        let has_labels = filter.labels.iter().all(|(key, value)| record.labels.get(key) == Some(value));
+        let is_wanted = record.sequence > page.after && has_labels && state.covers(scope, record)?;
+        Ok(is_wanted.then(|| (record.sequence, state.terminal_view(record))))
+    };
+    if !filter.include_ended {
+        return page.fill(state.in_order().into_iter().filter_map(|live| view(live.record()).transpose()));
+    }
+    let mut after = page.after;
+    let batches = std::iter::from_fn(|| {
+        let batch = state.store().terminals_after(after, BATCH);
+        after = batch.as_ref().map_or(Some(i64::MAX), |batch| batch.last().map(|last| last.sequence))?;
+        Some(batch)
+    });
+    page.fill(batches.flat_map(|batch| match batch {
+        Ok(records) => records.into_iter().filter_map(|record| view(&Arc::new(record)).transpose()).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}
+
+pub(super) fn owners(state: &State, ids: impl Iterator<Item = ThreadId>) -> Result<Vec<ThreadView>> {
+    state.store().threads_among(&ids.collect())?.into_iter().map(state.thread_viewer()).collect()
+}
+
+fn notices(state: &State, scope: &Scope) -> Result<Notices> {
+    let mut roles: HashSet<_> = state.all_live().map(|live| live.record().role()).collect();
+    let mut failed = Vec::new();
+    for record in state.store().latest_ended(clock::now().minus(RECENT), ENDS_EXAMINED)? {
+        if roles.insert(record.role()) && record.life.is_failure() && state.covers(scope, &record)? {
+            failed.push(state.terminal_view(&Arc::new(record)));
+        }
+    }
+    failed.truncate(NOTICES);
+    let mut questions = Vec::new();
+    for question in state.store().open_questions()? {
+        if scope.covers(&state.thread_place(&state.thread(&question.thread)?)?) {
+            questions.push(question.shortened());
+        }
+    }
+    questions.sort_by_key(|question| question.asked_at);
+    questions.truncate(NOTICES);
+    Ok(Notices { failed, questions })
+}

@@ -1,0 +1,44 @@
+//! The tab strip as one caller sees it.
+
+use std::collections::HashMap;
+
+use termd_proto::Result;
+
+use super::{Listing, list};
+use crate::model::ids::ThreadId;
+use crate::model::tabs::{self, Candidate, Strip, Viewpoint};
+use crate::supervisor::naming::Caller;
+
+impl Listing {
+    pub async fn tabs(
+        &self,
+        caller: &Caller,
+        thread: Option<ThreadId>,
+        width: usize,
+        chosen_terminal: Option<String>,
+    ) -> Result<Strip> {
+        let workspace = self.naming.workspace_if_quick(caller).await;
+        let state = self.state.read();
+        let active = workspace.as_ref().map(|workspace| state.store().active_thread(workspace)).transpose()?.flatten();
+        let named = thread.map(|id| state.thread(&id)).transpose()?.map(|thread| thread.id);
+        let thread_id = named.or(caller.thread.clone()).or(active).map(|id| id.0);
+        let threads = list::owners(&state, state.all_live().filter_map(|live| live.record().thread.clone()))?;
+        let threads: HashMap<_, _> = threads.iter().map(|view| (&view.thread.id, view)).collect();
+        let candidates = state.in_order().into_iter().map(|live| {
+            let record = live.record();
+            let thread = record.thread.as_ref().and_then(|id| threads.get(id));
+            Candidate {
+                id: record.id.0.clone(),
+                workspace: record.workspace.lossy(),
+                thread_id: record.thread.clone().map(|id| id.0),
+                thread_title: thread.and_then(|view| view.thread.title.clone()),
+                name: record.name.clone(),
+                program: record.program(),
+                state: live.state(),
+                thread_status: thread.map(|view| view.status()).unwrap_or_default(),
+            }
+        });
+        let view = Viewpoint { workspace: workspace.map(|it| it.lossy()), thread_id, chosen_terminal, width };
+        Ok(tabs::layout(&candidates.collect::<Vec<_>>(), view))
+    }
+}

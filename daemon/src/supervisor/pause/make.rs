@@ -1,0 +1,162 @@
+//! Making a token, and waiting until what it covers is still.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use termd_proto::text::count;
+use termd_proto::v1::ErrorReason;
+use termd_proto::{Error, Result};
+
+use super::Pauses;
+use crate::model::audit::{Action, Actor, Entry};
+use crate::model::freeze::{Freeze, Missed, Observation};
+use crate::model::ids::{TerminalId, ThreadId};
+use crate::model::limits;
+use crate::model::pause::{Expiry, Pause, Scope};
+use crate::store::EntryId;
+use crate::supervisor::naming::{Access, Caller, ScopeName};
+use crate::supervisor::state::{Change, HolderName, Live, State};
+use crate::{clock, process};
+
+pub struct PauseOrder {
+    pub scope: ScopeName,
+    pub reason: Option<String>,
+    pub ttl: Option<Duration>,
+    pub holder: Option<HolderName>,
+    pub wait: Option<Duration>,
+    pub request_id: Option<String>,
+}
+
+pub struct Paused {
+    pub pause: Arc<Pause>,
+    pub terminals: Vec<TerminalId>,
+    pub threads: Vec<ThreadId>,
+    /// The threads that have not come to the gate yet.
+    pub working: Vec<ThreadId>,
+    pub unfrozen: Vec<Missed>,
+}
+
+/// A pause that is in force, and whose audit entry has no result yet.
+pub struct Pending {
+    pause: Arc<Pause>,
+    entry: Option<EntryId>,
+}
+
+impl Pauses {
+    pub async fn pause(&'static self, caller: Caller, order: PauseOrder) -> Result<Paused> {
+        let scope = self.naming.scope(&caller, &order.scope, Access::Change).await;
+        let repeated =
+            self.list().into_iter().find(|it| order.request_id.is_some() && it.request_id == order.request_id);
+        let pending = match repeated {
+            Some(pause) => Pending { pause, entry: None },
+            None => self.state.update(|change| {
+                let pause = self.draft(change, &caller, scope?)?;
+                check_pausable(change, &pause, &caller, order.holder.as_ref())?;
+                let expiry = |ttl| Expiry { boot: process::boot(), at: clock::uptime_with_sleep().plus(ttl) };
+                let pause = Pause {
+                    reason: order.reason,
+                    expires_at: order.ttl.map(|ttl| clock::now().plus(ttl)),
+                    expiry: order.ttl.map(expiry),
+                    holder: order.holder.map(|name| change.holder(&name)).transpose()?,
+                    request_id: order.request_id,
+                    ..pause
+                };
+                self.put_in_force(change, pause)
+            })?,
+        };
+        let pause = pending.pause.clone();
+        let unfrozen = self.await_freeze(pending).await;
+        if let Some(wait) = order.wait {
+            let _ = tokio::time::timeout(wait, self.await_quiet(&pause.scope)).await;
+        }
+        let working = self.working(&pause.scope)?;
+        let state = self.state.read();
+        // A stop overrides a pause.
+        let terminals = state.paused_by(&pause).filter(|live| !live.record().is_being_stopped());
+        let terminals = terminals.map(|live| live.id().clone()).collect();
+        let threads =
+            state.notable_threads(&pause.scope)?.into_iter().filter(|it| !it.closed).map(|it| it.id).collect();
+        Ok(Paused { pause, terminals, threads, working, unfrozen })
+    }
+
+    /// A pause of this scope by this caller, which is not in force yet.
+    pub fn draft(&self, state: &State, caller: &Caller, scope: Scope) -> Result<Pause> {
+        limits::check_count(
+            "pauses",
+            state.pauses().len(),
+            limits::PAUSES,
+            "release some; `termctl pauses` lists them",
+        )?;
+        let (_, skipped) = state.targets(&scope, caller.pid)?;
+        Ok(Pause { skipped, ..Pause::new(scope, caller.actor(), clock::now()) })
+    }
+
+    pub fn put_in_force(&self, change: &mut Change<'_>, pause: Pause) -> Result<Pending> {
+        let pause = change.put_pause(pause)?;
+        // The new token must not rely on an old freeze: anybody may have continued a process since.
+        let frozen = change.paused_by(&pause).filter(|live| matches!(live.record().freeze, Freeze::Frozen { .. }));
+        for id in frozen.map(|live| live.id().clone()).collect::<Vec<_>>() {
+            change.step_freeze(&id, Observation::Disturbed);
+        }
+        let entry = audit_entry(change, Action::Pause, &pause.actor, &pause);
+        Ok(Pending { entry: change.audit(&entry), pause })
+    }
+
+    /// Waits until what the pause covers is frozen, and returns what is not.
+    pub async fn await_freeze(&self, Pending { pause, entry }: Pending) -> Vec<Missed> {
+        let covered: HashSet<_> = self.state.read().paused_by(&pause).map(|live| live.id().clone()).collect();
+        self.wait_while(|state, live| covered.contains(live.id()) && !state.is_settled(live)).await;
+        self.state.record(|change| {
+            let live = covered.iter().filter_map(|id| change.live(id));
+            let unfrozen: Vec<_> = live.flat_map(|live| unfrozen(change, live)).collect();
+            let result = if unfrozen.is_empty() {
+                "paused".into()
+            } else {
+                format!("{} not frozen", count(unfrozen.len(), "process"))
+            };
+            if let Some(entry) = entry {
+                change.set_audit_result(entry, &result);
+            }
+            unfrozen
+        })
+    }
+}
+
+fn unfrozen(state: &State, live: &Live) -> Vec<Missed> {
+    let record = live.record();
+    if state.is_settled(live) || !state.is_paused(record) {
+        return record.freeze.missed().to_vec();
+    }
+    let pid = record.started.map(|started| started.pid).or(live.handle().keeper().map(|keeper| keeper.pid));
+    let reason = if live.is_starting() { "it is still being started" } else { "it did not stop in time" };
+    vec![Missed { pid: pid.unwrap_or(0), command: record.command_line(), reason: reason.into() }]
+}
+
+fn check_pausable(state: &State, pause: &Pause, caller: &Caller, holder: Option<&HolderName>) -> Result<()> {
+    let holder_pid = holder.map(|name| match name {
+        HolderName::Lease(_) => caller.pid,
+        HolderName::Pid(pid) => *pid,
+    });
+    if let Some(id) = holder_pid.and_then(|pid| state.owner_of(pid))
+        && pause.covers(&state.place(&*state.record(&id)?)?)
+    {
+        let message = format!("the pause's holder runs in {id}, and would be frozen with it; nothing was paused");
+        return Err(Error::refused(message).hint("pause it from outside, or pause its thread, which skips the caller"));
+    }
+    let Scope::Terminals(ids) = &pause.scope else { return Ok(()) };
+    match ids.iter().find(|id| state.live(id).is_none()) {
+        Some(id) => Err(Error::new(ErrorReason::Ended, format!("{id} has ended; nothing was paused"))
+            .hint("`termctl ls` shows the live terminals")),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn audit_entry(state: &State, action: Action, actor: &Actor, pause: &Arc<Pause>) -> Entry {
+    Entry {
+        terminals: state.paused_by(pause).map(|live| live.id().clone()).collect(),
+        reason: pause.reason.clone(),
+        token: Some(pause.token.clone()),
+        ..Entry::new(action, actor.clone(), Some(pause.scope.clone()), clock::now())
+    }
+}

@@ -1,0 +1,98 @@
+//! Reading each terminal's output as it comes, to reply to its queries and checkpoint its modes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use termd_keeper::protocol::Order;
+
+use super::Screens;
+use crate::model::offset::Offset;
+use crate::output::log::Cursor;
+use crate::output::marks::Marks;
+use crate::output::modes::Modes;
+use crate::output::queries::{Query, classify};
+use crate::output::replay;
+use crate::output::tokens::{Token, Tokenizer};
+use crate::supervisor::state::Handle;
+
+/// More output than this within one period is a flood, and is read once a period.
+const FLOOD: u64 = 16 << 10;
+const PERIOD: Duration = Duration::from_millis(8);
+/// For one piece of the log. A pty's input queue could not hold the replies to more.
+const MAX_QUERIES: usize = 512;
+
+impl Screens {
+    /// Follows a terminal to its end. The queries up to `replied` have had their replies.
+    pub async fn reply_to_queries(&'static self, handle: Arc<Handle>, replied: Offset) {
+        let stride = replay::stride(self.log_limit);
+        let (at, mut checkpoint) = Marks::load(handle.folder()).modes.pop().unwrap_or_default();
+        let mut cursor = Cursor::new(handle.folder(), at.max(handle.now().log_end.minus(4 * stride)));
+        let (mut tokenizer, mut modes, mut checked_at) = (Tokenizer::default(), Modes::default(), cursor.offset);
+        tokenizer.feed(checkpoint.as_bytes(), |token, _| {
+            if let Token::Sequence(sequence) = token {
+                modes.follow(sequence);
+            }
+        });
+
+        let mut period = (Instant::now(), cursor.offset);
+        loop {
+            // Attached clients get the output first.
+            tokio::task::yield_now().await;
+            let end = handle.now().log_end;
+            while let Some(piece) = cursor.read(end) {
+                let mut queries = Vec::new();
+                tokenizer.feed(&piece.bytes, |token, following| {
+                    let Token::Sequence(sequence) = token else { return };
+                    let offset = cursor.offset.minus(following as u64);
+                    modes.follow(sequence);
+                    if offset > replied && queries.len() < MAX_QUERIES {
+                        queries.extend(classify(sequence).map(|query| (offset, query)));
+                    }
+                });
+                handle.set_application_cursor(modes.application_cursor());
+                if queries.iter().any(|(_, query)| matches!(query, Query::Screen)) {
+                    let handle = handle.clone();
+                    self.run(move || self.reply(&handle, queries)).await;
+                } else {
+                    self.reply(&handle, queries);
+                }
+                if cursor.offset.since(checked_at) >= stride {
+                    checked_at = cursor.offset;
+                    if std::mem::replace(&mut checkpoint, modes.sequences()) != checkpoint {
+                        let mark = (cursor.offset.minus(tokenizer.pending()), checkpoint.clone());
+                        Marks::update(handle.folder(), |marks| marks.modes.push(mark));
+                    }
+                }
+                if cursor.offset < end {
+                    tokio::task::yield_now().await;
+                }
+            }
+            if period.0.elapsed() > PERIOD {
+                period = (Instant::now(), end);
+            } else if end.since(period.1) > FLOOD {
+                tokio::time::sleep(PERIOD).await;
+                period = (Instant::now(), end);
+            }
+            handle.tell(&[Order::Watch { offset: end.0 }]);
+            if handle.until(|status| status.log_end > end).await.has_ended() {
+                return;
+            }
+        }
+    }
+
+    /// Replies go through the keeper, which remembers the last one, so that no crash can make one go twice.
+    fn reply(&self, handle: &Handle, queries: Vec<(Offset, Query)>) {
+        for (offset, query) in queries {
+            let reply = match query {
+                Query::Fixed(reply) => Some(reply.to_owned()),
+                Query::Screen => {
+                    self.models.at(handle.folder(), offset, handle.now().size, |screen, _| screen.answer.clone())
+                }
+                Query::Unanswered => None,
+            };
+            if let Some(reply) = reply {
+                handle.tell(&[Order::Answer { offset: offset.0, bytes: reply.into() }]);
+            }
+        }
+    }
+}

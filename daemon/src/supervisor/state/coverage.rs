@@ -1,0 +1,84 @@
+//! What a scope covers.
+
+use std::collections::BTreeSet;
+
+use termd_proto::Result;
+
+use super::{Live, State};
+use crate::model::ids::TerminalId;
+use crate::model::limits;
+use crate::model::pause::{Place, Scope};
+use crate::model::terminal::Terminal;
+use crate::model::thread::Thread;
+
+impl State {
+    pub fn place(&self, record: &Terminal) -> Result<Place> {
+        let lineage = record.thread.as_ref().map(|thread| self.store.lineage(thread)).transpose()?;
+        Ok(Place { lineage: lineage.unwrap_or_default(), ..Place::short_of_ancestors(record) })
+    }
+
+    pub fn thread_place(&self, thread: &Thread) -> Result<Place> {
+        Ok(Place { terminal: None, workspace: thread.workspace.clone(), lineage: self.store.lineage(&thread.id)? })
+    }
+
+    pub fn covers(&self, scope: &Scope, record: &Terminal) -> Result<bool> {
+        match scope {
+            Scope::All => Ok(true),
+            Scope::Thread { descendants: true, .. } => Ok(scope.covers(&self.place(record)?)),
+            _ => Ok(scope.covers(&Place::short_of_ancestors(record))),
+        }
+    }
+
+    /// The live terminals in a scope, in order of creation.
+    pub fn covered(&self, scope: &Scope) -> Result<Vec<&Live>> {
+        let mut covered = Vec::new();
+        for live in self.in_order() {
+            if self.covers(scope, &live.record)? {
+                covered.push(live);
+            }
+        }
+        Ok(covered)
+    }
+
+    /// The terminals that a scope means, and the one that the calling process runs in if the scope skips it.
+    /// A wide scope does, or the caller would be stopped or frozen in the middle of its call.
+    pub fn targets(&self, scope: &Scope, caller: i32) -> Result<(Vec<TerminalId>, Option<TerminalId>)> {
+        if let Scope::Terminals(ids) = scope {
+            return Ok((ids.iter().cloned().collect(), None));
+        }
+        let mut ids: Vec<_> = self.covered(scope)?.iter().map(|live| live.id().clone()).collect();
+        let skipped = self.owner_of(caller).filter(|own| ids.contains(own));
+        ids.retain(|id| Some(id) != skipped.as_ref());
+        Ok((ids, skipped))
+    }
+
+    /// The threads in a scope: all of a thread's tree, and the open ones of a wider scope.
+    pub fn threads_in(&self, scope: &Scope) -> Result<Vec<Thread>> {
+        let open = |workspace| {
+            Ok(self.store.threads_after(0, workspace, false, usize::MAX >> 1)?.into_iter().map(|(_, it)| it).collect())
+        };
+        match scope {
+            Scope::Terminals(_) => Ok(Vec::new()),
+            Scope::Thread { id, descendants: true } => Ok(self.store.generations(self.thread(id)?)?.concat()),
+            Scope::Thread { id, descendants: false } => Ok(vec![self.thread(id)?]),
+            Scope::Workspace(workspace) => open(Some(workspace)),
+            Scope::All => open(None),
+        }
+    }
+
+    /// As `threads_in`, but of a wider scope's threads only those that have a terminal, a turn or a question going,
+    /// and the few that were used last. So the work does not grow with the history.
+    pub fn notable_threads(&self, scope: &Scope) -> Result<Vec<Thread>> {
+        let workspace = match scope {
+            Scope::Terminals(_) | Scope::Thread { .. } => return self.threads_in(scope),
+            Scope::Workspace(workspace) => Some(workspace),
+            Scope::All => None,
+        };
+        let mut ids: BTreeSet<_> = self.all_live().filter_map(|live| live.record.thread.clone()).collect();
+        ids.extend(self.store.threads_at_work()?);
+        ids.extend(self.store.recent_threads(workspace, limits::IDLE_THREADS_NAMED)?);
+        let mut threads = self.store.threads_among(&ids)?;
+        threads.retain(|thread| !thread.closed && workspace.is_none_or(|workspace| thread.workspace == *workspace));
+        Ok(threads)
+    }
+}

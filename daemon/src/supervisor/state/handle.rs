@@ -1,0 +1,299 @@
+//! The parts of a terminal that tasks use without the state's lock: its keeper, its pty, its processes and its status.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use termd_keeper::protocol::Order;
+use termd_proto::v1::{ErrorReason, TerminalState};
+use termd_proto::{Error, Result};
+use tokio::sync::{OwnedMutexGuard, watch};
+
+use super::{Live, State, Wakeups};
+use crate::model::Identity;
+use crate::model::ids::TerminalId;
+use crate::model::offset::Offset;
+use crate::model::terminal::{Containment, Life, Size, Terminal};
+use crate::output::log;
+use crate::process::cgroup::Cgroup;
+use crate::process::keeper::Link;
+use crate::process::pty::Pty;
+use crate::process::{self, Group, Run};
+
+/// The folder of terminals' folders, relative to the daemon's cwd.
+pub const TERMINALS: &str = "terminals";
+
+pub fn folder_of(id: &TerminalId) -> PathBuf {
+    Path::new(TERMINALS).join(&id.0)
+}
+
+pub struct Handle {
+    id: TerminalId,
+    folder: PathBuf,
+    /// The environment entries by which its processes can be recognised.
+    marker: Vec<OsString>,
+    link: Option<Link>,
+    pty: Mutex<Option<Arc<Pty>>>,
+    group: Arc<Mutex<Group>>,
+    /// A copy of the group's, which can be read while a listing has the group locked.
+    keeper: Mutex<Option<Identity>>,
+    status: watch::Sender<Status>,
+    signalling: Arc<tokio::sync::Mutex<()>>,
+    /// Locked by whoever is typing; the length of the line that has no end yet.
+    typing: tokio::sync::Mutex<usize>,
+    application_cursor: AtomicBool,
+    wakeups: Arc<Wakeups>,
+}
+
+/// What tasks wait on.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Rises with every change but output.
+    pub revision: u64,
+    pub state: TerminalState,
+    pub life: Life,
+    pub size: Size,
+    pub log_end: Offset,
+    /// Whether the keeper has been told to start the command.
+    pub launched: bool,
+    /// Whether the keeper has reported to this daemon, or is known to be gone.
+    pub has_reported: bool,
+    /// Whether the kernel confirmed that no process is left.
+    pub verified: bool,
+    /// Why the command could not be started.
+    pub failure: Option<Arc<Error>>,
+}
+
+impl Status {
+    pub fn has_ended(&self) -> bool {
+        self.state.has_ended()
+    }
+
+    /// Frozen, or held before its start.
+    pub fn is_paused(&self) -> bool {
+        self.state == TerminalState::Paused || self.state == TerminalState::Held && !self.launched
+    }
+}
+
+/// The right to freeze, signal and thaw a terminal's processes, so that a stop and a pause never interleave.
+pub struct SignalLock {
+    handle: Arc<Handle>,
+    _guard: OwnedMutexGuard<()>,
+}
+
+impl SignalLock {
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for SignalLock {
+    fn drop(&mut self) {
+        // The reconciler passes over a terminal that is locked.
+        self.handle.wakeups.reconcile.notify_one();
+    }
+}
+
+impl Handle {
+    pub(super) fn new(state: &State, record: &Terminal, link: Option<Link>) -> Self {
+        // After a reboot the same path could be anybody's cgroup.
+        let cgroup =
+            record.cgroup.as_ref().filter(|_| record.boot == process::boot()).map(|it| Cgroup(it.path().into()));
+        let search = (record.containment == Containment::Scan && link.is_some()).then(Default::default);
+        let status = Status {
+            revision: 0,
+            state: record.state(false),
+            life: record.life,
+            size: record.size,
+            log_end: record.log_end,
+            launched: record.life != Life::Held,
+            has_reported: record.life.ended_at().is_some(),
+            verified: record.verified,
+            failure: None,
+        };
+        let mut home = OsString::from("TERMD_HOME=");
+        home.push(&state.settings.paths.home);
+        Self {
+            id: record.id.clone(),
+            folder: folder_of(&record.id),
+            marker: vec![format!("TERMD_TERMINAL={}", record.id).into(), home],
+            link,
+            pty: Mutex::default(),
+            group: Arc::new(Mutex::new(Group { cgroup, search, ..Group::default() })),
+            keeper: Mutex::default(),
+            status: watch::Sender::new(status),
+            signalling: Arc::default(),
+            typing: tokio::sync::Mutex::new(record.open_line),
+            application_cursor: AtomicBool::new(false),
+            wakeups: state.wakeups.clone(),
+        }
+    }
+
+    pub fn id(&self) -> &TerminalId {
+        &self.id
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn marker(&self) -> &[OsString] {
+        &self.marker
+    }
+
+    pub fn group(&self) -> &Arc<Mutex<Group>> {
+        &self.group
+    }
+
+    pub async fn lock_signals(self: &Arc<Self>) -> SignalLock {
+        SignalLock { _guard: self.signalling.clone().lock_owned().await, handle: self.clone() }
+    }
+
+    pub fn try_lock_signals(self: &Arc<Self>) -> Option<SignalLock> {
+        Some(SignalLock { _guard: self.signalling.clone().try_lock_owned().ok()?, handle: self.clone() })
+    }
+
+    // Its status.
+
+    pub fn now(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    /// Waits until the condition holds or the terminal has ended.
+    pub async fn until(&self, mut condition: impl FnMut(&Status) -> bool) -> Status {
+        let _ = self.status.subscribe().wait_for(|status| status.has_ended() || condition(status)).await;
+        self.now()
+    }
+
+    pub async fn ended(&self) {
+        self.until(|_| false).await;
+    }
+
+    /// Waits, at most this long, until the keeper holds the command or has started it.
+    pub async fn started_or_held(&self, patience: Duration) -> Status {
+        let is_starting = |status: &Status| status.launched && status.life == Life::Held;
+        let settled = self.until(|status| status.has_reported && status.failure.is_none() && !is_starting(status));
+        tokio::time::timeout(patience, settled).await.unwrap_or_else(|_| self.now())
+    }
+
+    pub(super) fn publish(&self, live: &Live) {
+        self.status.send_modify(|status| {
+            status.revision += 1;
+            (status.state, status.life, status.size) = (live.state(), live.record.life, live.record.size);
+            (status.launched, status.verified) = (live.transient.launched, live.record.verified);
+            status.failure = live.transient.failure.clone();
+        });
+    }
+
+    /// Records that the keeper has reported, and how long its log was then. Output is no part of the stored state.
+    pub fn note_report(&self, log_end: Offset) {
+        self.status.send_if_modified(|status| {
+            let is_news = log_end > status.log_end || !status.has_reported;
+            (status.log_end, status.has_reported) = (log_end.max(status.log_end), true);
+            is_news
+        });
+    }
+
+    /// The length of the log at this instant. Reports of it are coalesced, and may be a little behind.
+    pub fn log_end(&self) -> Offset {
+        log::span(&self.folder).end.max(self.status.borrow().log_end)
+    }
+
+    // Its keeper.
+
+    pub fn link(&self) -> Option<&Link> {
+        self.link.as_ref()
+    }
+
+    pub fn tell(&self, orders: &[Order]) {
+        if let Some(link) = &self.link {
+            link.send(orders);
+        }
+    }
+
+    pub fn keeper(&self) -> Option<Identity> {
+        *self.keeper.lock()
+    }
+
+    /// From here on its processes can be found, whether or not the keeper answers.
+    pub fn set_keeper(&self, pid: i32) {
+        let keeper = process::inspect(pid).map(|keeper| keeper.id);
+        *self.keeper.lock() = keeper;
+        let mut group = self.group.lock();
+        group.keeper = keeper;
+        if let Some(search) = &mut group.search {
+            (search.session, search.marker) = (Some(pid), self.marker.clone());
+        }
+    }
+
+    /// Returns who the keeper was.
+    pub fn forget_keeper(&self) -> Option<Identity> {
+        self.close_pty();
+        self.keeper.lock().take()
+    }
+
+    /// A keeper that somebody has suspended could start, read and confirm nothing.
+    pub fn continue_keeper(&self) {
+        if let Some(keeper) = self.keeper().and_then(process::current).filter(|keeper| keeper.run == Run::Stopped) {
+            let _ = process::signal(keeper.id, libc::SIGCONT);
+        }
+    }
+
+    // Its pty.
+
+    pub fn set_pty(&self, master: OwnedFd) {
+        *self.pty.lock() = Some(Arc::new(Pty(master)));
+    }
+
+    pub fn close_pty(&self) {
+        *self.pty.lock() = None;
+    }
+
+    /// The pty, if the terminal can take input or a signal now.
+    pub fn unpaused_pty(&self) -> Result<Arc<Pty>> {
+        if self.now().is_paused() {
+            let error = Error::new(ErrorReason::Paused, format!("{} is paused; nothing was sent", self.id));
+            return Err(error.hint("`termctl pauses` shows who holds it"));
+        }
+        self.pty()
+    }
+
+    pub fn pty(&self) -> Result<Arc<Pty>> {
+        let (id, status) = (&self.id, self.now());
+        let stop = || format!("`termctl stop {id}` ends what is left of it");
+        match self.pty.lock().clone() {
+            Some(pty) => Ok(pty),
+            None if status.has_ended() => Err(self.ended_error()),
+            None if !status.has_reported => {
+                Err(Error::refused(format!("the keeper of {id} does not answer")).hint(stop()))
+            }
+            None => {
+                Err(Error::new(ErrorReason::Ended, format!("{id} lost its pty when its keeper was killed"))
+                    .hint(stop()))
+            }
+        }
+    }
+
+    pub fn ended_error(&self) -> Error {
+        let id = &self.id;
+        Error::new(ErrorReason::Ended, format!("{id} has ended")).hint(format!("`termctl restart {id}` runs it again"))
+    }
+
+    /// Waits for the turn to type. The guard holds the length of the line that has no end yet.
+    pub async fn lock_typing(&self) -> tokio::sync::MutexGuard<'_, usize> {
+        self.typing.lock().await
+    }
+
+    /// Whether the program has asked for the cursor keys' other encoding.
+    pub fn application_cursor(&self) -> bool {
+        self.application_cursor.load(Ordering::Relaxed)
+    }
+
+    pub fn set_application_cursor(&self, on: bool) {
+        self.application_cursor.store(on, Ordering::Relaxed);
+    }
+}

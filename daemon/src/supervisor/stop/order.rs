@@ -1,0 +1,179 @@
+//! Taking an order to stop: recording it with each terminal and in the audit trail.
+
+use std::time::Duration;
+
+use termd_proto::Result;
+use termd_proto::v1::{ErrorReason, StopResult};
+use tokio::sync::oneshot;
+
+use super::ledger::Ledger;
+use super::{Following, Stopping, Stops};
+use crate::clock;
+use crate::config::Config;
+use crate::model::audit::{Action, Actor, Entry};
+use crate::model::ids::TerminalId;
+use crate::model::outcome::Outcome;
+use crate::model::pause::Scope;
+use crate::model::stop::{Observation, Terms};
+use crate::model::terminal::{EndReason, Restart};
+use crate::store::Subject;
+use crate::supervisor::naming::{Access, Caller, ScopeName};
+use crate::supervisor::state::Change;
+use crate::supervisor::tasks::{best_effort, blocking};
+
+#[derive(Default)]
+pub struct StopOrder {
+    pub reason: Option<EndReason>,
+    pub signal: Option<i32>,
+    pub grace: Option<Duration>,
+    pub force: bool,
+    pub spare: Vec<String>,
+    pub no_default_spare: bool,
+    /// For the audit trail.
+    pub why: Option<String>,
+    pub request_id: Option<String>,
+}
+
+/// How far a call follows its stop.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StopMode {
+    DryRun,
+    NoWait,
+    Wait,
+}
+
+#[derive(Default)]
+pub struct Stopped {
+    pub outcomes: Vec<Outcome>,
+    /// The terminal that the caller runs in, which a wide scope leaves running.
+    pub skipped: Option<TerminalId>,
+}
+
+impl StopOrder {
+    /// An order of termd's own, on the usual terms.
+    pub fn because(reason: EndReason, why: impl Into<String>) -> Self {
+        Self { reason: Some(reason), why: Some(why.into()), ..Self::default() }
+    }
+
+    pub(super) fn terms(&self, config: &Config) -> Terms {
+        let default_spare = config.spare.iter().filter(|_| !self.no_default_spare);
+        Terms {
+            reason: self.reason.unwrap_or(EndReason::Stop),
+            signal: if self.force { libc::SIGKILL } else { self.signal.unwrap_or(libc::SIGTERM) },
+            grace: if self.force { Duration::ZERO } else { self.grace.unwrap_or(config.grace) },
+            spare: self.spare.iter().chain(default_spare).cloned().collect(),
+        }
+    }
+}
+
+impl Stops {
+    pub async fn stop(
+        &'static self,
+        caller: Caller,
+        name: ScopeName,
+        order: StopOrder,
+        mode: StopMode,
+    ) -> Result<Stopped> {
+        let scope = self.naming.scope(&caller, &name, Access::Change).await;
+        if let Some(first) = self.first_attempt(&order) {
+            return self.repeat(&caller, first, &order, mode).await;
+        }
+        let scope = match scope {
+            // The caller's own thread may never have started anything.
+            Err(error) if error.reason == ErrorReason::NotFound && name.is_own_thread(&caller) => {
+                return Ok(Stopped::default());
+            }
+            scope => scope?,
+        };
+        let (ids, skipped) = self.state.read().targets(&scope, caller.pid)?;
+        let planned = if mode == StopMode::Wait { None } else { Some(self.plan(&ids, &order, mode).await?) };
+        let stopping = (mode != StopMode::DryRun)
+            .then(|| self.state.record(|change| self.begin(change, caller.actor(), scope, ids, order)));
+        let outcomes = match (planned, stopping) {
+            (None, Some(stopping)) => stopping.outcomes().await,
+            (planned, _) => planned.unwrap_or_default(),
+        };
+        Ok(Stopped { outcomes, skipped })
+    }
+
+    /// Records a stop of these terminals, which begins once the change is stored.
+    pub fn begin(
+        &'static self,
+        change: &mut Change<'_>,
+        actor: Actor,
+        scope: Scope,
+        terminals: Vec<TerminalId>,
+        order: StopOrder,
+    ) -> Stopping {
+        let terms = order.terms(&self.state.settings().config);
+        for id in &terminals {
+            best_effort(cancel_restart(change, id));
+            change.step_stop(id, Observation::Order(&terms, clock::uptime()));
+        }
+        let action = if order.reason == Some(EndReason::Interrupt) { Action::Interrupt } else { Action::Stop };
+        let entry = Entry {
+            terminals,
+            reason: order.why,
+            request_id: order.request_id,
+            ..Entry::new(action, actor, Some(scope), clock::now())
+        };
+        let following = Following { entry: change.audit(&entry), terminals: entry.terminals, asked_at: None };
+        let (reply, outcomes) = oneshot::channel();
+        change.afterwards(move || self.follow(following, reply));
+        Stopping(outcomes)
+    }
+
+    /// The audit entry of an earlier call with the same request id.
+    fn first_attempt(&self, order: &StopOrder) -> Option<Entry> {
+        best_effort(self.state.read().store().last_entry(&Subject::request(order.request_id.as_ref()?)))?
+    }
+
+    /// A repeated request orders nothing: by now a name could mean a successor, and a thread could have started more.
+    async fn repeat(
+        &'static self,
+        caller: &Caller,
+        first: Entry,
+        order: &StopOrder,
+        mode: StopMode,
+    ) -> Result<Stopped> {
+        let targets = first.scope.map(|scope| self.state.read().targets(&scope, caller.pid));
+        let skipped = targets.transpose()?.and_then(|(_, skipped)| skipped);
+        if mode != StopMode::Wait {
+            return Ok(Stopped { outcomes: self.plan(&first.terminals, order, mode).await?, skipped });
+        }
+        let (reply, outcomes) = oneshot::channel();
+        self.follow(Following { terminals: first.terminals, asked_at: Some(first.at), entry: None }, reply);
+        Ok(Stopped { outcomes: Stopping(outcomes).outcomes().await, skipped })
+    }
+
+    /// What a stop would do.
+    async fn plan(&self, ids: &[TerminalId], order: &StopOrder, mode: StopMode) -> Result<Vec<Outcome>> {
+        let terms = order.terms(&self.state.settings().config);
+        let begin = |id| {
+            let state = self.state.read();
+            let ledger = state.live(id).map(|live| Ledger::new(live.handle().group().clone()));
+            Ok((Outcome::untouched(&*state.record(id)?), ledger))
+        };
+        let plans = ids.iter().map(begin).collect::<Result<Vec<_>>>()?;
+        let complete = move |(outcome, ledger): (Outcome, Option<Ledger>)| match ledger {
+            None => outcome,
+            Some(ledger) => Outcome {
+                attempted: mode == StopMode::NoWait,
+                result: StopResult::Planned,
+                processes: ledger.plan(terms.clone()),
+                ..outcome
+            },
+        };
+        Ok(blocking(move || plans.into_iter().map(complete).collect()).await)
+    }
+}
+
+/// A stop has the last word over a restart that is waiting for the terminal to end.
+fn cancel_restart(change: &mut Change<'_>, id: &TerminalId) -> Result<()> {
+    match change.record(id)?.restart.clone() {
+        Some(Restart::Pending(request)) => {
+            change.edit_record(id, |record| record.restart = Some(Restart::Cancelled(request)))
+        }
+        Some(Restart::Cancelled(_)) | None => Ok(()),
+    }
+}

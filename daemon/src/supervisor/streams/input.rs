@@ -1,0 +1,138 @@
+//! Typing into a terminal, resizing it, and signalling its foreground.
+
+use termd_proto::{Error, Result};
+
+use super::Frame;
+use super::Streams;
+use crate::model::ids::TerminalId;
+use crate::model::terminal::Size;
+use crate::output::keys;
+use crate::output::marks::Marks;
+use crate::process::pty::{LineMode, MAX_LINE, writable, write_some};
+use crate::process::{self, signals};
+use crate::supervisor::naming::{Access, Caller};
+use crate::supervisor::state::Handle;
+use crate::supervisor::tasks::blocking;
+
+/// A line must change by more than this to be worth a write. Typing at a prompt rarely is, so no password leaves its length.
+const LINE_SLACK: usize = 128;
+
+impl Streams {
+    /// Returns the terminal, and how many bytes it took.
+    pub async fn send_input(
+        &self,
+        caller: &Caller,
+        terminal: &str,
+        mut bytes: Vec<u8>,
+        keys: &[String],
+        eof: bool,
+    ) -> Result<(TerminalId, usize)> {
+        let handle = self.naming.handle(caller, terminal, Access::Change).await?;
+        for key in keys {
+            bytes.extend(keys::encode(key, handle.application_cursor())?);
+        }
+        Ok((handle.id().clone(), self.type_into(&handle, bytes, eof).await?))
+    }
+
+    /// Writes all the bytes, for as long as that takes. Only this caller, and others typing after it, wait.
+    pub(super) async fn type_into(&self, handle: &Handle, mut bytes: Vec<u8>, eof: bool) -> Result<usize> {
+        let mut line = handle.lock_typing().await;
+        let pty = handle.unpaused_pty()?;
+        let mode = pty.line_mode();
+        *line = mode.as_ref().map_or(Ok(0), |mode| open_line(mode, *line, &bytes))?;
+        if eof {
+            // After an unfinished line, the first EOF character only hands that line over.
+            let presses = if std::mem::take(&mut *line) > 0 { 2 } else { 1 };
+            bytes.extend(std::iter::repeat_n(mode.map_or(4, |mode| mode.eof), presses));
+        }
+        self.remember_line(handle, *line);
+        let failed = |error| Error::failed(format!("cannot write to {}: {error}", handle.id()));
+        let mut rest = &bytes[..];
+        loop {
+            rest = &rest[write_some(&pty.0, rest).map_err(failed)?..];
+            if rest.is_empty() {
+                return Ok(bytes.len());
+            }
+            tokio::select! {
+                biased;
+                _ = handle.ended() => {
+                    let error = handle.ended_error();
+                    return Err(Error { message: format!("{} with {} bytes unsent", error.message, rest.len()), ..error });
+                }
+                room = writable(&pty.0) => room.map_err(failed)?,
+            }
+        }
+    }
+
+    /// Stores the length of a long unfinished line, so that the next daemon too can refuse what the tty would cut.
+    fn remember_line(&self, handle: &Handle, length: usize) {
+        self.state.record(|change| {
+            if change.live(handle.id()).is_some_and(|live| length.abs_diff(live.record().open_line) > LINE_SLACK) {
+                change.record_mut(handle.id()).into_iter().for_each(|record| record.open_line = length);
+            }
+        });
+    }
+
+    pub async fn resize(&self, caller: &Caller, terminal: &str, size: Size) -> Result<Frame> {
+        let handle = self.naming.handle(caller, terminal, Access::Change).await?;
+        self.set_size(&handle, size)?;
+        Ok(self.frame(&handle, None).await)
+    }
+
+    pub(super) fn set_size(&self, handle: &Handle, size: Size) -> Result<()> {
+        let (pty, old) = (handle.pty()?, handle.now().size);
+        if size == old {
+            return Ok(());
+        }
+        // Marked first, so that whatever the program draws in reply is replayed at the new size.
+        Marks::update(handle.folder(), |marks| marks.resize(handle.log_end(), old, size));
+        pty.resize(size).map_err(|error| Error::failed(format!("cannot resize {}: {error}", handle.id())))?;
+        self.state.record(|change| change.record_mut(handle.id()).into_iter().for_each(|record| record.size = size));
+        Ok(())
+    }
+
+    pub async fn signal(&self, caller: &Caller, terminal: &str, signal: i32) -> Result<()> {
+        self.signal_foreground(&*self.naming.handle(caller, terminal, Access::Change).await?, signal).await
+    }
+
+    pub(super) async fn signal_foreground(&self, handle: &Handle, signal: i32) -> Result<()> {
+        let (foreground, group) = (handle.unpaused_pty()?.foreground(), handle.group().clone());
+        // A suspended command may have lost the foreground to a job of its own, and CONT is for it too.
+        let suspended = self
+            .state
+            .read()
+            .live(handle.id())
+            .filter(|live| live.transient().suspended && signal == libc::SIGCONT)
+            .and_then(|live| live.record().started);
+        // Each member is signalled by its identity: the group's number alone could be a stranger's by now.
+        let results: Vec<_> = blocking(move || {
+            let mut members = group.lock().list().members;
+            members.retain(|member| {
+                Some(member.group) == foreground || suspended.is_some_and(|command| command.pid == member.group)
+            });
+            members.iter().rev().map(|member| process::signal(member.id, signal)).collect()
+        })
+        .await;
+        match results.iter().find_map(|result| result.as_ref().err()) {
+            _ if results.iter().any(Result::is_ok) => Ok(()),
+            Some(error) => {
+                Err(Error::failed(format!("the foreground of {}: {}", handle.id(), signals::refusal(error))))
+            }
+            None => Err(Error::refused(format!("{} has no foreground process", handle.id()))
+                .hint(format!("`termctl stop {}` reaches what lingers", handle.id()))),
+        }
+    }
+}
+
+/// The length of the line that is unfinished after these bytes, unless the tty would cut one short.
+fn open_line(mode: &LineMode, length: usize, bytes: &[u8]) -> Result<usize> {
+    bytes.iter().try_fold(length, |length, byte| match length {
+        _ if mode.breaks.contains(byte) => Ok(0),
+        _ if *byte == mode.erase => Ok(length.saturating_sub(1)),
+        ..MAX_LINE => Ok(length + 1),
+        _ => Err(Error::refused(format!(
+            "the terminal is in canonical mode, where a line holds at most {MAX_LINE} bytes; nothing was sent"
+        ))
+        .hint("send shorter lines, use a file, or have the program run `stty -icanon` first")),
+    })
+}

@@ -1,0 +1,41 @@
+//! What flows in and out of terminals: attachments, input, logs, screens, waits and events.
+//!
+//! Each client has a task of its own, which reads from the log at its own pace. So none can hold up another.
+
+mod attach;
+mod events;
+mod frames;
+mod input;
+mod logs;
+mod viewer;
+mod wait;
+
+pub use attach::{AttachInput, Attachment};
+pub use events::Update;
+pub use frames::Frame;
+pub use logs::{LogPiece, LogQuery};
+pub use viewer::Shown;
+pub use wait::Conditions;
+
+use super::listing::Listing;
+use super::naming::Naming;
+use super::screens::Screens;
+use super::state::SharedState;
+
+pub struct Streams {
+    state: &'static SharedState,
+    naming: &'static Naming,
+    screens: &'static Screens,
+    listing: &'static Listing,
+}
+
+impl Streams {
+    pub(super) fn new(
+        state: &'static SharedState,
+        naming: &'static Naming,
+        screens: &'static Screens,
+        listing: &'static Listing,
+    ) -> Self {
+        Self { state, naming, screens, listing }
+    }
+}

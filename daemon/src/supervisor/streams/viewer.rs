@@ -1,0 +1,138 @@
+//! What an attached client sees: a repaint, then the log without its queries.
+
+use std::sync::Arc;
+
+use super::Streams;
+use crate::model::offset::Offset;
+use crate::model::views::TerminalView;
+use crate::output::log::Cursor;
+use crate::output::queries::Filter;
+use crate::process::echo::Echo;
+use crate::process::window::Window;
+use crate::supervisor::state::{Handle, Status};
+use crate::supervisor::tasks::Outbox;
+
+/// A client further behind than this is repainted rather than sent the backlog.
+const MAX_LAG: u64 = 1 << 20;
+
+/// One message to an attached client.
+#[derive(Default)]
+pub struct Shown {
+    pub data: Vec<u8>,
+    pub next_offset: Offset,
+    /// Whether the data redraws the whole screen.
+    pub repaint: bool,
+    pub dropped_bytes: u64,
+    /// In the first and the last message, and when the terminal's state has changed.
+    pub terminal: Option<TerminalView>,
+    /// Why input was refused.
+    pub refusal: Option<String>,
+    /// Whether the data has been written to the client's window already.
+    pub window_in_use: bool,
+    /// The read from the window that held a reserved key.
+    pub returned_keys: Vec<u8>,
+}
+
+pub(super) struct Viewer {
+    handle: Arc<Handle>,
+    cursor: Cursor,
+    filter: Filter,
+    /// Never skip ahead with a repaint.
+    lossless: bool,
+    needs_repaint: bool,
+    /// Whether the client has, or claims to have, the output before the cursor.
+    has_begun: bool,
+    echo: Option<Echo>,
+}
+
+impl Viewer {
+    pub fn new(handle: Arc<Handle>, from: Option<Offset>, lossless: bool, echo: Option<Echo>) -> Self {
+        Self {
+            cursor: Cursor::new(handle.folder(), from.unwrap_or_default().min(handle.log_end())),
+            filter: Filter::default(),
+            lossless,
+            needs_repaint: from.is_none(),
+            has_begun: from.is_some(),
+            echo,
+            handle,
+        }
+    }
+
+    /// Sends output until the terminal's end. `None` if the client went first.
+    pub async fn relay(&mut self, streams: &Streams, window: Option<&Window>, outbox: &Outbox<Shown>) -> Option<()> {
+        // Whoever comes to look at what lingers stays until that has ended too.
+        let came_late = self.handle.now().life.command_is_over() && !self.lossless;
+        let mut told = None;
+        loop {
+            let room = outbox.reserve().await.ok()?;
+            let status = self.handle.now();
+            let (mut message, echoed) = self.next(streams, status.log_end).await;
+            let caught_up = !self.needs_repaint && self.cursor.offset >= status.log_end;
+            let over = caught_up && (status.has_ended() || status.life.command_is_over() && !came_late);
+            if over {
+                message.data.extend(self.filter.0.finish());
+            }
+            if let Some(window) = window {
+                window.write(&message.data[echoed..]).await.ok()?;
+                if let Some(echo) = self.echo.as_mut().filter(|_| caught_up && !over && self.filter.0.is_at_rest()) {
+                    echo.invite(window, self.cursor.offset);
+                }
+            }
+            if told.replace(status.state) != Some(status.state) || over {
+                message.terminal = streams.listing.describe(self.handle.id()).ok();
+            }
+            message.window_in_use = window.is_some();
+            message.next_offset = self.cursor.offset.minus(self.filter.0.pending());
+            room.send(Ok(message));
+            if over {
+                return Some(());
+            } else if caught_up {
+                let seen = self.cursor.offset;
+                let news = |now: &Status| now.log_end > seen || (now.state, now.life) != (status.state, status.life);
+                self.handle.until(news).await;
+            }
+        }
+    }
+
+    /// The next output before `end`, and how many bytes of it the keeper has echoed to the window already.
+    async fn next(&mut self, streams: &Streams, end: Offset) -> (Shown, usize) {
+        if let Some(echo) = self.echo.as_mut().filter(|_| end > self.cursor.offset) {
+            echo.take_turn().await;
+        }
+        if self.needs_repaint || !self.lossless && end.since(self.cursor.offset) > MAX_LAG {
+            return (self.repaint(streams).await, 0);
+        }
+        let piece = self.cursor.read(end).unwrap_or_default();
+        if piece.dropped > 0 {
+            self.skip_echoed(piece.dropped as usize);
+            self.filter = Filter::default();
+            self.needs_repaint = !self.lossless;
+        }
+        let data = if self.needs_repaint { Vec::new() } else { self.filter.feed(&piece.bytes) };
+        let echoed = self.skip_echoed(data.len());
+        (Shown { data, dropped_bytes: piece.dropped, ..Default::default() }, echoed)
+    }
+
+    /// Draws the screen as it is now, and goes on from there.
+    async fn repaint(&mut self, streams: &Streams) -> Shown {
+        let (painted, offset) = streams.screens.look(&self.handle, |screen, offset| (screen.repaint(), offset)).await;
+        let dropped_bytes = if self.has_begun { offset.since(self.cursor.offset) } else { 0 };
+        self.cursor = Cursor::new(self.handle.folder(), offset);
+        self.filter = Filter::default();
+        (self.needs_repaint, self.has_begun) = (false, true);
+        self.skip_echoed(usize::MAX);
+        Shown { data: painted.into(), repaint: true, dropped_bytes, ..Default::default() }
+    }
+
+    /// Moves past this much output, and returns how much of it the keeper has echoed.
+    fn skip_echoed(&mut self, length: usize) -> usize {
+        self.echo.as_mut().map_or(0, |echo| echo.pass(length))
+    }
+
+    /// Returns once nothing more can be written to the window.
+    pub async fn close(self) {
+        if let Some(echo) = self.echo {
+            echo.close().await;
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Waiting for an exit, a text, a port or quiet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use regex::Regex;
+use termd_proto::v1::ErrorReason;
+use termd_proto::{Error, Result};
+
+use super::Streams;
+use crate::clock;
+use crate::model::offset::Offset;
+use crate::model::time::Countdown;
+use crate::model::views::TerminalView;
+use crate::output::log::Cursor;
+use crate::output::plain::Plain;
+use crate::process::Process;
+use crate::process::ports::Search;
+use crate::supervisor::naming::{Access, Caller};
+use crate::supervisor::state::Handle;
+
+/// How much earlier text a match may reach back into.
+const OVERLAP: usize = 16 << 10;
+/// The kernel has no event for a new listening socket.
+const PORT_POLL: Duration = Duration::from_millis(25);
+/// How long a port may be open, with a process of the terminal that cannot be searched, before the wait gives up.
+const UNREADABLE: Duration = Duration::from_secs(1);
+/// How long a terminal whose command has failed gets to end.
+const LINGER: Duration = Duration::from_millis(500);
+
+pub struct Conditions {
+    pub text: Option<Regex>,
+    pub from: Offset,
+    pub port: Option<u16>,
+    pub idle: Option<Duration>,
+    pub timeout: Option<Duration>,
+    pub timeout_skips_pauses: bool,
+    pub stop_at_failure: bool,
+}
+
+impl Streams {
+    /// Returns the terminal, and whether the conditions held before it ended.
+    pub async fn wait(&self, caller: &Caller, terminal: &str, conditions: Conditions) -> Result<(TerminalView, bool)> {
+        let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        let expiry = async {
+            match conditions.timeout {
+                Some(timeout) if conditions.timeout_skips_pauses => unpaused(&handle, timeout).await,
+                timeout => clock::sleep_until(timeout.map(|timeout| clock::uptime().plus(timeout))).await,
+            }
+        };
+        let satisfied = tokio::select! {
+            biased;
+            satisfied = self.are_met(&handle, &conditions) => satisfied?,
+            () = has_failed(&handle), if conditions.stop_at_failure => false,
+            () = expiry => return Err(timed_out(&handle)),
+        };
+        if conditions.text.is_some() || conditions.port.is_some() {
+            self.listing.refresh_ports().await;
+        }
+        Ok((self.listing.describe(handle.id())?, satisfied))
+    }
+
+    async fn are_met(&self, handle: &Arc<Handle>, conditions: &Conditions) -> Result<bool> {
+        let Conditions { text, from, port, idle, .. } = conditions;
+        if text.is_none() && port.is_none() && idle.is_none() {
+            return Ok(handle.until(|status| status.life.command_is_over()).await.life.command_is_over());
+        }
+        if let Some(text) = text
+            && !printed(handle, text, *from).await
+        {
+            return Ok(false);
+        }
+        if let Some(port) = port
+            && !self.listens(handle, *port).await?
+        {
+            return Ok(false);
+        }
+        if let Some(idle) = idle {
+            falls_quiet(handle, *idle).await;
+        }
+        Ok(true)
+    }
+
+    async fn listens(&self, handle: &Arc<Handle>, port: u16) -> Result<bool> {
+        let mut unreadable_for = Duration::ZERO;
+        while !handle.now().has_ended() {
+            unreadable_for = match self.listing.search_port(handle.clone(), port).await {
+                Search::Found => return Ok(true),
+                Search::Elsewhere(Some(process)) if unreadable_for >= UNREADABLE => {
+                    return Err(unreadable(port, &process));
+                }
+                Search::Elsewhere(Some(_)) => unreadable_for + PORT_POLL,
+                Search::Elsewhere(None) | Search::Closed => Duration::ZERO,
+            };
+            tokio::time::sleep(PORT_POLL).await;
+            handle.until(|status| !status.is_paused()).await;
+        }
+        Ok(false)
+    }
+}
+
+fn timed_out(handle: &Handle) -> Error {
+    let id = handle.id();
+    Error::new(ErrorReason::TimedOut, format!("timed out waiting for {id}, which is left as it is"))
+        .hint(format!("`termctl logs {id}` shows its output"))
+}
+
+fn unreadable(port: u16, process: &Process) -> Error {
+    Error::refused(format!(
+        "port {port} is open, but termd may not look at the sockets of {} (pid {}), which is setuid, another user's or not \
+         dumpable; it is left running",
+        process.name,
+        process.pid()
+    ))
+    .hint("wait for a line of its output instead: --ready-text for `run`, --text for `wait`")
+}
+
+/// Returns once the command has failed and something lingers. After a terminal's end the conditions decide.
+async fn has_failed(handle: &Handle) {
+    handle.until(|status| status.life.is_failure()).await;
+    // Its last output is still being searched, and most terminals end a moment after their command.
+    if tokio::time::timeout(LINGER, handle.ended()).await.is_ok() {
+        std::future::pending().await
+    }
+}
+
+async fn printed(handle: &Handle, pattern: &Regex, from: Offset) -> bool {
+    let mut end = handle.log_end();
+    let (mut cursor, mut plain, mut text) = (Cursor::new(handle.folder(), from), Plain::default(), String::new());
+    loop {
+        while let Some(piece) = cursor.read(end) {
+            plain.feed(&piece.bytes, &mut text);
+            let settled = text.len();
+            text += &plain.unfinished();
+            if pattern.is_match(&text) {
+                return true;
+            }
+            text.truncate(settled);
+            // Cut at a line's start where there is one, so that `^` keeps its meaning.
+            let cut = text.floor_char_boundary(settled.saturating_sub(OVERLAP));
+            text.drain(..text[..cut].rfind('\n').map_or(cut, |at| at + 1));
+            if cursor.offset < end {
+                tokio::task::yield_now().await;
+            }
+        }
+        let status = handle.until(|status| status.log_end > end).await;
+        if status.log_end <= end {
+            return false;
+        }
+        end = status.log_end;
+    }
+}
+
+/// A terminal that has ended is quiet for good.
+async fn falls_quiet(handle: &Handle, quiet: Duration) {
+    loop {
+        let end = handle.now().log_end;
+        tokio::select! {
+            status = handle.until(|status| status.log_end > end) => if status.has_ended() { return },
+            () = unpaused(handle, quiet) => return,
+        }
+    }
+}
+
+/// Returns once the terminal has spent this long not paused.
+async fn unpaused(handle: &Handle, time: Duration) {
+    let mut countdown = Countdown::Still { left: time };
+    loop {
+        let status = handle.now();
+        countdown.set_running(!status.is_paused(), clock::uptime());
+        tokio::select! {
+            () = clock::sleep_until(countdown.deadline()) => return,
+            _ = handle.until(|now| now.is_paused() != status.is_paused()), if !status.has_ended() => {}
+        }
+    }
+}

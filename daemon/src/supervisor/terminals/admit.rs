@@ -1,0 +1,155 @@
+//! Deciding whether a start may go ahead: repeats, names, limits and pauses.
+
+use std::sync::Arc;
+
+use termd_proto::v1::{ErrorReason, NameConflict};
+use termd_proto::{Error, Result};
+
+use super::Terminals;
+use super::start::{Plan, Predecessor};
+use crate::model::ids::TerminalId;
+use crate::model::limits;
+use crate::model::pause::{Pause, Place, Scope};
+use crate::model::terminal::{EndReason, Restart, Terminal};
+use crate::supervisor::naming::Caller;
+use crate::supervisor::state::{Handle, Live, State};
+use crate::supervisor::stop::{StopOrder, Stopping};
+
+pub(super) enum Admission {
+    New(Arc<Handle>),
+    Existing(Arc<Handle>),
+    AfterStop(Stopping),
+}
+
+impl Terminals {
+    pub(super) fn admit(&'static self, caller: &Caller, plan: &mut Plan) -> Result<Admission> {
+        let state = self.state.read();
+        if let Some(existing) = find_existing(&state, plan)? {
+            return Ok(Admission::Existing(existing));
+        }
+        let held = check_room(&state, plan)?;
+        let to_stop = plan.predecessor.as_mut().filter(|old| !old.stopped && state.live(&old.id).is_some());
+        drop(state);
+        match to_stop {
+            Some(old) => {
+                old.stopped = true;
+                let restart = plan.record.request_id.clone().filter(|_| old.restarted);
+                self.stop_predecessor(caller, &old.id, restart).map(Admission::AfterStop)
+            }
+            None => self.create(plan, held).map(Admission::New),
+        }
+    }
+
+    /// `restart` is the request id, if the terminal is being restarted rather than replaced.
+    fn stop_predecessor(&'static self, caller: &Caller, id: &TerminalId, restart: Option<String>) -> Result<Stopping> {
+        // On a full disk the successor could not be recorded, so the old terminal is better left running.
+        self.state.update(|change| {
+            let (scope, order) =
+                (Scope::Terminals([id.clone()].into()), StopOrder::because(EndReason::Stop, "to start it again"));
+            let stopping = self.stops.begin(change, caller.actor(), scope, vec![id.clone()], order);
+            if let Some(request) = restart {
+                change.edit_record(id, |record| record.restart = Some(Restart::Pending(request)))?;
+            }
+            Ok(stopping)
+        })
+    }
+}
+
+/// The terminal that answers the request without a start. One that must make way becomes the plan's predecessor.
+fn find_existing(state: &State, plan: &mut Plan) -> Result<Option<Arc<Handle>>> {
+    let record = &plan.record;
+    if let Some(request) = &record.request_id
+        && let Some(id) = state.store().terminal_of_request(request)?
+    {
+        return state.handle(&id).map(Some);
+    }
+    if let Some(old) = plan.restarts() {
+        check_restart(&*state.record(old)?, record.request_id.as_ref())?;
+    }
+    let has_name = |live: &&Live| {
+        record.name.is_some() && live.record().name == record.name && live.record().workspace == record.workspace
+    };
+    let Some(rival) = state.all_live().find(has_name).filter(|rival| plan.replaces() != Some(rival.id())) else {
+        return Ok(None);
+    };
+    let same_command = rival.record().command == record.command;
+    match plan.on_name_conflict {
+        NameConflict::Reuse if same_command && rival.record().stop.is_none() => {
+            return match state.pauses_of(rival.record()).first() {
+                Some(pause) if plan.no_queue && !rival.transient().launched => Err(not_queued(pause)),
+                _ => Ok(Some(rival.handle().clone())),
+            };
+        }
+        NameConflict::Reuse if same_command => {}
+        NameConflict::Replace if rival.record().thread == record.thread => {}
+        conflict => return Err(name_in_use(rival.record(), record, conflict)),
+    }
+    plan.predecessor = Some(Predecessor { id: rival.id().clone(), restarted: false, stopped: false });
+    Ok(None)
+}
+
+fn check_restart(old: &Terminal, request: Option<&String>) -> Result<()> {
+    match &old.restart {
+        Some(Restart::Cancelled(cancelled)) if Some(cancelled) == request => {
+            Err(Error::refused("the terminal was stopped during its restart; nothing was started")
+                .hint("restart it again if that is what you want"))
+        }
+        Some(Restart::Pending(other)) if Some(other) != request && old.is_being_stopped() => {
+            Err(Error::refused(format!("{} is being restarted already", old.id))
+                .hint("`termctl ls` will show its successor"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks all that could refuse the start, and says whether it must be held.
+fn check_room(state: &State, plan: &Plan) -> Result<bool> {
+    let record = &plan.record;
+    if record.holder.as_ref().is_some_and(|holder| !state.is_alive(holder)) {
+        return Err(Error::refused("the terminal's owner has ended; nothing was started")
+            .hint("start it anew with `termctl run`"));
+    }
+    let replaces_live = plan.replaces().is_some_and(|old| state.live(old).is_some());
+    let (others, most) = (state.all_live().len() - usize::from(replaces_live), state.settings().config.max_terminals);
+    limits::check_count("live terminals", others, most as usize, "stop some, or raise max_terminals in config.toml")?;
+    if !replaces_live {
+        state.check_descriptors_for_terminal()?;
+    }
+
+    let mut lineage = Vec::new();
+    if let Some(thread) = &record.thread {
+        lineage = match (state.store().thread(thread)?, &plan.parent) {
+            (Some(known), _) => state.store().lineage(&known.if_open()?.id)?,
+            (None, Some(parent)) => [vec![thread.clone()], state.store().lineage(parent)?].concat(),
+            (None, None) => vec![thread.clone()],
+        };
+    }
+    // A pause of the old terminal passes to its successor; being skipped by one does not.
+    let place = Place { terminal: plan.replaces().cloned(), workspace: record.workspace.clone(), lineage };
+    match state.pauses().iter().find(|pause| pause.scope.covers(&place)) {
+        Some(pause) if plan.no_queue => Err(not_queued(pause)),
+        pause => Ok(pause.is_some()),
+    }
+}
+
+fn not_queued(pause: &Pause) -> Error {
+    Error::new(ErrorReason::Paused, format!("pause {} covers it; nothing was started", pause.token))
+        .hint("without --no-queue it starts on resume")
+}
+
+fn name_in_use(rival: &Terminal, wanted: &Terminal, conflict: NameConflict) -> Error {
+    let why = match conflict {
+        NameConflict::Reuse => ", which runs another command",
+        NameConflict::Replace => ", which belongs to another thread",
+        NameConflict::Unspecified => "",
+    };
+    let hint = match (rival.command == wanted.command, rival.thread == wanted.thread) {
+        (true, true) => "--reuse returns it, and --replace stops it first".into(),
+        (true, false) => "--reuse returns it; or choose another name".into(),
+        (false, true) => "--replace stops it first; or choose another name".into(),
+        (false, false) => format!("choose another name, or run `termctl stop {}` first", rival.id),
+    };
+    let name = rival.name.as_deref().unwrap_or_default();
+    let message = format!("the name \"{name}\" is in use by {}{why}; nothing was started", rival.id);
+    Error::new(ErrorReason::NameInUse, message).hint(hint)
+}

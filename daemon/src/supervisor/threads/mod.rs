@@ -1,0 +1,35 @@
+//! Threads, their turns and their questions, as hosts and agents' hooks report them.
+
+mod observe;
+mod questions;
+mod retention;
+mod tree;
+mod turns;
+
+pub use observe::Observed;
+pub use questions::AskOrder;
+pub use tree::ThreadChange;
+pub use turns::{Effect, Interrupted, Undone};
+
+use super::naming::Naming;
+use super::pause::Pauses;
+use super::state::SharedState;
+use super::stop::Stops;
+
+pub struct Threads {
+    state: &'static SharedState,
+    naming: &'static Naming,
+    stops: &'static Stops,
+    pauses: &'static Pauses,
+}
+
+impl Threads {
+    pub(super) fn new(
+        state: &'static SharedState,
+        naming: &'static Naming,
+        stops: &'static Stops,
+        pauses: &'static Pauses,
+    ) -> Self {
+        Self { state, naming, stops, pauses }
+    }
+}

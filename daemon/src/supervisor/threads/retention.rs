@@ -1,0 +1,59 @@
+//! Closing turns that nobody will end, and forgetting threads that nobody uses.
+
+use std::time::Duration;
+
+use termd_proto::Result;
+use termd_proto::v1::TurnState;
+
+use super::Threads;
+use crate::model::Holder;
+use crate::model::audit::{Action, Entry};
+use crate::model::pause::Scope;
+use crate::model::turn::Turn;
+use crate::supervisor::state::Change;
+use crate::{clock, process};
+
+/// A turn that has no holder and has had no note for this long was abandoned.
+const SILENT_TURN: Duration = Duration::from_secs(86_400);
+
+impl Threads {
+    /// Withdraws a holder's questions, and closes its turns.
+    pub fn holder_ended(&self, change: &mut Change<'_>, holder: &Holder) -> Result<()> {
+        let is_its = |other: &Option<Holder>| other.as_ref() == Some(holder);
+        for question in change.store().open_questions()?.into_iter().filter(|question| is_its(&question.holder)) {
+            self.withdraw(change, question)?;
+        }
+        let mut turns = change.store().open_turns()?.into_iter().filter(|turn| is_its(&turn.holder));
+        turns.try_for_each(|turn| abandon(change, turn, "its host ended"))
+    }
+
+    /// A thread that has a live terminal or a pause is never forgotten.
+    pub fn sweep(&self) -> Result<()> {
+        let now = clock::now();
+        self.state.update(|change| {
+            for turn in change.store().open_turns()?.into_iter().filter(|turn| turn.holder.is_none()) {
+                let is_silent = change.store().last_note_at(turn.id)?.unwrap_or(turn.began_at) < now.minus(SILENT_TURN);
+                if is_silent && change.pauses_at(&change.thread_place(&change.thread(&turn.thread)?)?).is_empty() {
+                    abandon(change, turn, "it was silent for a day")?;
+                }
+            }
+            for thread in change.store().stale_threads(now.minus(change.settings().config.keep_threads))? {
+                let has_pause =
+                    change.pauses().iter().any(|it| matches!(&it.scope, Scope::Thread { id, .. } if *id == thread.id));
+                if !has_pause && !change.all_live().any(|live| live.record().thread.as_ref() == Some(&thread.id)) {
+                    change.forget_thread(thread)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Its terminals go on.
+fn abandon(change: &mut Change<'_>, mut turn: Turn, why: &str) -> Result<()> {
+    let scope = Scope::Thread { id: turn.thread.clone(), descendants: false };
+    let entry = Entry::new(Action::Interrupt, process::own_actor(), Some(scope), clock::now());
+    change.end_turn(&mut turn, TurnState::Interrupted)?;
+    change.audit(&Entry { result: Some("abandoned".into()), reason: Some(why.into()), ..entry });
+    Ok(())
+}
