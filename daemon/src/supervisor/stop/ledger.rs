@@ -91,6 +91,11 @@ impl Ledger {
         // `cgroup.kill` reaches other users' processes too, but cannot leave any out.
         let means_all = frozen && ids.len() == self.members.len();
         let by_cgroup = means_all && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.kill().is_ok());
+        // The kernel hangs up a process group that loses its last link to the session while a member is stopped.
+        let spared = self.members.iter().filter(|member| self.outcomes[self.seen[&member.id]].fate == Fate::Spared);
+        for member in spared.rev().filter(|_| frozen) {
+            let _ = process::signal(member.id, libc::SIGCONT);
+        }
         for &id in ids {
             if self.signal(id, libc::SIGKILL) || by_cgroup {
                 self.delivered = true;
