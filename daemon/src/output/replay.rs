@@ -77,7 +77,7 @@ impl Replay {
 
     /// Looks at the screen as it was at offset `end`. `size` counts if the terminal was never resized.
     /// The offset that `look` gets is where a client would continue from.
-    #[cfg(any(test, feature = "fuzz"))]
+    #[cfg(test)]
     pub fn at<T>(&mut self, end: Offset, size: Size, look: impl Fn(&mut Screen, Offset) -> T) -> T {
         let plan = self.plan(end, size);
         self.carry_out(&plan, look)

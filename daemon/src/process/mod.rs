@@ -14,6 +14,8 @@ pub mod program;
 pub mod pty;
 mod scan;
 pub mod signals;
+#[cfg(test)]
+mod tests;
 pub mod usage;
 pub mod window;
 

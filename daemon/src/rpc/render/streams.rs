@@ -54,7 +54,7 @@ impl From<Shown> for v1::AttachResponse {
 impl From<Update> for WatchEventsResponse {
     fn from(update: Update) -> Self {
         match update {
-            Update::Change(sequence, event) => Self { sequence, ..event.into() },
+            Update::Change(sequence, event) => Self { sequence, ..(*event).into() },
             Update::Resync(sequence) => Self { sequence, kind: EventKind::Resync.into(), ..Self::default() },
             Update::Snapshot { sequence, items, more } => {
                 let mut snapshot = Self { sequence, kind: EventKind::Snapshot.into(), more, ..Self::default() };

@@ -13,7 +13,7 @@ use crate::supervisor::tasks::Outbox;
 
 /// One message of the stream, with the sequence number of the last change that it covers.
 pub enum Update {
-    Change(u64, Event),
+    Change(u64, Box<Event>),
     /// Changes were missed. A snapshot follows.
     Resync(u64),
     /// A part of the present state, as the events that would lead to it.
@@ -57,7 +57,7 @@ impl Streams {
     /// What a client that has seen so much is to be sent next.
     fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>) -> Result<Vec<Update>> {
         if let Some(events) = seen.as_mut().and_then(|seen| self.state.read().events_after(seen, scope)) {
-            return Ok(events.into_iter().map(|(sequence, event)| Update::Change(sequence, event)).collect());
+            return Ok(events.into_iter().map(|(sequence, event)| Update::Change(sequence, event.into())).collect());
         }
         self.listing.refresh_previews();
         let state = self.state.read();
