@@ -6,6 +6,10 @@ use nix::sys::signal::Signal;
 
 use crate::harness::*;
 
+/// Ignores SIGTERM and counts it in `$D/ID.terms`, beside a `nap` that a stop can spare and whose pid it prints.
+const COUNTING: &str = r#"$D/nap 600 & exec perl -e '$|=1; $file = "$ENV{D}/$ENV{TERMD_TERMINAL}.terms";
+    $SIG{TERM} = sub { open F, ">>$file"; print F "x"; close F }; print "ready $ARGV[0]\n"; sleep 1 while 1' $!"#;
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
@@ -26,7 +30,7 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn step(&mut self) {
         let (w, flags) = (self.w, format!("--thread {}", self.thread));
-        match self.random.u8(..10) {
+        match self.random.u8(..13) {
             0..=2 if self.servers.len() < 4 => {
                 self.started += 1;
                 let tag = format!("{}-{}.", self.thread, self.started);
@@ -42,6 +46,7 @@ impl Worker<'_> {
             }
             5 => self.tokens.push(w.ok(&format!("pause {flags}"))),
             6 | 7 => self.tokens.pop().into_iter().for_each(|token| drop(w.ok(&format!("resume {token}")))),
+            8..=10 if self.tokens.is_empty() => self.end_a_counter(),
             _ if self.servers.is_empty() => {}
             _ => {
                 let (id, tag) = self.servers.swap_remove(self.random.usize(..self.servers.len()));
@@ -55,6 +60,43 @@ impl Worker<'_> {
             }
         }
         self.check();
+    }
+
+    /// Has a terminal end in one of the ways that take several steps, and counts the signals that it got.
+    fn end_a_counter(&mut self) {
+        let (w, way) = (self.w, self.random.u8(..5));
+        let owner = w.bystander();
+        let flags = match way {
+            0 => "--timeout 400ms".into(),
+            1 => format!("--owner-pid {} --ready-text ready", owner.0.id()),
+            _ => "--ready-text ready".into(),
+        };
+        let id = w.sh(&format!("--thread {} {flags}", self.thread), COUNTING);
+        match way {
+            0 | 1 => drop(owner),
+            2 => {
+                let successor = w.ok(&format!("restart {id} --ready-text ready"));
+                assert_eq!(w.state(&successor), "running");
+                w.ok(&format!("stop {successor} --force"));
+            }
+            3 => {
+                let nap = w.ok(&format!("logs {id}")).trim_start_matches("ready ").parse().unwrap();
+                until("the nap", || procs::look(nap).is_some_and(|it| it.name == "nap"));
+                w.ok(&format!("stop {id} --spare nap"));
+                assert!(!procs::is_gone(nap) && !procs::is_frozen(nap));
+                w.ok(&format!("stop {id}"));
+            }
+            _ => {
+                w.ok(&format!("stop {id} --spare nap --grace 1h --no-wait"));
+                until("the first signal", || w.has(&format!("{id}.terms")));
+                w.ok(&format!("stop {id} --no-wait"));
+            }
+        }
+        w.reaches(&id, "stopped");
+        assert_eq!(w.terminal(&id)["end_reason"], ["timeout", "lease", "stop"][usize::from(way).min(2)]);
+        // On a busy machine the handler may not have been run, or even installed, before SIGKILL.
+        assert!(w.read(&format!("{id}.terms")).len() <= 1, "{id} got SIGTERM twice, in way {way}");
+        assert_eq!(procs::marked(&format!("TERMD_TERMINAL={id}")), []);
     }
 
     fn processes(&self, tag: &str) -> Vec<procs::Proc> {
@@ -87,7 +129,7 @@ impl Worker<'_> {
 
 #[test]
 fn nothing_acknowledged_is_lost_whenever_the_daemon_is_killed() {
-    let (w, seed) = (World::new(), setting("TERMD_CRASH_SEED", 1));
+    let (w, seed) = (World::with_config("grace = \"100ms\""), setting("TERMD_CRASH_SEED", 1));
     let threads = [0, 1, 2].map(|index| w.ok(&format!("thread new {}-{index}", w.dir.file_name().unwrap().display())));
     std::thread::scope(|scope| {
         let killer = scope.spawn(|| {
