@@ -43,6 +43,11 @@ pub fn nothing_happens() {
     std::thread::sleep(Duration::from_millis(300));
 }
 
+/// A port that was free a moment ago.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 pub fn quote(word: &str) -> String {
     shlex::try_quote(word).unwrap().into()
 }

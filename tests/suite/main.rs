@@ -22,11 +22,15 @@ mod release;
 mod selecting;
 mod start;
 mod stop;
+mod stress;
 mod threads;
 mod windows;
 
 /// A server that needs 300 ms after SIGTERM to write `$D/clean`, and dies of SIGHUP.
 const SLOW_SERVER: &str = r#"perl -e '$|=1; $SIG{TERM} = sub { select undef, undef, undef, .3; open F, ">$ENV{D}/clean"; exit }; print "ready\n"; sleep 600'"#;
+
+/// A server that only appends to `$D/terms` at each SIGTERM.
+const COUNTER: &str = r#"exec perl -e '$|=1; $SIG{TERM} = sub { open F, ">>$ENV{D}/terms"; print F "x"; close F }; print "ready\n"; sleep 1 while 1'"#;
 
 /// A server on a free loopback port, which it prints.
 const LISTENER: &str = r#"perl -MIO::Socket::INET -e '$|=1; $s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1"); print "port ", $s->sockport, "\n"; sleep 600'"#;

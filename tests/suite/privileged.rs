@@ -90,6 +90,60 @@ fn on_a_full_disk_programs_go_on_and_stop_and_list_work() {
 }
 
 #[test]
+fn what_only_releases_works_on_a_full_disk_and_is_stored_once_there_is_room() {
+    let Some(mut w) = as_root() else { return };
+    w.env.insert("TERMD_SOCKET", w.dir.join("socket").into());
+    w.shell(
+        "mkdir $D/state; unshare -m sh -c 'mount -t tmpfs -o size=4m,mode=700 small $D/state && termctl daemon start'",
+    );
+    let pids = ["paused", "asking", "working", "closing"].map(|thread| {
+        w.ok(&format!("thread new {thread}"));
+        w.ok(&format!("turn begin --thread {thread} go"));
+        w.pid(&w.idle(&format!("--thread {thread}")))
+    });
+    let token = w.ok("pause --thread paused");
+    let mut asker = w.background("ask --thread asking --pause 'go on?'");
+    let question =
+        until_some("the question", || w.json("thread show asking")["questions"][0]["id"].as_str().map(String::from));
+    let script = "cat /dev/zero > $TERMD_HOME/filler; touch $D/full; read go; rm $TERMD_HOME/filler; read go
+                  termctl daemon restart; touch $D/restarted";
+    let filler = w.sh("", script);
+    until("the disk to fill", || w.has("full"));
+
+    assert!(w.fails(1, "pause --thread closing").contains("space"));
+    for line in [
+        &format!("resume {token}"),
+        &format!("answer {question} yes"),
+        "turn interrupt --thread working",
+        "thread close closing",
+    ] {
+        w.ok(line);
+    }
+    assert_eq!((asker.code(), asker.output().trim()), (0, "yes"));
+    assert!(pids[..2].iter().all(|&pid| !procs::is_frozen(pid)) && pids[2..].iter().all(|&pid| procs::is_gone(pid)));
+
+    // The next daemon is started from inside, where the small disk is mounted.
+    w.ok(&format!("send {filler} '\n\n'"));
+    until("the next daemon", || w.has("restarted"));
+    assert_eq!(w.json("pauses")["pauses"], serde_json::json!([]));
+    assert_eq!(w.json("thread show closing")["thread"]["status"], "closed");
+}
+
+#[test]
+fn a_port_of_a_server_that_may_not_be_inspected_is_explained() {
+    let Some(w) = as_root() else { return };
+    share(&w);
+    // A program that its user may not read is not dumpable, as a setuid one is.
+    w.shell("cp $(command -v perl) $D/secret; chmod 711 $D/secret; mkdir $D/state; chown 60001 $D/state");
+    let ctl = |line: &str| w.shell(&format!("TERMD_CONTAINMENT=subreaper {AS_USER} $D/bin/termctl {line}"));
+    let port = free_port();
+    let server = format!(r#"$s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:{port}"); sleep 600"#);
+    let done = ctl(&format!("run --ready-port {port} -- $D/secret -MIO::Socket::INET -e {}", quote(&server)));
+    assert!(done.code == 6 && done.err.contains("not dumpable") && done.err.contains("--ready-text"), "{done:?}");
+    assert_eq!(ctl("daemon stop --terminals").code, 0);
+}
+
+#[test]
 fn running_out_of_ptys_is_a_clear_error_that_harms_nobody() {
     let Some(w) = as_root() else { return };
     w.shell("unshare -m sh -c 'mount -t devpts -o newinstance,max=2 few /dev/pts && termctl daemon start'");
