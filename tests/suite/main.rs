@@ -22,6 +22,7 @@ mod release;
 mod selecting;
 mod start;
 mod stop;
+mod stop_order;
 mod stress;
 mod threads;
 mod windows;

@@ -18,15 +18,15 @@ pub struct KillTree {
     /// The time between SIGTERM and SIGKILL [default: 5s]
     #[arg(long, value_name = "D", value_parser = args::duration)]
     grace: Option<Duration>,
+    /// Signal every process together, rather than parents first
+    #[arg(long)]
+    at_once: bool,
 }
 
 impl KillTree {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let reply = call!(
-            client,
-            Never,
-            terminals.kill_tree(KillTreeRequest { pid: self.pid, grace: fields::duration(self.grace) })
-        )?;
+        let request = KillTreeRequest { pid: self.pid, grace: fields::duration(self.grace), at_once: self.at_once };
+        let reply = call!(client, Never, terminals.kill_tree(request))?;
         client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
         Ok(interventions::exit_code(&reply.outcomes))
     }

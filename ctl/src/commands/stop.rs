@@ -30,6 +30,9 @@ pub struct Stop {
     /// Skip the grace period
     #[arg(long, short)]
     force: bool,
+    /// Signal every process together, rather than parents first
+    #[arg(long)]
+    at_once: bool,
     /// Leave this program and its descendants running
     #[arg(long, value_name = "PROGRAM")]
     spare: Vec<String>,
@@ -49,13 +52,14 @@ impl Stop {
         let own_thread = client.thread().filter(|_| self.scope.message().is_none());
         let scope =
             own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(fields::thread_scope(&id, false)))?;
-        let Self { grace, signal, force, spare, no_default_spare, dry_run, no_wait, .. } = self;
+        let Self { grace, signal, force, at_once, spare, no_default_spare, dry_run, no_wait, .. } = self;
         let request = StopRequest {
             caller: client.who(),
             scope: Some(scope),
             grace: fields::duration(grace),
             signal,
             force,
+            at_once,
             spare,
             dry_run,
             no_wait,

@@ -13,7 +13,7 @@ use crate::failure::Result;
 use crate::render::terminals::{headline, state};
 
 #[derive(Args)]
-#[command(after_help = "With no condition, it waits for the command's exit, and exit_codes as that did.
+#[command(after_help = "With no condition, it waits for the command's exit, and exits as that did.
 
 Examples:
   termctl wait build

@@ -67,6 +67,8 @@ pub struct Process {
     pub threads: usize,
     /// Whether it ignores or catches SIGTSTP.
     pub handles_suspend: bool,
+    /// The signals that it has a handler for. The lowest bit is signal 1.
+    pub caught: u64,
 }
 
 impl Process {
@@ -77,6 +79,10 @@ impl Process {
     /// Such a shell ignores SIGTERM, and ends only when it is hung up.
     pub fn is_interactive_shell(&self) -> bool {
         self.handles_suspend && self.is_shell()
+    }
+
+    pub fn catches(&self, signal: i32) -> bool {
+        (1..=64).contains(&signal) && self.caught & (1 << (signal - 1)) != 0
     }
 
     pub fn is_shell(&self) -> bool {

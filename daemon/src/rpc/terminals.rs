@@ -121,6 +121,7 @@ impl TerminalService for Api {
             signal: r.signal.as_deref().map(signals::parse).transpose()?,
             grace: parse::duration(r.grace)?,
             force: r.force,
+            at_once: r.at_once,
             spare: parse::list("spared program", r.spare)?,
             no_default_spare: r.no_default_spare,
             request_id: parse::request_id(r.request_id)?,
@@ -141,7 +142,8 @@ impl TerminalService for Api {
 
     async fn kill_tree(&self, request: Request<KillTreeRequest>) -> Reply<KillTreeResponse> {
         let (r, peer) = parse::open(request);
-        let kill = self.0.stops.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, parse::duration(r.grace)?);
+        let order = StopOrder { grace: parse::duration(r.grace)?, at_once: r.at_once, ..StopOrder::default() };
+        let kill = self.0.stops.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, order);
         reply(KillTreeResponse { outcomes: vec![detached(kill).await?.into()] })
     }
 

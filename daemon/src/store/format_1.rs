@@ -31,7 +31,7 @@ struct OldFreeze {
 pub fn terminal(text: &str) -> serde_json::Result<Terminal> {
     let mut record: serde_json::Map<String, Value> = serde_json::from_str(text)?;
     if let Some(Ok(old)) = record.get("stop").map(OldStop::deserialize) {
-        let terms = Terms { reason: old.reason, signal: old.signal, grace: old.grace, spare: old.spare };
+        let terms = Terms { spare: old.spare, ..Terms::new(old.reason, old.signal, old.grace) };
         let stop = if old.signalled {
             Stop::Grace { terms, progress: Progress::signalled(as_uptime(old.deadline)) }
         } else {

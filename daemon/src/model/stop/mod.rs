@@ -1,5 +1,8 @@
 //! A stop as a value. [`step`] takes it from an observation to its next state and the actions to take.
 //!
+//! Parents go first. A wrapper that passes the signal on would otherwise give its child a second one, which many
+//! servers take as "quit now", and a worker pool would see its workers die in the middle of their jobs.
+//!
 //! Whoever drives it stores the state first and acts afterwards, and begins with a frozen look, after a crash too.
 //! Signals go out only while the processes are frozen, and are recorded before the thaw. So a signal that is sent
 //! again after a crash merges with the one that is still pending, and no process sees two.
@@ -35,6 +38,16 @@ pub struct Terms {
     pub grace: Duration,
     /// Programs to leave running, with their descendants.
     pub spare: Vec<String>,
+    /// Signal every process together, rather than parents first.
+    #[serde(default)]
+    pub at_once: bool,
+}
+
+impl Terms {
+    /// Parents first, and nothing spared.
+    pub fn new(reason: EndReason, signal: i32, grace: Duration) -> Self {
+        Self { reason, signal, grace, spare: Vec::new(), at_once: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +72,8 @@ pub struct Member {
     pub runs: Vec<String>,
     /// Such a shell ignores SIGTERM, and would start its next command as soon as its job had gone.
     pub is_interactive_shell: bool,
+    /// Whether it catches the stop's signal and is not a shell, and so may pass the signal on or end its children itself.
+    pub goes_first: bool,
     /// Whether the kernel has refused to signal it.
     pub is_out_of_reach: bool,
 }
@@ -176,6 +191,7 @@ fn order(stop: Option<Stop>, new: &Terms, now: Uptime) -> Stop {
         signal: if new.signal == libc::SIGKILL { new.signal } else { old.signal },
         grace: old.grace.min(new.grace),
         spare: old.spare.iter().filter(|program| new.spare.contains(program)).cloned().collect(),
+        at_once: old.at_once || new.at_once,
     };
     match stop {
         None | Some(Stop::Survived { .. }) => Stop::Ordered { terms: new.clone() },
@@ -192,7 +208,7 @@ fn order(stop: Option<Stop>, new: &Terms, now: Uptime) -> Stop {
 
 fn in_grace(terms: Terms, mut progress: Progress, look: &Look, sent: Option<&Signals>) -> (Option<Stop>, Vec<Action>) {
     if let Some(signals) = sent {
-        progress.record(signals, look.now.plus(terms.grace));
+        progress.record(signals, look.now, terms.grace);
     }
     progress.update_spared(&terms, look);
     if progress.only_spared_are_left(look) {
@@ -205,7 +221,7 @@ fn in_grace(terms: Terms, mut progress: Progress, look: &Look, sent: Option<&Sig
         let action = if look.frozen { Action::Signal(signals) } else { Action::Freeze };
         return (Some(Stop::Grace { terms, progress }), vec![action]);
     }
-    let Some(until) = progress.next_deadline(&terms, look) else {
+    let Some(until) = progress.next_deadline(look) else {
         return killing(terms, progress, look.now, look);
     };
     let overdue = progress.overdue(look);

@@ -14,6 +14,9 @@ use crate::model::time::Uptime;
 pub struct Progress {
     /// Processes that have yet to get the first signal.
     unsignalled: Vec<Identity>,
+    /// When they get it even though their parents are still there: half a grace period after the first wave.
+    #[serde(default)]
+    rest_at: Option<Uptime>,
     waves: Vec<Wave>,
     /// Each with the program for whose sake it is spared. It stays so when that program has gone.
     spared: Vec<(Identity, String)>,
@@ -37,12 +40,13 @@ impl Progress {
         Self { waves: vec![Wave { processes: Vec::new(), kill_at }], ..Self::default() }
     }
 
-    pub(super) fn record(&mut self, signals: &Signals, kill_at: Uptime) {
+    pub(super) fn record(&mut self, signals: &Signals, now: Uptime, grace: Duration) {
         let (_, processes) = &signals.first;
         if !processes.is_empty() || self.waves.is_empty() {
             let sent: HashSet<_> = processes.iter().collect();
             self.unsignalled.retain(|id| !sent.contains(id));
-            self.waves.push(Wave { processes: processes.clone(), kill_at });
+            self.waves.push(Wave { processes: processes.clone(), kill_at: now.plus(grace) });
+            self.rest_at.get_or_insert(now.plus(grace / 2));
         }
         self.hung_up.extend(&signals.hang_up.1);
     }
@@ -51,6 +55,7 @@ impl Progress {
         for wave in &mut self.waves {
             wave.kill_at = wave.kill_at.min(now.plus(grace));
         }
+        self.rest_at = self.rest_at.map(|at| at.min(now.plus(grace / 2)));
     }
 
     /// Spares what runs a spared program, and its descendants. What a later order no longer spares awaits the signal.
@@ -97,7 +102,10 @@ impl Progress {
     }
 
     pub(super) fn signals_due(&self, terms: &Terms, look: &Look) -> Option<Signals> {
-        let first: Vec<_> = self.unsignalled(look).iter().map(|member| member.id).collect();
+        let all_together = terms.at_once || self.rest_at.is_some_and(|at| at <= look.now);
+        let family = Family::of(look);
+        let is_next = |member: &&Member| all_together || !family.ancestors(member).any(|above| above.goes_first);
+        let first: Vec<_> = self.unsignalled(look).into_iter().filter(is_next).map(|member| member.id).collect();
         let shells = self.shells(look).into_iter().filter(|(_, job)| job.is_none()).map(|(shell, _)| shell);
         let shells: Vec<_> = shells.collect();
         // A shell passes SIGHUP on to its jobs, spared or not. It ends of SIGUSR1 too, and keeps that to itself.
@@ -110,11 +118,10 @@ impl Progress {
     /// The interactive shells that have not been hung up, each with a job that it still has to wait for.
     fn shells(&self, look: &Look) -> Vec<(Identity, Option<Identity>)> {
         let targets = self.targets(look);
-        let parents: HashMap<_, _> = look.members.iter().map(|member| (member.id.pid, member.parent)).collect();
+        let family = Family::of(look);
         let job_of = |shell: &Member| {
             // What the shell runs under may be waiting for it to end, and so is no job.
-            let above = std::iter::successors(Some(shell.parent), |pid| parents.get(pid).copied()).take(parents.len());
-            let above: HashSet<_> = above.collect();
+            let above: HashSet<_> = family.ancestors(shell).map(|member| member.id.pid).collect();
             targets.iter().find(|other| !other.is_interactive_shell && !above.contains(&other.id.pid)).map(|job| job.id)
         };
         let shells = targets.iter().filter(|member| member.is_interactive_shell && !self.hung_up.contains(&member.id));
@@ -126,8 +133,9 @@ impl Progress {
     }
 
     /// `None` once the last grace period is over.
-    pub(super) fn next_deadline(&self, _terms: &Terms, look: &Look) -> Option<Uptime> {
-        self.waves.iter().map(|wave| wave.kill_at).filter(|&at| at > look.now).min()
+    pub(super) fn next_deadline(&self, look: &Look) -> Option<Uptime> {
+        let rest_at = self.rest_at.filter(|_| !self.unsignalled(look).is_empty());
+        self.waves.iter().map(|wave| wave.kill_at).chain(rest_at).filter(|&at| at > look.now).min()
     }
 
     /// The members whose own grace period is over.
@@ -142,6 +150,26 @@ impl Progress {
         let job = self.shells(look).into_iter().find_map(|(_, job)| job);
         // A terminal in which something is spared never reports that it is empty.
         let target = self.targets(look).first().filter(|_| !self.spared.is_empty()).map(|target| target.id);
-        job.or(target).into_iter().collect()
+        let mut awaited = Vec::from_iter(job.or(target));
+        let (family, mut seen) = (Family::of(look), HashSet::new());
+        for member in self.unsignalled(look) {
+            awaited.extend(family.ancestors(member).map(|above| above.id).take_while(|&id| seen.insert(id)));
+        }
+        awaited
+    }
+}
+
+/// The members of a look, by pid.
+struct Family<'a>(HashMap<i32, &'a Member>);
+
+impl<'a> Family<'a> {
+    fn of(look: &'a Look) -> Self {
+        Self(look.members.iter().map(|member| (member.id.pid, member)).collect())
+    }
+
+    /// Its parent, that one's parent, and so on, as far as they are members.
+    fn ancestors(&self, member: &Member) -> impl Iterator<Item = &'a Member> {
+        let parent = |member: &Member| self.0.get(&member.parent).copied();
+        std::iter::successors(parent(member), move |member| parent(member)).take(self.0.len())
     }
 }

@@ -16,6 +16,7 @@ struct Process {
     parent: Option<usize>,
     program: String,
     is_shell: bool,
+    catches: bool,
     /// How many milliseconds it takes to end after the first signal; `None` if it ignores that.
     cleanup: Option<u64>,
     /// Whether its handler starts a process.
@@ -27,6 +28,8 @@ struct Process {
     hang_up_pending: bool,
     signals_seen: u32,
     signalled_at: Option<u64>,
+    /// Whether an ancestor that goes first was still there then.
+    signalled_early: bool,
     exits_at: Option<u64>,
     killed_at: Option<u64>,
     gone: bool,
@@ -63,6 +66,7 @@ impl World {
             parent: process.parent.filter(|&parent| !self.processes[parent].gone).map_or(2, |it| it as i32 + 10),
             runs: vec![process.program.clone()],
             is_interactive_shell: process.is_shell,
+            goes_first: process.catches && !process.is_shell,
             is_out_of_reach: false,
         };
         let members = self.processes.iter().enumerate().filter(|(_, process)| !process.gone).map(member).collect();
@@ -97,8 +101,10 @@ impl World {
             }
             Action::Signal(signals) => {
                 for target in &signals.first.1 {
+                    let signalled_early = self.has_ancestor_that_goes_first(target.pid as usize - 10);
                     let process = &mut self.processes[target.pid as usize - 10];
                     assert!(process.stopped, "a process was signalled while it ran");
+                    process.signalled_early = signalled_early;
                     (process.pending, process.signalled_at) = (true, process.signalled_at.or(Some(now)));
                 }
                 for shell in &signals.hang_up.1 {
@@ -128,6 +134,12 @@ impl World {
             }
             Action::Finish => {}
         }
+    }
+
+    fn has_ancestor_that_goes_first(&self, index: usize) -> bool {
+        let parent = |process: &Process| process.parent.map(|index| &self.processes[index]).filter(|it| !it.gone);
+        let mut ancestors = std::iter::successors(parent(&self.processes[index]), |process| parent(process));
+        ancestors.any(|process| process.catches && !process.is_shell)
     }
 
     fn is_empty(&self) -> bool {
@@ -181,12 +193,12 @@ impl World {
 
 fn processes() -> impl Strategy<Value = Vec<Process>> {
     let traits =
-        (any::<prop::sample::Index>(), "[a-d]", prop::bool::weighted(0.2), prop::option::of(0..150u64), any::<bool>());
+        (any::<prop::sample::Index>(), "[a-d]", prop::bool::weighted(0.2), prop::option::of(0..150u64), any::<[bool; 2]>());
     prop::collection::vec(traits, 1..7).prop_map(|all| {
         let process =
-            |(index, (parent, program, is_shell, cleanup, forks)): (usize, (prop::sample::Index, _, _, _, _))| {
+            |(index, (parent, program, is_shell, cleanup, [catches, forks])): (usize, (prop::sample::Index, _, _, _, [bool; 2]))| {
                 let parent = parent.index(index + 1).checked_sub(1);
-                Process { parent, program, is_shell, cleanup, forks, ..Process::default() }
+                Process { parent, program, is_shell, catches, cleanup, forks, ..Process::default() }
             };
         all.into_iter().enumerate().map(process).collect()
     })
@@ -221,6 +233,8 @@ proptest! {
             prop_assert!(process.gone || !process.stopped, "{index} was left frozen");
             prop_assert_eq!(!process.gone, world.descends_from(index, &spared_by_all), "{} is spared or not", index);
             prop_assert!(!process.born_late || process.signalled_at.is_none(), "{index} was born late, and signalled");
+            let is_premature = process.signalled_early && process.signalled_at < Some(least_grace / 2);
+            prop_assert!(!is_premature, "{index} was signalled before its parent had had its time");
             let Some(killed_at) = process.killed_at.filter(|_| !is_forced && !process.born_late) else { continue };
             prop_assert!(process.signalled_at.is_some(), "{index} was killed with no warning");
             let signalled_at = process.signalled_at.unwrap();
@@ -232,5 +246,9 @@ proptest! {
         }
         prop_assert!(world.is_empty() || world.stop().is_none());
         prop_assert!(Duration::from_millis(world.now) < KILL_PATIENCE);
+        if let [(_, terms)] = &orders[..] {
+            let last_kill = world.processes.iter().filter_map(|process| process.killed_at).max().unwrap_or(0);
+            prop_assert!(last_kill <= terms.grace.as_millis() as u64 * 3 / 2);
+        }
     }
 }

@@ -7,11 +7,11 @@ pub fn id(pid: i32) -> Identity {
 }
 
 pub fn terms(grace: u64) -> Terms {
-    Terms { reason: EndReason::Stop, signal: libc::SIGTERM, grace: Duration::from_millis(grace), spare: Vec::new() }
+    Terms::new(EndReason::Stop, libc::SIGTERM, Duration::from_millis(grace))
 }
 
 fn member(pid: i32, parent: i32) -> Member {
-    Member { id: id(pid), parent, runs: Vec::new(), is_interactive_shell: false, is_out_of_reach: false }
+    Member { id: id(pid), parent, runs: Vec::new(), is_interactive_shell: false, goes_first: false, is_out_of_reach: false }
 }
 
 /// A stop with a driver that does as it is told.
@@ -104,4 +104,35 @@ fn what_outlives_sigkill_is_given_up_on_until_the_next_order() {
         stop.observe(Observation::Order(&terms(7), Uptime(given_up_at)));
         assert_eq!(stop.stop, Some(Stop::Ordered { terms: terms(7) }));
     }
+}
+
+#[test]
+fn a_child_is_signalled_when_the_parent_that_catches_the_signal_has_gone() {
+    let (wrapper, shell, server) = (Member { goes_first: true, ..member(10, 2) }, member(11, 10), member(12, 11));
+    let mut stop = Driven::new(terms(100));
+    assert_eq!(stop.look(0, &[wrapper, shell, server, member(13, 2)]), [thaw_all(), wait(50, &[10, 11])]);
+    assert_eq!(stop.sent, [(libc::SIGTERM, 10), (libc::SIGTERM, 13)]);
+    assert_eq!(stop.look(20, &[member(12, 2)]), [thaw_all(), wait(100, &[])]);
+    assert_eq!(stop.sent[2..], [(libc::SIGTERM, 12)]);
+    assert_eq!(stop.look(100, &[member(12, 2)]), [wait(120, &[])]);
+}
+
+#[test]
+fn below_a_deaf_parent_a_child_is_signalled_at_half_time_and_gets_a_whole_grace_period() {
+    let members = [Member { goes_first: true, ..member(10, 2) }, member(11, 10)];
+    let mut stop = Driven::new(terms(100));
+    stop.look(0, &members);
+    assert_eq!((stop.look(49, &members), stop.sent.len()), (vec![wait(50, &[10])], 1));
+    assert_eq!((stop.look(50, &members), stop.sent.len()), (vec![thaw_all(), wait(100, &[])], 2));
+    assert_eq!(stop.look(100, &members), [Action::Kill(vec![id(10)]), wait(150, &[])]);
+}
+
+#[test]
+fn at_once_signals_everything_together_even_when_it_only_joins() {
+    let members = [Member { goes_first: true, ..member(10, 2) }, member(11, 10)];
+    let mut stop = Driven::new(terms(100));
+    stop.look(0, &members);
+    stop.observe(Observation::Order(&Terms { at_once: true, ..terms(100) }, Uptime(5)));
+    stop.look(5, &members);
+    assert_eq!(stop.sent, [(libc::SIGTERM, 10), (libc::SIGTERM, 11)]);
 }

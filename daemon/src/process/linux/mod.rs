@@ -74,6 +74,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
         run,
         threads: stat.num_threads as usize,
         handles_suspend: (stat.sigignore | stat.sigcatch) & (1 << (libc::SIGTSTP - 1)) != 0,
+        caught: stat.sigcatch,
     })
 }
 

@@ -61,6 +61,7 @@ pub fn inspect(pid: i32) -> Option<Process> {
         },
         threads: 1,
         handles_suspend: is_shell && arguments(pid).iter().skip(1).all(is_option),
+        caught: u64::MAX,
         name,
     })
 }

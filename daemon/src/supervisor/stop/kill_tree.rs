@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use termd_proto::v1::{StopMethod, StopResult};
@@ -18,7 +17,7 @@ use crate::process::{self, Group, Run, Search};
 use crate::supervisor::naming::Caller;
 
 impl Stops {
-    pub async fn kill_tree(&'static self, caller: Caller, pid: i32, grace: Option<Duration>) -> Result<Outcome> {
+    pub async fn kill_tree(&'static self, caller: Caller, pid: i32, order: StopOrder) -> Result<Outcome> {
         let protected: HashSet<_> = process::ancestry(caller.pid).map(|process| process.pid()).collect();
         let mut fences = HashSet::from([process::own_pid()]);
         fences.extend(self.state.read().all_live().filter_map(|live| Some(live.handle().keeper()?.pid)));
@@ -42,7 +41,7 @@ impl Stops {
             let process_group = (root.group == pid).then_some(pid);
             let search = Search { process_group, seen: [root.id].into(), protected, fences, ..Search::default() };
             let group = Arc::new(Mutex::new(Group { search: Some(search), ..Group::default() }));
-            let order = StopOrder { grace, no_default_spare: true, ..StopOrder::default() };
+            let order = StopOrder { no_default_spare: true, ..order };
             let stop = Stop::Ordered { terms: order.terms(&self.state.settings().config) };
             let driver = Driver::new(Target::Tree(Some(stop)), group, outcome).run().await;
             let has_survivors = driver.gave_up();

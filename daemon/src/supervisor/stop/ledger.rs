@@ -43,12 +43,14 @@ impl Ledger {
 
     /// Enters the processes found, and describes them for the stop.
     pub fn note(&mut self, members: Vec<Process>, frozen: bool, stop: Option<&Stop>) -> Look {
-        let spare = stop.and_then(Stop::terms).map_or(&[][..], |terms| &terms.spare);
+        let terms = stop.and_then(Stop::terms);
+        let spare = terms.map_or(&[][..], |terms| &terms.spare);
         let describe = |process: &Process| Member {
             id: process.id,
             parent: process.parent,
             runs: spare.iter().filter(|program| process.runs(program)).cloned().collect(),
             is_interactive_shell: process.is_interactive_shell(),
+            goes_first: terms.is_some_and(|terms| process.catches(terms.signal)) && !process.is_shell(),
             is_out_of_reach: self.refused.contains_key(&process.id),
         };
         let look = Look { now: clock::uptime(), frozen, members: members.iter().map(describe).collect() };

@@ -27,6 +27,7 @@ pub struct StopOrder {
     pub signal: Option<i32>,
     pub grace: Option<Duration>,
     pub force: bool,
+    pub at_once: bool,
     pub spare: Vec<String>,
     pub no_default_spare: bool,
     /// For the audit trail.
@@ -62,6 +63,7 @@ impl StopOrder {
             signal: if self.force { libc::SIGKILL } else { self.signal.unwrap_or(libc::SIGTERM) },
             grace: if self.force { Duration::ZERO } else { self.grace.unwrap_or(config.grace) },
             spare: self.spare.iter().chain(default_spare).cloned().collect(),
+            at_once: self.at_once,
         }
     }
 }
