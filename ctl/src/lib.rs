@@ -16,7 +16,7 @@
 //! | `files`, `jsonc` | finding termd's programs, and changing a user's file |
 //! | `failure` | errors and exit codes |
 //! | `print` | standard output and standard error |
-//! | `tty` | the user's terminal |
+//! | `tty`, `subcommand` | the user's terminal; a command that runs in termctl's place |
 
 #[macro_use]
 mod print;
@@ -34,6 +34,7 @@ mod launch;
 mod lease;
 mod render;
 mod service;
+mod subcommand;
 mod tty;
 mod ui;
 mod usage;

@@ -1,15 +1,12 @@
 //! `termctl pause`.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use clap::Args;
 use termd_proto::Error;
 use termd_proto::text::inert;
-use termd_proto::v1::{ErrorReason, PauseRequest, ResumeRequest};
-use tokio::signal::unix::{SignalKind, signal};
+use termd_proto::v1::{PauseRequest, ResumeRequest};
 
 use crate::args::{self, Scope};
 use crate::calls::fields;
@@ -17,6 +14,7 @@ use crate::client::{Client, request_id};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::interventions;
+use crate::subcommand;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -81,7 +79,10 @@ impl Pause {
             client.show(&paused, || format!("{}\n", paused.token))?;
             return reached;
         }
-        let status = if reached.is_ok() { run_to_end(&self.command).await } else { reached };
+        let status = match reached {
+            Ok(_) => subcommand::run(self.command).await.map_err(|error| error.hint("the pause is released").into()),
+            Err(failure) => Err(failure),
+        };
         call!(
             client,
             Repeat,
@@ -89,15 +90,4 @@ impl Pause {
         )?;
         status
     }
-}
-
-async fn run_to_end(command: &[OsString]) -> Result<u8> {
-    // Ctrl-C reaches the command too; the pause lasts until the command has dealt with it.
-    let _caught = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
-    let status = tokio::process::Command::new(&command[0]).args(&command[1..]).status().await.map_err(|cause| {
-        let reason =
-            if cause.kind() == ErrorKind::NotFound { ErrorReason::ProgramNotFound } else { ErrorReason::CannotExecute };
-        Error::new(reason, format!("cannot run {}: {cause}", command[0].display())).hint("the pause is released")
-    })?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
