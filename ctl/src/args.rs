@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use termd_proto::{Error, v1};
 
-pub use termd_proto::units::parse_duration as duration;
+pub use termd_proto::units::{parse_bytes as bytes, parse_duration as duration};
 
 use crate::calls::{self, fields};
 use crate::client::Client;
@@ -89,6 +90,23 @@ pub fn size(text: &str) -> Result<v1::Size, String> {
 
 pub fn pair(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE".into())
+}
+
+/// The name and the value of an `--env`.
+pub fn variable(entry: &OsString) -> Result<(OsString, OsString)> {
+    let bytes = entry.as_encoded_bytes();
+    let at = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0);
+    let at = at.ok_or_else(|| Error::invalid("--env has no name or no \"=\"").hint("write it as NAME=VALUE"))?;
+    Ok((OsString::from_vec(bytes[..at].into()), OsString::from_vec(bytes[at + 1..].into())))
+}
+
+pub fn restart_policy(text: &str) -> Result<v1::RestartPolicy, String> {
+    match text {
+        "no" | "never" => Ok(v1::RestartPolicy::Unspecified),
+        "on-failure" | "on_failure" => Ok(v1::RestartPolicy::OnFailure),
+        "always" => Ok(v1::RestartPolicy::Always),
+        _ => Err("a restart policy is on-failure or always".into()),
+    }
 }
 
 /// The text itself, or standard input for `-`. It reads no more than the daemon needs to refuse it.

@@ -2,5 +2,7 @@
 
 /// `TerminalService.Resolve`.
 pub const RESOLVE: &str = "resolve";
+/// `RunOptions`, the scope and environment of `Restart`, `WaitRequest.command`, and stops that take parents first.
+pub const SERVICES: &str = "services";
 
-pub const ALL: [&str; 1] = [RESOLVE];
+pub const ALL: [&str; 2] = [RESOLVE, SERVICES];

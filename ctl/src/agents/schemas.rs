@@ -17,6 +17,8 @@ pub(super) fn tools() -> Vec<Tool> {
     let terminal = field("string", "The terminal's id or name");
     let cursor = field("integer", "The cursor from an earlier reply, to get only what came after it");
     let timeout = field("number", "Seconds to wait before giving up (default 30)");
+    let env =
+        json!({ "type": "object", "additionalProperties": { "type": "string" }, "description": "Variables to set" });
     let tools = [
         tool(
             "start_terminal",
@@ -31,6 +33,14 @@ pub(super) fn tools() -> Vec<Tool> {
                 "cwd": field("string", "The folder to run in (default: the project)"),
                 "ready_text": field("string", "Wait until the output matches this regular expression"),
                 "ready_port": field("integer", "Wait until it listens on this TCP port"),
+                "ready_command": field("string", "Wait until this command line exits 0, for a container or a health URL"),
+                "auto_port": field("boolean", "Pick a free port, set PORT, replace {port} in the command, and wait for it"),
+                "restart": { "type": "string", "enum": ["no", "on-failure", "always"], "description": "Run it again when it exits" },
+                "max_restarts": field("integer", "Give up after this many restarts in a row (default 10)"),
+                "memory_limit": field("string", "Stop it when it uses more, such as 2GiB"),
+                "stop_signal": field("string", "The signal that shuts it down cleanly (default TERM)"),
+                "grace_seconds": field("number", "How long it gets to shut down (default 5)"),
+                "env": env,
                 "keep": field("boolean", "Leave it running after this session; only if the user wants that"),
                 "timeout_seconds": timeout,
             }),
@@ -79,6 +89,18 @@ pub(super) fn tools() -> Vec<Tool> {
                 "port": field("integer", "A TCP port"),
                 "idle_seconds": field("number", "Seconds with no output"),
                 "cursor": cursor,
+                "timeout_seconds": timeout,
+            }),
+        ),
+        tool(
+            "restart_terminal",
+            false,
+            "Stop one of your terminals and start it again as it was started, then wait until it is ready. It gets a new id.",
+            &["terminal"],
+            json!({
+                "terminal": terminal,
+                "env": env,
+                "cwd": field("string", "Another folder to run in"),
                 "timeout_seconds": timeout,
             }),
         ),

@@ -1,11 +1,13 @@
 //! What each MCP tool does. Replies are short plain text.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use termd_proto::Error;
 use termd_proto::v1::{self, ListRequest, ProcessScope, StartRequest, Terminal, TerminalState, WaitRequest};
+use termd_proto::{Error, features};
 use tokio::sync::Mutex;
 
 use crate::args;
@@ -43,6 +45,14 @@ struct Arguments {
     cwd: Option<String>,
     ready_text: Option<String>,
     ready_port: Option<u16>,
+    ready_command: Option<String>,
+    auto_port: Option<bool>,
+    restart: Option<String>,
+    max_restarts: Option<u32>,
+    memory_limit: Option<String>,
+    stop_signal: Option<String>,
+    grace_seconds: Option<f64>,
+    env: Option<BTreeMap<String, String>>,
     keep: Option<bool>,
     include_ended: Option<bool>,
     terminal: Option<String>,
@@ -65,6 +75,10 @@ pub struct Toolbox {
     lease: Mutex<Option<Lease>>,
 }
 
+fn no_pagers() -> impl IntoIterator<Item = (OsString, OsString)> {
+    NO_PAGERS.map(|(name, value)| (name.into(), value.into()))
+}
+
 fn required(name: &str, value: Option<String>) -> Result<String> {
     Ok(value
         .filter(|value| !value.trim().is_empty())
@@ -83,6 +97,7 @@ impl Toolbox {
     pub async fn call(&self, thread: &str, tool: &str, arguments: Map<String, Value>) -> Result<String> {
         let a: Arguments = serde_json::from_value(arguments.into())
             .map_err(|cause| Error::invalid(format!("an argument is wrong: {cause}")))?;
+        seconds(a.timeout_seconds)?;
         // The shared connection may date from before a daemon restart, and a call that is not repeated needs a good one.
         let mut client = self.client.acting_as(v1::Caller { thread_id: thread.into(), ..self.client.caller.clone() });
         client.disconnect();
@@ -93,6 +108,7 @@ impl Toolbox {
             "read_terminal" => read(&client, &any_terminal(&client, &a).await?, a).await,
             "wait_terminal" => wait_for(&client, &any_terminal(&client, &a).await?.id, a).await,
             "send_input" => send(&client, &self.own_terminal_id(&client, &a).await?, a).await,
+            "restart_terminal" => restart(&client, self.own_terminal_id(&client, &a).await?, a).await,
             "stop_terminal" => stop(&client, &self.own_terminal_id(&client, &a).await?).await,
             _ => Err(Error::invalid(format!("there is no tool {tool:?}")).into()),
         }
@@ -118,14 +134,16 @@ impl Toolbox {
     }
 
     async fn start(&self, client: &mut Client, a: Arguments) -> Result<String> {
-        let timeout = seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT);
+        let options = run_options(&a)?;
         let mut request = StartRequest {
             command: vec!["/bin/sh".into(), "-c".into(), required("command", a.command)?],
-            name: a.name.filter(|name| !name.is_empty()),
+            name: filled(a.name),
             cwd: a.cwd.unwrap_or_default(),
-            ready_text: a.ready_text.filter(|text| !text.is_empty()),
-            ..calls::start_request(client, NO_PAGERS.map(|(name, value)| (name.into(), value.into())))
+            ready_text: filled(a.ready_text),
+            options: Some(options.clone()),
+            ..calls::start_request(client, no_pagers())
         };
+        request.env.extend(a.env.unwrap_or_default());
         if a.keep != Some(true) {
             let mut lease = self.lease.lock().await;
             if lease.as_ref().is_none_or(Lease::has_ended) {
@@ -134,21 +152,72 @@ impl Toolbox {
             request.holder = lease.as_ref().and_then(Lease::holder);
             request.set_process_scope(ProcessScope::Connection);
         }
-        let (text, port) = (request.ready_text.clone(), a.ready_port.filter(|&port| port > 0));
-        let terminal = calls::start(client, request).await?;
-        if terminal.state() == TerminalState::Held {
-            return Ok(format!("{} is held: the thread is paused, and it starts on resume", terminal.id));
-        } else if text.is_some() || port.is_some() {
-            return report(
-                client,
-                &calls::until_ready(client, &terminal.id, text, port, timeout).await?,
-                None,
-                SUMMARY_LINES,
-            )
-            .await;
-        }
-        report(client, &when_quiet(client, &terminal.id).await?, None, SUMMARY_LINES).await
+        let terminal = calls::start(client, request).await?.terminal.unwrap_or_default();
+        report_start(client, &terminal, calls::readiness_of_start(&options, &terminal), a.timeout_seconds).await
     }
+}
+
+/// Models give an empty string for an argument that they mean to leave out.
+fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
+}
+
+fn run_options(a: &Arguments) -> Result<v1::RunOptions> {
+    let restart = filled(a.restart.clone()).map(|policy| args::restart_policy(&policy));
+    let restart = restart.transpose().map_err(Error::invalid)?.unwrap_or_default();
+    let memory_limit = filled(a.memory_limit.clone()).map(|size| args::bytes(&size));
+    let readiness = v1::Readiness {
+        text: filled(a.ready_text.clone()),
+        port: a.ready_port.filter(|&port| port > 0).map(Into::into),
+        command: filled(a.ready_command.clone()),
+        timeout: None,
+    };
+    Ok(v1::RunOptions {
+        stop_signal: filled(a.stop_signal.clone()),
+        grace: fields::duration(seconds(a.grace_seconds)?),
+        restart: restart.into(),
+        max_restarts: a.max_restarts.filter(|_| restart != v1::RestartPolicy::Unspecified),
+        memory_limit_bytes: memory_limit.transpose().map_err(Error::invalid)?,
+        auto_port: a.auto_port == Some(true),
+        readiness: Some(readiness),
+        env_names: a.env.iter().flat_map(BTreeMap::keys).cloned().collect(),
+    })
+}
+
+async fn restart(client: &Client, id: String, a: Arguments) -> Result<String> {
+    client.require(features::SERVICES).await?;
+    let StartRequest { caller, env, request_id, .. } = calls::start_request(client, no_pagers());
+    let request = v1::RestartRequest {
+        caller,
+        terminal: id,
+        env,
+        request_id,
+        env_source: v1::EnvSource::Original.into(),
+        set_env: a.env.iter().flatten().map(|(name, value)| format!("{name}={value}").into()).collect(),
+        cwd: filled(a.cwd),
+        ..Default::default()
+    };
+    let terminal = call!(client, Repeat, terminals.restart(request.clone()))?.terminal.unwrap_or_default();
+    let readiness = terminal.options.clone().and_then(|options| options.readiness).unwrap_or_default();
+    report_start(client, &terminal, readiness, a.timeout_seconds).await
+}
+
+/// A new terminal with its first output, once it is ready or quiet.
+async fn report_start(
+    client: &Client,
+    terminal: &Terminal,
+    readiness: v1::Readiness,
+    timeout_seconds: Option<f64>,
+) -> Result<String> {
+    let timeout = fields::duration(Some(seconds(timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT)));
+    let terminal = if terminal.state() == TerminalState::Held {
+        return Ok(format!("{} is held: the thread is paused, and it starts on resume", terminal.id));
+    } else if calls::has_conditions(&readiness) {
+        calls::until_ready(client, &terminal.id, v1::Readiness { timeout, ..readiness }).await?
+    } else {
+        when_quiet(client, &terminal.id).await?
+    };
+    report(client, &terminal, None, SUMMARY_LINES).await
 }
 
 /// The terminal that the arguments name, whoever's it is.

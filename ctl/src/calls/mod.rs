@@ -12,6 +12,6 @@ mod wait;
 
 pub use ask::ask;
 pub use events::follow_events;
-pub use ready::until_ready;
+pub use ready::{has_conditions, readiness_of_start, until_ready};
 pub use terminals::{get, list, resolve_id, start, start_request};
 pub use wait::{pass_gate, wait, with_timeout};

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use termd_proto::Error;
-use termd_proto::v1::{FindOwnerRequest, Terminal, WaitRequest};
+use termd_proto::text::inert;
+use termd_proto::v1::{FindOwnerRequest, Readiness, RunOptions, Terminal, WaitRequest};
 
 use super::{logs, terminals, wait};
 use crate::client::Client;
@@ -13,19 +14,28 @@ use crate::render::terminals::{label, ports, state};
 
 /// How much output is shown of a command that never became ready.
 const LAST_LINES: u32 = 20;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// What to wait for after a start that asked for this. Only the daemon knows an assigned port.
+pub fn readiness_of_start(options: &RunOptions, terminal: &Terminal) -> Readiness {
+    let asked = options.readiness.clone().unwrap_or_default();
+    let assigned = terminal.assigned_port.filter(|_| options.auto_port && asked.command.is_none());
+    Readiness { port: asked.port.or(assigned), ..asked }
+}
+
+pub fn has_conditions(readiness: &Readiness) -> bool {
+    readiness.text.is_some() || readiness.port.is_some() || readiness.command.is_some()
+}
 
 /// Waits until a terminal is ready. If it never is, the error holds its last output.
-pub async fn until_ready(
-    client: &Client,
-    id: &str,
-    text: Option<String>,
-    port: Option<u16>,
-    timeout: Duration,
-) -> Result<Terminal> {
+pub async fn until_ready(client: &Client, id: &str, readiness: Readiness) -> Result<Terminal> {
+    let Readiness { text, port, command, timeout } = readiness;
+    let timeout = timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or(DEFAULT_TIMEOUT);
     let request = WaitRequest {
         terminal: id.into(),
         text,
-        port: port.map(Into::into),
+        port,
+        command,
         timeout_skips_pauses: true,
         stop_at_failure: true,
         ..Default::default()
@@ -45,19 +55,20 @@ pub async fn until_ready(
 }
 
 /// Why a terminal does not listen on the port, if termd knows.
-async fn explain_port(client: &Client, id: &str, port: Option<u16>) -> Option<String> {
-    let port = u32::from(port?);
-    let owner = call!(client, Repeat, terminals.find_owner(FindOwnerRequest { pid: None, port: Some(port) }));
-    match owner.ok().and_then(|reply| reply.terminal) {
-        Some(owner) if owner.id == id => None,
-        Some(owner) => Some(format!(
-            "port {port} is taken by {} in {}",
-            label(&owner.id, owner.name.as_deref()),
-            path(&owner.workspace)
-        )),
-        None => {
-            let own = ports(&terminals::get(client, id).await.ok()?.terminal?);
-            (!own.is_empty()).then(|| format!("it listens on {own}, not on :{port}"))
+async fn explain_port(client: &Client, id: &str, port: Option<u32>) -> Option<String> {
+    let port = port?;
+    let failure = match call!(client, Repeat, terminals.find_owner(FindOwnerRequest { pid: None, port: Some(port) })) {
+        Ok(reply) => {
+            let owner = reply.terminal.filter(|owner| owner.id != id)?;
+            let (owner, workspace) = (label(&owner.id, owner.name.as_deref()), path(&owner.workspace));
+            return Some(format!("port {port} is taken by {owner} in {workspace}"));
         }
+        Err(failure) => failure,
+    };
+    if let Some((_, listener)) = failure.error.message.split_once("; ") {
+        let way_out = "if that opens the port for the command, as a container engine does, wait with --ready-cmd";
+        return Some(format!("port {port} is open, but not in {id}: {}\n      {way_out}", inert(listener)));
     }
+    let own = ports(&terminals::get(client, id).await.ok()?.terminal?);
+    (!own.is_empty()).then(|| format!("it listens on {own}, not on :{port}"))
 }

@@ -6,7 +6,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use rustix::fs::Mode;
-use termd_proto::v1::{GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, StartRequest, Terminal};
+use termd_proto::features;
+use termd_proto::v1::{
+    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, RunOptions, StartRequest, StartResponse,
+};
 
 use crate::client::{Client, request_id};
 use crate::failure::Result;
@@ -36,8 +39,14 @@ pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString,
     request
 }
 
-pub async fn start(client: &Client, request: StartRequest) -> Result<Terminal> {
-    Ok(call!(client, Repeat, terminals.start(request.clone()))?.terminal.unwrap_or_default())
+pub async fn start(client: &Client, request: StartRequest) -> Result<StartResponse> {
+    // 0.1 had `--env` and waiting for a text or a port. It only lacks a memory of them.
+    let mut options = request.options.clone().unwrap_or_default();
+    let has_check = options.readiness.take().is_some_and(|readiness| readiness.command.is_some());
+    if has_check || (RunOptions { env_names: Vec::new(), ..options }) != RunOptions::default() {
+        client.require(features::SERVICES).await?;
+    }
+    call!(client, Repeat, terminals.start(request.clone()))
 }
 
 pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {

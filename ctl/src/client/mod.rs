@@ -89,6 +89,11 @@ pub fn text_or_bytes(path: impl Into<OsString>) -> (String, Vec<u8>) {
     path.into().into_string().map_or_else(|raw| (String::new(), raw.into_vec()), |text| (text, Vec::new()))
 }
 
+fn too_old() -> Error {
+    Error::failed("the running daemon is older than this termctl, and cannot do that; nothing was changed")
+        .hint("`termctl daemon restart` replaces it and keeps every terminal")
+}
+
 /// An id by which the daemon knows a repeated request.
 pub fn request_id() -> String {
     format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..))
@@ -187,6 +192,12 @@ impl Client {
         }
     }
 
+    /// A daemon ignores the fields that it does not know, so a request that counts on one asks first.
+    pub async fn require(&self, feature: &str) -> Result<()> {
+        let status = call!(self, Repeat, daemon.get_status(v1::GetStatusRequest {}))?;
+        Ok(status.features.iter().any(|known| known == feature).then_some(()).ok_or_else(too_old)?)
+    }
+
     pub fn disconnect(&self) {
         self.cached_connection().take();
     }
@@ -197,10 +208,7 @@ impl Client {
             return Err(error.into());
         }
         match status.code() {
-            Code::Unimplemented => {
-                Err(Error::failed("the running daemon is older than this termctl, and cannot do that")
-                    .hint("`termctl daemon restart` replaces it and keeps every terminal"))?
-            }
+            Code::Unimplemented => Err(too_old())?,
             Code::OutOfRange => Err(Error::invalid("the request is larger than the limit of 4 MiB").hint("send less"))?,
             _ => self.disconnect(),
         }

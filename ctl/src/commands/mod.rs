@@ -100,8 +100,8 @@ commands! {
     Stop(stop::Stop),
     /// Stop a process tree that termd did not start
     KillTree(kill_tree::KillTree),
-    /// Stop a terminal and start its command again
-    Restart(restart::Restart),
+    /// Stop terminals, and start them again as they were started
+    Restart(Box<restart::Restart>),
     /// Send a signal to a terminal's foreground process group
     Signal(signal::Signal),
     /// Forget ended terminals and their logs

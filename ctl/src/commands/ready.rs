@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use clap::Args;
-use termd_proto::v1::{Terminal, TerminalState};
+use termd_proto::v1::{Readiness, Terminal, TerminalState};
 
-use super::run::announce;
 use crate::args;
-use crate::calls;
+use crate::calls::{self, fields};
 use crate::client::Client;
 use crate::failure::Result;
 
@@ -19,30 +18,38 @@ pub struct Ready {
     /// Return only once it listens on this port
     #[arg(long, value_name = "P", value_parser = clap::value_parser!(u16).range(1..))]
     ready_port: Option<u16>,
-    /// How much unpaused time it has to become ready
-    #[arg(long, value_name = "D", value_parser = args::duration, default_value = "2m")]
-    ready_timeout: Duration,
+    /// Return only once this command line exits 0, in the terminal's cwd and environment
+    #[arg(long, value_name = "CMD")]
+    pub(super) ready_cmd: Option<String>,
+    /// How much unpaused time it has to become ready [default: 2m]
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    ready_timeout: Option<Duration>,
 }
 
 impl Ready {
-    /// The terminal once it is ready, if that is asked for.
-    pub(super) async fn await_for(self, client: &Client, terminal: Terminal) -> Result<Terminal> {
-        if terminal.state() == TerminalState::Held {
-            remark!(
-                "{} is held: it starts when it is no longer paused by {}",
-                terminal.id,
-                terminal.pause_tokens.join(" and ")
-            );
-        }
-        if self.ready_text.is_none() && self.ready_port.is_none() {
-            return Ok(terminal);
-        }
-        let ready =
-            calls::until_ready(client, &terminal.id, self.ready_text, self.ready_port, self.ready_timeout).await;
-        if ready.is_err() {
-            // The terminal exists even so, and a script needs its id to stop it.
-            announce(client, &terminal)?;
-        }
-        ready
+    /// `None` if none of the flags was given.
+    pub(super) fn message(&self) -> Option<Readiness> {
+        let readiness = Readiness {
+            text: self.ready_text.clone(),
+            port: self.ready_port.map(Into::into),
+            command: self.ready_cmd.clone(),
+            timeout: fields::duration(self.ready_timeout),
+        };
+        Some(readiness).filter(|readiness| *readiness != Readiness::default())
     }
+}
+
+/// Waits until a new terminal is ready, if there is anything to wait for, and brings its description up to date.
+pub(super) async fn await_readiness(client: &Client, terminal: &mut Terminal, readiness: Readiness) -> Result<()> {
+    if terminal.state() == TerminalState::Held {
+        let tokens = terminal.pause_tokens.join(" and ");
+        remark!("{} is held: it starts when it is no longer paused by {tokens}", terminal.id);
+    }
+    if calls::has_conditions(&readiness) {
+        *terminal = calls::until_ready(client, &terminal.id, readiness).await?;
+    }
+    if let Some(port) = terminal.assigned_port.filter(|_| !client.json) {
+        aside!("{} has port {port}", terminal.id);
+    }
+    Ok(())
 }

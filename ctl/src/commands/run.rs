@@ -5,12 +5,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use clap::Args;
-use termd_proto::Error;
 use termd_proto::text::inert;
-use termd_proto::v1::{NameConflict, ProcessScope, StartRequest, Terminal};
+use termd_proto::v1::{NameConflict, ProcessScope, RestartPolicy, RunOptions, StartRequest, Terminal};
 
 use super::attach;
-use super::ready::Ready;
+use super::ready::{self, Ready};
 use crate::args;
 use crate::calls::{self, fields};
 use crate::client::Client;
@@ -21,6 +20,7 @@ use crate::tty;
 #[command(after_help = "Examples:
   termctl run --name web --ready-port 5173 -- npm run dev
   termctl run --thread checkout -- sh -c 'make && make test'
+  termctl run --name api --auto-port --restart on-failure -- uvicorn app:app --port {port}
   termctl run --attach")]
 pub struct Run {
     /// A name for it, unique among the workspace's live terminals
@@ -59,6 +59,24 @@ pub struct Run {
     /// If the name is in use in the same thread, stop that terminal first
     #[arg(long, requires = "name")]
     replace: bool,
+    /// The first signal of every stop of it [default: TERM]
+    #[arg(long, value_name = "SIG")]
+    stop_signal: Option<String>,
+    /// The time between that signal and SIGKILL [default: 5s]
+    #[arg(long, value_name = "D", value_parser = args::duration)]
+    grace: Option<Duration>,
+    /// Run the command again when it exits, under the same id and log
+    #[arg(long, value_name = "on-failure|always", value_parser = args::restart_policy)]
+    restart: Option<RestartPolicy>,
+    /// Give up after this many restarts in a row; ten seconds of running reset the count [default: 10]
+    #[arg(long, value_name = "N", requires = "restart")]
+    max_restarts: Option<u32>,
+    /// Stop it when its processes together use more than this, such as 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = args::bytes)]
+    memory_limit: Option<u64>,
+    /// Pick a free port, set PORT, replace {port} in the arguments, and wait until it is listened on
+    #[arg(long)]
+    auto_port: bool,
     #[command(flatten)]
     ready: Ready,
     /// Stay attached, and exit as the command does
@@ -69,18 +87,25 @@ pub struct Run {
     command: Vec<OsString>,
 }
 
-pub(super) fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
+fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
     client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
 }
 
 impl Run {
     pub async fn run(self: Box<Self>, client: &'static Client) -> Result<u8> {
         let request = self.request(client)?;
-        let reply = call!(client, Repeat, terminals.start(request.clone()))?;
+        let options = request.options.clone().unwrap_or_default();
+        let reply = calls::start(client, request).await?;
+        reply.notes.iter().for_each(|note| remark!("{}", inert(note)));
         if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id) {
             remark!("thread \"{}\" is new; if you meant \"{}\", give that whole id", inert(&new), inert(&similar));
         }
-        let terminal = self.ready.await_for(client, reply.terminal.unwrap_or_default()).await?;
+        let mut terminal = reply.terminal.unwrap_or_default();
+        let readiness = calls::readiness_of_start(&options, &terminal);
+        if let Err(failure) = ready::await_readiness(client, &mut terminal, readiness).await {
+            // The terminal exists even so, and a script needs its id to stop it.
+            return announce(client, &terminal).and(Err(failure));
+        }
         if self.attach {
             return attach::foreground(client, terminal.id, self.reuse).await;
         }
@@ -92,14 +117,18 @@ impl Run {
     }
 
     fn request(&self, client: &Client) -> Result<StartRequest> {
-        let variable = |entry: &OsString| {
-            let bytes = entry.as_encoded_bytes();
-            let at = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0);
-            let at =
-                at.ok_or_else(|| Error::invalid("--env has no name or no \"=\"").hint("write it as NAME=VALUE"))?;
-            Ok((OsString::from_vec(bytes[..at].into()), OsString::from_vec(bytes[at + 1..].into())))
+        let variables = self.env.iter().map(args::variable).collect::<Result<Vec<_>>>()?;
+        let options = RunOptions {
+            stop_signal: self.stop_signal.clone(),
+            grace: fields::duration(self.grace),
+            restart: self.restart.unwrap_or_default().into(),
+            max_restarts: self.max_restarts,
+            memory_limit_bytes: self.memory_limit,
+            auto_port: self.auto_port,
+            readiness: self.ready.message(),
+            env_names: variables.iter().map(|(name, _)| name.to_string_lossy().into()).collect(),
         };
-        let mut request = calls::start_request(client, self.env.iter().map(variable).collect::<Result<Vec<_>>>()?);
+        let mut request = calls::start_request(client, variables);
         match self.command.iter().map(|word| word.to_str().map(String::from)).collect() {
             Some(words) => request.command = words,
             None => request.command_bytes = self.command.iter().map(|word| word.clone().into_vec()).collect(),
@@ -121,6 +150,7 @@ impl Run {
             holder: fields::owner(self.owner_pid),
             no_queue: self.no_queue,
             ready_text: self.ready.ready_text.clone(),
+            options: Some(options),
             ..request
         })
     }

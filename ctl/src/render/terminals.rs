@@ -1,8 +1,8 @@
 //! One terminal: in a row, and in detail.
 
 use termd_proto::json::word;
-use termd_proto::text::{fit, inert};
-use termd_proto::v1::{EndReason, GetResponse, ProcessScope, Terminal, TerminalState};
+use termd_proto::text::{count, fit, inert, shell_word};
+use termd_proto::v1::{EndReason, GetResponse, ProcessScope, RunOptions, Terminal, TerminalState};
 
 use super::{age, columns, command, path};
 
@@ -11,10 +11,39 @@ pub fn state(terminal: &Terminal) -> String {
     match (terminal.state(), terminal.end_reason(), exit) {
         (TerminalState::Exited, _, Some(exit)) => format!("exited ({exit})"),
         (TerminalState::Lingering, _, Some(exit)) if exit != "0" => format!("lingering ({exit})"),
+        (TerminalState::Restarting, _, Some(exit)) => format!("restarting ({exit})"),
         (TerminalState::Stopped, reason, _) if reason != EndReason::Stop => format!("stopped ({})", word(reason)),
         (TerminalState::Unspecified, ..) => "unknown".into(),
         (state, ..) => word(state),
     }
+}
+
+/// The state with how often the command has been run again, so that a crash loop shows even while it runs.
+fn state_and_restarts(terminal: &Terminal) -> String {
+    match terminal.restarts {
+        0 => state(terminal),
+        restarts => format!("{}, {}", state(terminal), count(restarts as usize, "restart")),
+    }
+}
+
+/// What its start was given, as the flags that would give it again.
+fn options(options: &RunOptions) -> String {
+    let seconds =
+        |duration: prost_types::Duration| format!("{}s", duration.seconds as f64 + f64::from(duration.nanos) / 1e9);
+    let readiness = options.readiness.clone().unwrap_or_default();
+    let flags = [
+        ("--restart", (options.restart != 0).then(|| word(options.restart()).replace('_', "-"))),
+        ("--max-restarts", options.max_restarts.map(|most| most.to_string())),
+        ("--memory-limit", options.memory_limit_bytes.map(|bytes| format!("{}MiB", bytes >> 20))),
+        ("--stop-signal", options.stop_signal.clone()),
+        ("--grace", options.grace.map(seconds)),
+        ("--ready-text", readiness.text),
+        ("--ready-port", readiness.port.filter(|_| !options.auto_port).map(|port| port.to_string())),
+        ("--ready-cmd", readiness.command),
+    ];
+    let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?))));
+    let variables = options.env_names.iter().map(|name| format!("--env {name}=…"));
+    flags.chain(options.auto_port.then(|| "--auto-port".into())).chain(variables).collect::<Vec<_>>().join(" ")
 }
 
 pub fn ports(terminal: &Terminal) -> String {
@@ -27,13 +56,13 @@ pub fn label(id: &str, name: Option<&str>) -> String {
 
 /// Its id, name and state.
 pub fn headline(terminal: &Terminal) -> String {
-    format!("{} {}", label(&terminal.id, terminal.name.as_deref()), state(terminal))
+    format!("{} {}", label(&terminal.id, terminal.name.as_deref()), state_and_restarts(terminal))
 }
 
 pub fn row(terminal: &Terminal) -> Vec<String> {
     vec![
         label(&terminal.id, terminal.name.as_deref()),
-        state(terminal),
+        state_and_restarts(terminal),
         fit(&ports(terminal), 24),
         terminal.ended_at.map_or_else(|| age(terminal.started_at.as_ref()), |at| age(Some(&at)) + " ago"),
         terminal.cpu_percent.map_or(String::new(), |percent| format!("{percent:.0}%")),
@@ -52,6 +81,7 @@ pub fn summary(terminal: &Terminal) -> String {
         ("cwd", Some(path(&terminal.cwd))),
         ("pid", terminal.pid.map(|pid| pid.to_string())),
         ("ports", Some(ports(terminal))),
+        ("options", terminal.options.as_ref().map(options)),
         ("labels", Some(labels.join(" "))),
         ("paused by", Some(terminal.pause_tokens.join(" "))),
         ("started", terminal.started_at.as_ref().map(|at| format!("{} ago", age(Some(at))))),
@@ -64,7 +94,12 @@ pub fn summary(terminal: &Terminal) -> String {
     let facts = facts
         .into_iter()
         .filter_map(|(name, value)| Some(format!("  {name:12}{}\n", inert(&value.filter(|it| !it.is_empty())?))));
-    format!("{}  {}\n{}", label(&terminal.id, terminal.name.as_deref()), state(terminal), facts.collect::<String>())
+    format!(
+        "{}  {}\n{}",
+        label(&terminal.id, terminal.name.as_deref()),
+        state_and_restarts(terminal),
+        facts.collect::<String>()
+    )
 }
 
 pub fn detail(detail: &GetResponse) -> String {

@@ -49,14 +49,8 @@ impl App {
                 let elsewhere =
                     workspace.clone().filter(|folder| !std::path::Path::new(&client.caller.cwd).starts_with(folder));
                 let (thread_id, cwd, size) = (self.thread(), elsewhere.unwrap_or_default(), Some(self.body()));
-                self.chosen_terminal = Some(
-                    calls::start(
-                        client,
-                        v1::StartRequest { thread_id, workspace, cwd, size, ..calls::start_request(client, []) },
-                    )
-                    .await?
-                    .id,
-                );
+                let request = v1::StartRequest { thread_id, workspace, cwd, size, ..calls::start_request(client, []) };
+                self.chosen_terminal = calls::start(client, request).await?.terminal.map(|terminal| terminal.id);
             }
             Action::ListOverflow => {
                 let groups = if self.strip.overflow.is_empty() { &self.strip.groups } else { &self.strip.overflow };

@@ -4,6 +4,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal};
 
 use crate::echo::{WindowOffsets, is_echo};
 use crate::passing;
@@ -22,6 +23,8 @@ pub struct Client {
     pub needs_report: bool,
     /// It wants a report when the log passes this offset.
     pub watching: Option<u64>,
+    /// The probe that it waits for, which has not been reaped.
+    pub probe: Option<Pid>,
     pub closed: bool,
 }
 
@@ -38,6 +41,7 @@ impl Client {
             window: None,
             needs_report: true,
             watching: None,
+            probe: None,
             closed: false,
         })
     }
@@ -48,6 +52,17 @@ impl Client {
 
     pub fn has_unsent(&self) -> bool {
         self.needs_report || !self.unsent.is_empty()
+    }
+
+    pub fn reply(&mut self, message: &impl Message) {
+        self.unsent.extend(message.encode());
+    }
+
+    /// A probe leads its process group, but only from a moment after its start.
+    pub fn kill_probe(&self) {
+        if let Some(probe) = self.probe {
+            let _ = (process::kill_process(probe, Signal::KILL), process::kill_process_group(probe, Signal::KILL));
+        }
     }
 
     /// The orders that have arrived whole.
@@ -88,7 +103,7 @@ impl Client {
         let shown = offsets.replace(viewer, offset);
         self.window = self.passed.take().filter(|_| offset == log_end).map(|window| (window, viewer));
         if self.window.is_none() {
-            self.unsent.extend(Echoed { length: shown.saturating_sub(offset) }.encode());
+            self.reply(&Echoed { length: shown.saturating_sub(offset) });
         }
     }
 
@@ -97,7 +112,7 @@ impl Client {
         let Some((window, viewer)) = self.window.take().filter(|_| !self.closed) else { return };
         let length = if is_echo(output) { rustix::io::write(window, output).unwrap_or(0) as u64 } else { 0 };
         offsets.replace(viewer, offset + length);
-        self.unsent.extend(Echoed { length }.encode());
+        self.reply(&Echoed { length });
     }
 
     /// Sends the report if it is news; the first one carries the pty master.
@@ -119,5 +134,11 @@ impl Client {
             Err(Errno::AGAIN | Errno::INTR) => {}
             Err(_) => self.closed = true,
         }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.kill_probe();
     }
 }

@@ -6,14 +6,16 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixListener;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 use crate::clients::Client;
 use crate::echo::WindowOffsets;
-use crate::protocol::{FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Report, Spec, VERSION};
+use crate::protocol::{
+    FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Probed, Recalled, Report, Spec, VERSION,
+};
 use crate::spawn::{self, Failure, failed_at};
 use crate::tty::Tty;
 use crate::{STATUS_FILE, log, signals};
@@ -32,10 +34,14 @@ struct Keeper {
     status: File,
     log: log::Writer,
     buffer: Box<[MaybeUninit<u8>]>,
-    /// The command of a queued start, until `Order::Go`.
-    held: Option<Spec>,
+    /// Kept for reruns and restarts: the environment is nowhere else.
+    spec: Spec,
     limits: Option<Limits>,
-    subreaper: bool,
+    /// Whether the command of a queued start still waits for `Order::Go`.
+    held: bool,
+    run_began: Instant,
+    /// Whether the log ends in the middle of a line.
+    mid_line: bool,
     report: Report,
     clients: Vec<Client>,
     window_offsets: WindowOffsets,
@@ -88,9 +94,11 @@ impl Keeper {
             status,
             log: log::Writer::new(".".into(), spec.log_limit),
             buffer: Box::new_uninit_slice(BATCH),
-            subreaper: spec.subreaper,
-            held: Some(spec),
+            spec,
             limits: None,
+            held: true,
+            run_began: Instant::now(),
+            mid_line: false,
             report,
             clients: Vec::new(),
             window_offsets: WindowOffsets::default(),
@@ -135,7 +143,20 @@ impl Keeper {
         match order {
             Order::Prepare(_) => {}
             Order::Limit(limits) => self.limits = Some(limits),
-            Order::Go => self.start(),
+            Order::Go if self.held => self.start(),
+            Order::Again { run, notice } if run > self.report.run => self.start_again(run, &notice),
+            Order::Go | Order::Again { .. } => {}
+            Order::LastRun => self.spec.reruns = false,
+            Order::Recall => self.clients[client].reply(&Recalled {
+                environment: self.spec.program.environment.clone(),
+                umask: self.spec.umask,
+                open_files: self.spec.open_files,
+                limits: self.limits.clone(),
+            }),
+            Order::Probe { command } => match spawn::probe(&self.spec, command) {
+                Ok(probe) => self.clients[client].probe = Some(probe),
+                Err(_) => self.clients[client].closed = true,
+            },
             Order::Watch { offset } => self.clients[client].watching = Some(offset),
             Order::Answer { offset, bytes } => {
                 if offset > self.report.answered {
@@ -155,8 +176,8 @@ impl Keeper {
     }
 
     fn start(&mut self) {
-        let Some(spec) = self.held.take() else { return };
-        match spawn::command(&spec, self.limits.take(), &self.tty) {
+        (self.held, self.run_began) = (false, Instant::now());
+        match spawn::command(&self.spec, self.limits.as_ref(), &self.tty) {
             Ok(pid) => {
                 self.report.command_pid = pid.as_raw_pid() as u64;
                 self.report.started_at = now();
@@ -164,9 +185,23 @@ impl Keeper {
             }
             Err(Failure { step, errno }) => {
                 (self.report.failed_step, self.report.errno) = (step, errno as u64);
-                self.end();
+                // A program that is missing at a rerun may just be being rebuilt.
+                if self.report.run == 0 { self.end() } else { self.publish() }
             }
         }
+    }
+
+    fn start_again(&mut self, run: u64, notice: &[u8]) {
+        self.drain();
+        let line_end: &[u8] = if self.mid_line { b"\r\n" } else { b"" };
+        self.log.append(&[line_end, notice].concat());
+        // A window that waits for an echo is told that none came.
+        self.clients.iter_mut().for_each(|client| client.echo(b"", self.report.log_end, &mut self.window_offsets));
+        self.mid_line = false;
+        self.tty.reset_modes();
+        let Report { version, keeper_pid, answered, .. } = self.report;
+        self.report = Report { version, keeper_pid, answered, run, log_end: self.log.end(), ..Report::default() };
+        self.start();
     }
 
     /// Moves one batch from the pty to the log, and says whether it was full.
@@ -183,6 +218,7 @@ impl Keeper {
         // SAFETY: the reads above initialised the first `filled` bytes.
         let output = unsafe { self.buffer[..filled].assume_init_ref() };
         if !output.is_empty() {
+            self.mid_line = !output.ends_with(b"\n");
             self.clients
                 .iter_mut()
                 .for_each(|client| client.echo(output, self.report.log_end, &mut self.window_offsets));
@@ -206,10 +242,15 @@ impl Keeper {
                 Ok(Some((pid, status))) => {
                     if pid.as_raw_pid() as u64 == self.report.command_pid && self.report.exited_at == 0 {
                         self.command_changed(pid, status);
+                    } else if let Some(client) = self.clients.iter_mut().find(|client| client.probe == Some(pid))
+                        && (status.exited() || status.signaled())
+                    {
+                        client.probe = None;
+                        client.reply(&Probed { wait_status: status.as_raw() as u64 });
                     }
                 }
                 // A subreaper adopts every orphan, so if it has no children the terminal is empty.
-                Err(Errno::CHILD) if self.subreaper && self.held.is_none() => return self.end(),
+                Err(Errno::CHILD) if self.spec.subreaper && !self.held && !self.spec.reruns => return self.end(),
                 Err(Errno::INTR) => {}
                 Ok(None) | Err(_) => return,
             }
@@ -229,6 +270,8 @@ impl Keeper {
             self.drain();
             self.report.wait_status = status.as_raw() as u64;
             self.report.exited_at = now();
+            self.report.lasted = self.run_began.elapsed().as_millis() as u64;
+            self.clients.iter().for_each(Client::kill_probe);
             return self.publish();
         }
         self.clients.iter_mut().for_each(|client| client.needs_report = true);
@@ -237,7 +280,7 @@ impl Keeper {
     fn end(&mut self) {
         if self.report.ended_at == 0 {
             self.drain();
-            self.held = None;
+            self.held = false;
             self.report.ended_at = now();
             self.publish();
         }

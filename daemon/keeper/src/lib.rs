@@ -4,6 +4,7 @@
 
 mod clients;
 pub mod echo;
+mod frames;
 mod keeper;
 pub mod log;
 pub mod passing;

@@ -1,16 +1,14 @@
 //! What the daemon and a keeper say to each other. Keepers outlive upgrades, so frames and fields are only ever added.
-//!
-//! A frame is a kind (`u32`), a length (`u32`) and that many bytes of fields. A field is a `u64`, or a `u64`
-//! length and bytes, or a `u64` count and fields. All numbers are little-endian. A reader skips frames of
-//! unknown kinds and ignores fields past those that it knows.
+
+use crate::frames::Frame;
+pub use crate::frames::{Fields, Malformed, Message};
 
 /// Reported by each keeper, so that a later daemon knows which orders it understands.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 /// The first version that understands [`Order::Echo`].
 pub const ECHO_VERSION: u64 = 2;
-/// Above what the kernel lets arguments and environment add up to.
-const MAX_FRAME: usize = 16 << 20;
-const HEADER: usize = 8;
+/// The first version that understands reruns, [`Order::Recall`] and [`Order::Probe`].
+pub const SERVICES_VERSION: u64 = 3;
 
 /// A program to execute.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,6 +33,8 @@ pub struct Spec {
     pub log_limit: u64,
     /// Without this the keeper cannot know that the terminal is empty, and waits for `Release`.
     pub subreaper: bool,
+    /// The keeper stays when the terminal is empty, for `Again`, until `LastRun`.
+    pub reruns: bool,
 }
 
 /// The caller's niceness and resource limits, for the command.
@@ -73,12 +73,36 @@ pub enum Order {
     Echo { viewer: u64, offset: u64 },
     /// Give the command these when it starts, as far as that is allowed.
     Limit(Limits),
+    /// Put the notice in the log, on a line of its own, and start this run, unless that is already done.
+    Again { run: u64, notice: Vec<u8> },
+    /// There will be no further run.
+    LastRun,
+    /// Send [`Recalled`].
+    Recall,
+    /// Run this with `sh -c` in the command's cwd and environment, and send [`Probed`]. It is killed if the connection
+    /// closes or the command exits first.
+    Probe { command: Vec<u8> },
 }
 
 /// From a keeper to the daemon: the window has so many bytes past the offset, and the keeper has let go of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Echoed {
     pub length: u64,
+}
+
+/// From a keeper to the daemon: what the command inherited.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recalled {
+    pub environment: Vec<Vec<u8>>,
+    pub umask: u64,
+    pub open_files: u64,
+    pub limits: Option<Limits>,
+}
+
+/// From a keeper to the daemon: how a probe ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Probed {
+    pub wait_status: u64,
 }
 
 /// From a keeper to the daemon: its whole state, on connecting (with the pty master) and after each change.
@@ -105,6 +129,10 @@ pub struct Report {
     pub log_end: u64,
     /// The offset of the last query that got a reply.
     pub answered: u64,
+    /// The run that the pid, the times and the status are of, from 0.
+    pub run: u64,
+    /// How many milliseconds that run lasted, on a clock that nobody can set.
+    pub lasted: u64,
 }
 
 pub const FAILED_PTY: u64 = 1;
@@ -113,51 +141,23 @@ pub const FAILED_FORK: u64 = 3;
 pub const FAILED_CWD: u64 = 4;
 pub const FAILED_EXEC: u64 = 5;
 
-/// The bytes are no frame of this protocol.
-#[derive(Debug, PartialEq)]
-pub struct Malformed;
-
-/// Something that travels in frames.
-pub trait Message: Sized {
-    fn encode(&self) -> Vec<u8>;
-
-    /// Reads the fields of one frame; `None` if its kind is unknown.
-    fn parse(kind: u32, fields: Fields<'_>) -> Result<Option<Self>, Malformed>;
-
-    /// Takes the next whole message off the front of `buffer`.
-    fn take(buffer: &mut Vec<u8>) -> Result<Option<Self>, Malformed> {
-        while let Some(&[a, b, c, d, e, f, g, h]) = buffer.first_chunk::<HEADER>() {
-            let length = u32::from_le_bytes([e, f, g, h]) as usize;
-            if length > MAX_FRAME {
-                return Err(Malformed);
-            }
-            let Some(fields) = buffer.get(HEADER..HEADER + length) else { break };
-            let message = Self::parse(u32::from_le_bytes([a, b, c, d]), Fields(fields))?;
-            buffer.drain(..HEADER + length);
-            if message.is_some() {
-                return Ok(message);
-            }
-        }
-        Ok(None)
-    }
-}
-
 impl Message for Order {
     fn encode(&self) -> Vec<u8> {
         match self {
             Self::Prepare(spec) => (Frame::new(1).program(&spec.program).bytes(&spec.cwd).bytes(&spec.cgroup))
-                .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()]),
+                .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()])
+                .numbers([spec.reruns.into()]),
             Self::Go => Frame::new(2),
             Self::Watch { offset } => Frame::new(3).numbers([*offset]),
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
             Self::Release => Frame::new(5),
             Self::SpawnOutside(program) => Frame::new(6).program(program),
             Self::Echo { viewer, offset } => Frame::new(7).numbers([*viewer, *offset]),
-            Self::Limit(Limits { nice, resources }) => {
-                resources.iter().fold(Frame::new(8).numbers([*nice as u64, resources.len() as u64]), |frame, limit| {
-                    frame.numbers([limit.resource, limit.soft, limit.hard])
-                })
-            }
+            Self::Limit(limits) => Frame::new(8).limits(limits),
+            Self::Again { run, notice } => Frame::new(9).numbers([*run]).bytes(notice),
+            Self::LastRun => Frame::new(10),
+            Self::Recall => Frame::new(11),
+            Self::Probe { command } => Frame::new(12).bytes(command),
         }
         .finish()
     }
@@ -174,6 +174,7 @@ impl Message for Order {
                 rows: fields.number()?,
                 log_limit: fields.number()?,
                 subreaper: fields.number()? != 0,
+                reruns: fields.added_number() != 0,
             }),
             2 => Self::Go,
             3 => Self::Watch { offset: fields.number()? },
@@ -182,6 +183,10 @@ impl Message for Order {
             6 => Self::SpawnOutside(fields.program()?),
             7 => Self::Echo { viewer: fields.number()?, offset: fields.number()? },
             8 => Self::Limit(fields.limits()?),
+            9 => Self::Again { run: fields.number()?, notice: fields.bytes()? },
+            10 => Self::LastRun,
+            11 => Self::Recall,
+            12 => Self::Probe { command: fields.bytes()? },
             _ => return Ok(None),
         }))
     }
@@ -199,6 +204,7 @@ impl Message for Report {
                 self.log_end,
                 self.answered,
             ])
+            .numbers([self.run, self.lasted])
             .finish()
     }
 
@@ -219,6 +225,8 @@ impl Message for Report {
             errno: fields.number()?,
             log_end: fields.number()?,
             answered: fields.number()?,
+            run: fields.added_number(),
+            lasted: fields.added_number(),
         }))
     }
 }
@@ -233,60 +241,44 @@ impl Message for Echoed {
     }
 }
 
-struct Frame(Vec<u8>);
+impl Message for Recalled {
+    fn encode(&self) -> Vec<u8> {
+        let frame = Frame::new(3).list(&self.environment).numbers([self.umask, self.open_files]);
+        self.limits.iter().fold(frame, Frame::limits).finish()
+    }
+
+    fn parse(kind: u32, mut fields: Fields<'_>) -> Result<Option<Self>, Malformed> {
+        if kind != 3 {
+            return Ok(None);
+        }
+        let (environment, umask, open_files) = (fields.list()?, fields.number()?, fields.number()?);
+        let limits = if fields.is_empty() { None } else { Some(fields.limits()?) };
+        Ok(Some(Self { environment, umask, open_files, limits }))
+    }
+}
+
+impl Message for Probed {
+    fn encode(&self) -> Vec<u8> {
+        Frame::new(4).numbers([self.wait_status]).finish()
+    }
+
+    fn parse(kind: u32, mut fields: Fields<'_>) -> Result<Option<Self>, Malformed> {
+        Ok(if kind == 4 { Some(Self { wait_status: fields.number()? }) } else { None })
+    }
+}
 
 impl Frame {
-    fn new(kind: u32) -> Self {
-        let mut bytes = Vec::with_capacity(128);
-        bytes.extend(u64::from(kind).to_le_bytes());
-        Self(bytes)
-    }
-
-    fn numbers<const N: usize>(mut self, numbers: [u64; N]) -> Self {
-        self.0.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
-        self
-    }
-
-    fn bytes(self, bytes: &[u8]) -> Self {
-        let mut frame = self.numbers([bytes.len() as u64]);
-        frame.0.extend_from_slice(bytes);
-        frame
-    }
-
-    fn list(self, items: &[Vec<u8>]) -> Self {
-        items.iter().fold(self.numbers([items.len() as u64]), |frame, item| frame.bytes(item))
-    }
-
     fn program(self, program: &Program) -> Self {
         self.bytes(&program.path).list(&program.arguments).list(&program.environment)
     }
 
-    fn finish(mut self) -> Vec<u8> {
-        let length = (self.0.len() - HEADER) as u32;
-        self.0[4..HEADER].copy_from_slice(&length.to_le_bytes());
-        self.0
+    fn limits(self, Limits { nice, resources }: &Limits) -> Self {
+        let frame = self.numbers([*nice as u64, resources.len() as u64]);
+        resources.iter().fold(frame, |frame, limit| frame.numbers([limit.resource, limit.soft, limit.hard]))
     }
 }
 
-/// The unread fields of a frame.
-pub struct Fields<'a>(&'a [u8]);
-
 impl Fields<'_> {
-    fn number(&mut self) -> Result<u64, Malformed> {
-        let (number, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
-        self.0 = rest;
-        Ok(u64::from_le_bytes(*number))
-    }
-
-    fn bytes(&mut self) -> Result<Vec<u8>, Malformed> {
-        let length = usize::try_from(self.number()?).map_err(|_| Malformed)?;
-        Ok(self.0.split_off(..length).ok_or(Malformed)?.to_vec())
-    }
-
-    fn list(&mut self) -> Result<Vec<Vec<u8>>, Malformed> {
-        (0..self.number()?).map(|_| self.bytes()).collect()
-    }
-
     fn limits(&mut self) -> Result<Limits, Malformed> {
         let (nice, count) = (self.number()? as i32, self.number()?);
         let limit = |_| Ok(Limit { resource: self.number()?, soft: self.number()?, hard: self.number()? });

@@ -25,13 +25,9 @@ pub fn failed_at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
 }
 
 /// Runs the command as the pty's foreground process group, and returns once it has been executed.
-pub fn command(spec: &Spec, limits: Option<Limits>, tty: &Tty) -> Result<Pid, Failure> {
+pub fn command(spec: &Spec, limits: Option<&Limits>, tty: &Tty) -> Result<Pid, Failure> {
     let (mut failures, mut failure_sink) = io::pipe().map_err(failed_at(FAILED_FORK))?;
-    let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
-    let (child, cgroup_to_join) = match cgroup.and_then(fork_into) {
-        Some(child) => (child, None),
-        None => (fork().map_err(failed_at(FAILED_FORK))?, cgroup),
-    };
+    let (child, cgroup_to_join) = fork_member(spec).map_err(failed_at(FAILED_FORK))?;
     let Some(pid) = child else {
         let Err(failure) = become_command(spec, limits, tty, cgroup_to_join);
         let _ = failure_sink.write_all(&[failure.step as u8, failure.errno as u8]);
@@ -46,15 +42,41 @@ pub fn command(spec: &Spec, limits: Option<Limits>, tty: &Tty) -> Result<Pid, Fa
     Err(Failure { step: failure[0].into(), errno: failure[1].into() })
 }
 
+/// Starts `sh -c command` as a member of the terminal with no tty, and does not wait for it.
+pub fn probe(spec: &Spec, command: Vec<u8>) -> io::Result<Pid> {
+    let (child, cgroup_to_join) = fork_member(spec)?;
+    let Some(pid) = child else {
+        let _ = (process::setsid(), std::fs::File::open("/dev/null").map(stdio::dup2_stdin));
+        process::umask(Mode::from_bits_truncate(spec.umask as _));
+        if join(cgroup_to_join).is_ok() && process::chdir(spec.cwd.as_slice()).is_ok() {
+            let arguments = vec![b"sh".into(), b"-c".into(), command];
+            exec(&Program { path: b"/bin/sh".into(), arguments, environment: spec.program.environment.clone() });
+        }
+        exit_child()
+    };
+    Ok(pid)
+}
+
+/// Forks a process of the terminal. With its pid comes the cgroup that it has yet to join itself, if any.
+fn fork_member(spec: &Spec) -> io::Result<(Option<Pid>, Option<&Path>)> {
+    let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
+    match cgroup.and_then(fork_into) {
+        Some(child) => Ok((child, None)),
+        None => Ok((fork()?, cgroup)),
+    }
+}
+
+fn join(cgroup: Option<&Path>) -> io::Result<()> {
+    cgroup.map_or(Ok(()), |cgroup| std::fs::write(cgroup.join("cgroup.procs"), "0"))
+}
+
 fn become_command(
     spec: &Spec,
-    limits: Option<Limits>,
+    limits: Option<&Limits>,
     tty: &Tty,
     cgroup: Option<&Path>,
 ) -> Result<std::convert::Infallible, Failure> {
-    if let Some(cgroup) = cgroup {
-        std::fs::write(cgroup.join("cgroup.procs"), "0").map_err(failed_at(FAILED_FORK))?;
-    }
+    join(cgroup).map_err(failed_at(FAILED_FORK))?;
     process::setpgid(None, None).map_err(failed_at(FAILED_PTY))?;
     rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(failed_at(FAILED_PTY))?;
     (stdio::dup2_stdin(&tty.slave).and_then(|()| stdio::dup2_stdout(&tty.slave)))
@@ -66,7 +88,7 @@ fn become_command(
     limit.current = Some(spec.open_files.min(limit.maximum.unwrap_or(u64::MAX)));
     let _ = process::setrlimit(Resource::Nofile, limit);
     if let Some(limits) = limits {
-        apply_limits(&limits);
+        apply_limits(limits);
     }
     Err(failed_at(FAILED_EXEC)(exec(&spec.program)))
 }

@@ -7,12 +7,13 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::FdFlags;
 use rustix::process::{self, Pid};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, OptionalActions, Winsize};
+use rustix::termios::{self, InputModes, OptionalActions, Termios, Winsize};
 
 pub struct Tty {
     pub master: OwnedFd,
     /// Kept open, so that the master never reports a hang-up and output is never discarded.
     pub slave: OwnedFd,
+    first_modes: Termios,
 }
 
 impl Tty {
@@ -29,7 +30,12 @@ impl Tty {
         let mut modes = termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-        Ok(Self { master, slave })
+        Ok(Self { master, slave, first_modes: modes })
+    }
+
+    /// Undoes what a program that crashed left of its modes.
+    pub fn reset_modes(&self) {
+        let _ = termios::tcsetattr(&self.slave, OptionalActions::Now, &self.first_modes);
     }
 
     /// Gives the foreground to `group` if nobody is left in the group that has it.

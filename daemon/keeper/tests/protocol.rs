@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use termd_keeper::protocol::{Echoed, Limit, Limits, Message, Order, Program, Report, Spec};
+use termd_keeper::protocol::{Echoed, Limit, Limits, Message, Order, Probed, Program, Recalled, Report, Spec};
 
 /// A frame, built without the code under test.
 fn frame(kind: u32, fields: &[&[u8]]) -> Vec<u8> {
@@ -29,9 +29,12 @@ fn orders_are_as_version_1_keepers_read_them() {
         rows: 24,
         log_limit: 99,
         subreaper: true,
+        reruns: false,
     };
+    let mut prepare = frame(1, &[&encoded, &numbers(&[1]), b"/", &numbers(&[0, 18, 64, 80, 24, 99, 1])]);
+    assert!(Order::Prepare(spec.clone()).encode()[8..].starts_with(&prepare[8..]));
+    assert_eq!(Order::take(&mut prepare), Ok(Some(Order::Prepare(spec))));
     for (order, mut bytes) in [
-        (Order::Prepare(spec), frame(1, &[&encoded, &numbers(&[1]), b"/", &numbers(&[0, 18, 64, 80, 24, 99, 1])])),
         (Order::Go, frame(2, &[])),
         (Order::Watch { offset: 7 }, frame(3, &[&numbers(&[7])])),
         (Order::Answer { offset: 7, bytes: b"ok".into() }, frame(4, &[&numbers(&[7, 2]), b"ok"])),
@@ -59,8 +62,9 @@ fn a_version_1_report_is_read_and_what_a_later_version_adds_is_skipped() {
         errno: 2,
         log_end: 4096,
         answered: 12,
+        ..Report::default()
     };
-    for mut bytes in [frame(1, &[&fields]), [frame(99, &[b"new"]), frame(1, &[&fields, b"more"])].concat()] {
+    for mut bytes in [frame(1, &[&fields]), [frame(99, &[b"new"]), frame(1, &[&fields, &[0; 256], b"more"])].concat()] {
         assert_eq!(Report::take(&mut bytes), Ok(Some(expected)));
     }
 }
@@ -76,12 +80,26 @@ fn what_version_2_adds_is_as_its_keepers_speak_it() {
     assert_eq!(Echoed::take(&mut replies), Ok(Some(Echoed { length: 3 })));
 }
 
+#[test]
+fn what_version_3_adds_is_as_its_keepers_speak_it() {
+    assert_eq!(Order::Again { run: 2, notice: b"hi".into() }.encode(), frame(9, &[&numbers(&[2, 2]), b"hi"]));
+    assert_eq!((Order::LastRun.encode(), Order::Recall.encode()), (frame(10, &[]), frame(11, &[])));
+    assert_eq!(Order::Probe { command: b"true".into() }.encode(), frame(12, &[&numbers(&[4]), b"true"]));
+    let report = Report::take(&mut frame(1, &[&numbers(&[0; 12]), &numbers(&[4, 900])]));
+    assert_eq!(report, Ok(Some(Report { run: 4, lasted: 900, ..Report::default() })));
+    let limits = Some(Limits { nice: 5, resources: Vec::new() });
+    let recalled = Recalled { environment: vec![b"A=b".into()], umask: 18, open_files: 64, limits };
+    let mut bytes = frame(3, &[&numbers(&[1, 3]), b"A=b", &numbers(&[18, 64, 5, 0])]);
+    assert_eq!(Recalled::take(&mut bytes), Ok(Some(recalled)));
+    assert_eq!(Probed::take(&mut frame(4, &[&numbers(&[256])])), Ok(Some(Probed { wait_status: 256 })));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_frame_is_refused_or_read_as_something_that_encodes_again(
-        kind in 0..10u32,
+        kind in 0..14u32,
         fields in prop::collection::vec(prop_oneof![4 => 0..3u64, 2 => Just(8), 1 => any::<u64>()], 0..24),
         cut in 0..4usize,
     ) {

@@ -40,6 +40,10 @@ pub const LIST: Limit = Limit(64, "items");
 pub const COMMAND: Limit = Limit(256 << 10, "bytes");
 /// The kernel's own bound on arguments and environment is about this.
 pub const ENVIRONMENT: Limit = Limit(2 << 20, "bytes");
+/// Variables set with `--env`, whose names are stored: a large `.env` file fits.
+pub const PINNED: Limit = Limit(1024, "items");
+/// A smaller memory limit is a number that lacks its unit.
+pub const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 pub const SCOPE: Limit = Limit(10_000, "terminals");
 pub const PATTERN: Limit = Limit(4096, "bytes");
 pub const INPUT: Limit = Limit(3 << 20, "bytes");

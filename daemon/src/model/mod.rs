@@ -3,11 +3,14 @@
 pub mod audit;
 pub mod freeze;
 pub mod ids;
+pub mod inheritance;
 pub mod limits;
 pub mod offset;
+pub mod options;
 pub mod outcome;
 pub mod page;
 pub mod pause;
+pub mod rerun;
 pub mod stop;
 pub mod tabs;
 pub mod terminal;

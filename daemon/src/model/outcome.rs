@@ -72,7 +72,7 @@ impl Outcome {
                 }
             }
             Life::Ended { .. } => Self::untouched(record),
-            Life::Held | Life::Running | Life::Lingering { .. } => {
+            Life::Held | Life::Running | Life::Restarting { .. } | Life::Lingering { .. } => {
                 let result = if record.stop.is_some() { StopResult::Survivors } else { StopResult::Graceful };
                 Self { attempted: true, delivered: true, result, ..Self::untouched(record) }
             }

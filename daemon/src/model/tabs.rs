@@ -152,6 +152,7 @@ fn mark(tab: &Tab) -> &'static str {
         TerminalState::Paused | TerminalState::Held | TerminalState::Suspended => " ‖",
         TerminalState::Stopping => " ×",
         TerminalState::Lingering => " ~",
+        TerminalState::Restarting => " ↻",
         _ => "",
     }
 }

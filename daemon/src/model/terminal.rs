@@ -9,8 +9,10 @@ use termd_proto::v1::TerminalState;
 use super::freeze::Freeze;
 use super::ids::{TerminalId, ThreadId, TurnId};
 use super::offset::Offset;
+use super::options::{self, Options};
+use super::rerun::Reruns;
 use super::stop::Stop;
-use super::time::{Countdown, Moment};
+use super::time::{Countdown, Moment, Uptime};
 use super::{Holder, Identity, OsText};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +54,12 @@ pub struct Terminal {
     /// About how many bytes of an unfinished line its tty holds.
     #[serde(default)]
     pub open_line: usize,
+    #[serde(default, skip_serializing_if = "Options::is_default")]
+    pub options: Options,
+    #[serde(default)]
+    pub assigned_port: Option<u16>,
+    #[serde(default)]
+    pub reruns: Reruns,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,6 +135,7 @@ pub enum EndReason {
     Timeout,
     Lease,
     Interrupt,
+    Memory,
     Lost,
 }
 
@@ -136,14 +145,28 @@ pub enum EndReason {
 pub enum Life {
     Held,
     Running,
-    Lingering { exit: Option<Exit> },
-    Ended { exit: Option<Exit>, reason: EndReason, at: Moment },
+    /// The command will be run again: when it is due, which is decided once nothing is left of the last run.
+    Restarting {
+        exit: Exit,
+        due: Option<Uptime>,
+    },
+    Lingering {
+        exit: Option<Exit>,
+    },
+    Ended {
+        exit: Option<Exit>,
+        reason: EndReason,
+        at: Moment,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Happening {
     Started,
     CommandExited(Exit),
+    /// As `CommandExited`, where its policy wants another run.
+    RunEnded(Exit),
+    RerunsCancelled,
     KeeperVanished,
     /// No process is left; `stop` says why a stop was under way, if one was.
     Emptied {
@@ -164,28 +187,35 @@ impl Life {
         match (self, happening) {
             (Held, Started) => Running,
             (Held | Running, CommandExited(exit)) => Lingering { exit: Some(exit) },
-            (Held | Running, KeeperVanished) => Lingering { exit: None },
+            (Held | Running, RunEnded(exit)) => Restarting { exit, due: None },
+            (Held | Running | Restarting { .. }, KeeperVanished) => Lingering { exit: None },
             (Held | Running, Emptied { at, stop }) => ended(None, at, stop),
+            (Restarting { exit, .. }, RerunsCancelled) => Lingering { exit: Some(exit) },
+            (Restarting { exit, .. }, Emptied { at, stop }) => ended(Some(exit), at, stop),
             (Lingering { exit }, Emptied { at, stop }) => ended(exit, at, stop),
-            (Running, Started) | (Lingering { .. }, Started | CommandExited(_) | KeeperVanished) => self,
-            (Ended { .. }, Started | CommandExited(_) | KeeperVanished | Emptied { .. }) => self,
+            (Held | Running, RerunsCancelled) | (Running, Started) => self,
+            (Restarting { .. }, Started | CommandExited(_) | RunEnded(_)) => self,
+            (Lingering { .. }, Started | CommandExited(_) | RunEnded(_) | RerunsCancelled | KeeperVanished) => self,
+            (Ended { .. }, _) => self,
         }
     }
 
     pub fn exit(self) -> Option<Exit> {
         match self {
             Self::Held | Self::Running => None,
+            Self::Restarting { exit, .. } => Some(exit),
             Self::Lingering { exit } | Self::Ended { exit, .. } => exit,
         }
     }
 
     pub fn ended_at(self) -> Option<Moment> {
         match self {
-            Self::Held | Self::Running | Self::Lingering { .. } => None,
+            Self::Held | Self::Running | Self::Restarting { .. } | Self::Lingering { .. } => None,
             Self::Ended { at, .. } => Some(at),
         }
     }
 
+    /// Whether its last run is over.
     pub fn command_is_over(self) -> bool {
         matches!(self, Self::Lingering { .. } | Self::Ended { .. })
     }
@@ -193,7 +223,8 @@ impl Life {
     /// Whether the command went wrong by itself, rather than succeed or be stopped.
     pub fn is_failure(self) -> bool {
         match self {
-            Self::Held | Self::Running | Self::Lingering { exit: None } => false,
+            Self::Held | Self::Running | Self::Restarting { .. } | Self::Lingering { exit: None } => false,
+            Self::Ended { reason: EndReason::Memory, .. } => true,
             Self::Lingering { exit } | Self::Ended { exit, reason: EndReason::Exit | EndReason::Lost, .. } => {
                 exit != Some(Exit::Code(0))
             }
@@ -232,11 +263,47 @@ impl Terminal {
             verified: false,
             forced: false,
             open_line: 0,
+            options: Options::default(),
+            assigned_port: None,
+            reruns: Reruns::default(),
         }
     }
 
     pub fn is_being_stopped(&self) -> bool {
         self.stop.as_ref().is_some_and(Stop::is_under_way)
+    }
+
+    /// Whether a stop is to end it, or has failed to. One that only makes way for a rerun does not count.
+    pub fn is_ending(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.terms().is_none_or(|terms| !terms.for_rerun))
+    }
+
+    /// Whether the command succeeded, and will be run again once what it started has ended by itself.
+    pub fn is_awaiting_children(&self) -> bool {
+        self.life == Life::Restarting { exit: Exit::Code(0), due: None } && !self.reruns.over_memory
+    }
+
+    /// Takes in the end of a run that lasted so long.
+    pub fn command_exited(&mut self, exit: Exit, lasted: Duration) {
+        if !matches!(self.life, Life::Held | Life::Running) {
+            return;
+        }
+        // A command that could never be started is reported to its caller instead.
+        let policy = self.options.rerun.filter(|_| self.started.is_some());
+        let next = policy.and_then(|policy| self.reruns.after_run(policy, exit == Exit::Code(0), lasted));
+        self.life =
+            self.life.after(if next.is_some() { Happening::RunEnded(exit) } else { Happening::CommandExited(exit) });
+        self.reruns = next.unwrap_or(self.reruns);
+    }
+
+    /// Whether a restart policy is still in force.
+    pub fn will_run_again(&self) -> bool {
+        self.options.rerun.is_some() && !self.reruns.cancelled && !self.life.command_is_over()
+    }
+
+    pub fn cancel_reruns(&mut self) {
+        self.reruns.cancelled = self.options.rerun.is_some();
+        self.life = self.life.after(Happening::RerunsCancelled);
     }
 
     /// What clients are told. `suspended` is whether something other than termd has stopped the command.
@@ -245,18 +312,39 @@ impl Terminal {
         match self.life {
             Life::Ended { reason: Exit, .. } => TerminalState::Exited,
             Life::Ended { reason: Lost, .. } => TerminalState::Lost,
-            Life::Ended { reason: Stop | Timeout | Lease | Interrupt, .. } => TerminalState::Stopped,
-            Life::Held | Life::Running | Life::Lingering { .. } if self.stop.is_some() => TerminalState::Stopping,
+            Life::Ended { reason: Stop | Timeout | Lease | Interrupt | Memory, .. } => TerminalState::Stopped,
+            _ if self.is_ending() => TerminalState::Stopping,
+            _ if self.stop.is_some() => TerminalState::Restarting,
+            Life::Held if self.reruns.total > 0 => TerminalState::Restarting,
             Life::Held => TerminalState::Held,
-            Life::Running | Life::Lingering { .. } if self.freeze.is_paused() => TerminalState::Paused,
+            _ if self.freeze.is_paused() => TerminalState::Paused,
+            Life::Restarting { .. } if self.is_awaiting_children() => TerminalState::Lingering,
+            Life::Restarting { .. } => TerminalState::Restarting,
             Life::Lingering { .. } => TerminalState::Lingering,
             Life::Running if suspended => TerminalState::Suspended,
             Life::Running => TerminalState::Running,
         }
     }
 
+    /// The command as it runs, with its port filled in.
+    pub fn words(&self) -> Vec<String> {
+        let word = |word: &OsText| match self.assigned_port {
+            Some(port) => OsText(options::fill_port(&word.0, port)).lossy(),
+            None => word.lossy(),
+        };
+        self.command.iter().map(word).collect()
+    }
+
     pub fn command_line(&self) -> String {
         self.command.iter().map(OsText::lossy).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Its id with its name, for a message.
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("{} ({})", self.id, termd_proto::text::fit(name, 40)),
+            None => self.id.0.clone(),
+        }
     }
 
     /// The file name of what it runs.

@@ -82,11 +82,13 @@ impl Weight for OsText {
 impl Weight for TerminalView {
     fn weight(&self) -> usize {
         let record = &self.record;
-        let paths = record.command.iter().chain([&record.cwd, &record.workspace]);
+        let paths = record.command.iter().chain([&record.cwd, &record.workspace]).chain(&record.options.pinned);
+        let readiness = &record.options.readiness;
         ITEM + paths.map(Weight::weight).sum::<usize>()
             + texts(record.labels.iter().flat_map(|(key, value)| [key, value]))
             + texts(record.name.iter().chain(&self.preview).chain(record.thread.iter().map(|id| &id.0)))
             + texts(self.pause_tokens.iter().map(|token| &token.0))
+            + texts(readiness.text.iter().chain(&readiness.command))
             + TEXT * self.ports.len()
     }
 }

@@ -6,11 +6,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::Duration;
 
-use termd_keeper::protocol::{ECHO_VERSION, Echoed, Message, Order, Report};
-use termd_keeper::{SOCKET_FILE, passing};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
+use termd_keeper::protocol::{ECHO_VERSION, Echoed, Order, Report};
 
+use super::keeper::Conversation;
 use super::window::Window;
 use crate::model::offset::Offset;
 
@@ -19,10 +17,9 @@ const PATIENCE: Duration = Duration::from_millis(200);
 
 /// A connection of one window's own, so that the keeper lets go of the window however the daemon ends.
 pub struct Echo {
-    keeper: UnixStream,
+    keeper: Conversation,
     /// The pid of the window's client.
     viewer: u64,
-    received: Vec<u8>,
     invited: bool,
     /// How many bytes the window has been given by the keeper, and the daemon has yet to come to.
     ahead: usize,
@@ -34,13 +31,13 @@ impl Echo {
     /// A client that resumes `from` an offset may have been echoed to since the last daemon told it that offset,
     /// which is then moved on.
     pub async fn connect(folder: &Path, viewer: i32, from: &mut Option<Offset>) -> Option<Self> {
-        let keeper = UnixStream::connect(folder.join(SOCKET_FILE)).await.ok()?;
-        let mut echo = Self { keeper, viewer: viewer as u64, received: Vec::new(), invited: false, ahead: 0 };
-        let greeting: Report = tokio::time::timeout(PATIENCE, echo.receive()).await.ok()??;
+        let keeper = Conversation::open(folder).await?;
+        let mut echo = Self { keeper, viewer: viewer as u64, invited: false, ahead: 0 };
+        let greeting: Report = tokio::time::timeout(PATIENCE, echo.keeper.receive()).await.ok()??;
         if greeting.version < ECHO_VERSION || !echo.send(from.unwrap_or_default(), None) {
             return None;
         }
-        let Echoed { length } = tokio::time::timeout(PATIENCE, echo.receive()).await.ok()??;
+        let Echoed { length } = tokio::time::timeout(PATIENCE, echo.keeper.receive()).await.ok()??;
         *from = from.map(|offset| offset.plus(length));
         Some(echo)
     }
@@ -55,7 +52,7 @@ impl Echo {
     /// Takes the window back once there has been output, which is when the keeper answers.
     pub async fn take_turn(&mut self) {
         if self.invited {
-            self.ahead = self.receive().await.map_or(0, |Echoed { length }| length as usize);
+            self.ahead = self.keeper.receive().await.map_or(0, |Echoed { length }| length as usize);
             self.invited = false;
         }
     }
@@ -68,24 +65,14 @@ impl Echo {
     }
 
     /// Returns once the keeper has let go of the window, and forgotten how far it has got.
-    pub async fn close(mut self) {
-        if self.send(Offset::START, None) && self.keeper.shutdown().await.is_ok() {
-            let _ = tokio::time::timeout(PATIENCE, self.keeper.read_to_end(&mut self.received)).await;
+    pub async fn close(self) {
+        if self.send(Offset::START, None) {
+            let _ = tokio::time::timeout(PATIENCE, self.keeper.close()).await;
         }
     }
 
     /// There are never more than two orders on the connection, so each fits whole.
     fn send(&self, offset: Offset, window: Option<BorrowedFd<'_>>) -> bool {
-        let order = Order::Echo { viewer: self.viewer, offset: offset.0 }.encode();
-        passing::send(&self.keeper, &order, window).is_ok()
-    }
-
-    async fn receive<M: Message>(&mut self) -> Option<M> {
-        loop {
-            if let Some(message) = M::take(&mut self.received).ok()? {
-                return Some(message);
-            }
-            self.keeper.read_buf(&mut self.received).await.ok().filter(|&length| length > 0)?;
-        }
+        self.keeper.send(&Order::Echo { viewer: self.viewer, offset: offset.0 }, window)
     }
 }

@@ -1,7 +1,7 @@
 //! The daemon's side of a keeper: starting one, finding it again, and talking to it.
 
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use parking_lot::Mutex;
 use termd_keeper::protocol::{Message, Order, Report};
 use termd_keeper::{SOCKET_FILE, STATUS_FILE, passing};
-use tokio::io::Interest;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::sync::Notify;
 
 pub const PROGRAM: &str = "termd-keeper";
@@ -93,6 +93,49 @@ impl Link {
         let length = passing::receive(&self.stream, &mut chunk, master)?;
         self.received.lock().extend_from_slice(&chunk[..length]);
         Ok(length)
+    }
+}
+
+/// A further connection to a keeper, for orders that have replies. The keeper drops what it does for one that closes.
+pub struct Conversation {
+    stream: tokio::net::UnixStream,
+    received: Vec<u8>,
+}
+
+impl Conversation {
+    /// `None`, here and below, if the keeper is gone.
+    pub async fn open(folder: &Path) -> Option<Self> {
+        Some(Self {
+            stream: tokio::net::UnixStream::connect(folder.join(SOCKET_FILE)).await.ok()?,
+            received: Vec::new(),
+        })
+    }
+
+    pub async fn ask<M: Message>(&mut self, order: &Order) -> Option<M> {
+        self.stream.write_all(&order.encode()).await.ok()?;
+        self.receive().await
+    }
+
+    /// Sends a short order without waiting, and says whether it went.
+    pub fn send(&self, order: &Order, descriptor: Option<BorrowedFd<'_>>) -> bool {
+        passing::send(&self.stream, &order.encode(), descriptor).is_ok()
+    }
+
+    /// The next message of this kind.
+    pub async fn receive<M: Message>(&mut self) -> Option<M> {
+        loop {
+            if let Some(message) = M::take(&mut self.received).ok()? {
+                return Some(message);
+            }
+            self.stream.read_buf(&mut self.received).await.ok().filter(|&length| length > 0)?;
+        }
+    }
+
+    /// Returns once the keeper has read every order.
+    pub async fn close(mut self) {
+        if self.stream.shutdown().await.is_ok() {
+            let _ = self.stream.read_to_end(&mut self.received).await;
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+pub use super::system::listening;
 use super::{Process, system};
 use crate::model::ids::TerminalId;
 
@@ -28,7 +29,7 @@ pub enum Search {
 impl PortMap {
     /// Forgets closed sockets, and returns those whose owner is not known yet.
     pub fn refresh(&mut self) -> Vec<Listener> {
-        let mut listening = system::listening();
+        let mut listening = self::listening();
         let open: std::collections::HashSet<_> = listening.iter().map(|listener| listener.socket).collect();
         self.known.retain(|socket, _| open.contains(socket));
         listening.retain(|listener| !self.known.contains_key(&listener.socket));
@@ -52,7 +53,7 @@ impl PortMap {
     /// Searches one terminal for a port, even if an earlier search found no owner: a server that forks may have
     /// passed its socket on just then.
     pub fn search(&mut self, port: u16, terminal: &TerminalId, members: impl FnOnce() -> Vec<Process>) -> Search {
-        let mut sockets = system::listening();
+        let mut sockets = listening();
         sockets.retain(|listener| listener.port == port);
         if sockets.is_empty() {
             return Search::Closed;
@@ -82,4 +83,18 @@ impl PortMap {
         }
         owned.into_iter().map(|(terminal, ports)| (terminal, ports.into_iter().collect())).collect()
     }
+}
+
+/// Whether a server could have this port. A socket that is bound and does not listen is in no list.
+pub fn can_bind(port: u16) -> bool {
+    std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).is_ok()
+}
+
+/// The oldest process on the whole machine that listens on the port, of those that may be looked at.
+pub fn find_listener(port: u16) -> Option<Process> {
+    let mut sockets = listening();
+    sockets.retain(|listener| listener.port == port);
+    let pids = if sockets.is_empty() { Vec::new() } else { system::all_pids() };
+    let holders = pids.into_iter().filter(|&pid| system::sockets_of(pid, &sockets).is_ok_and(|open| !open.is_empty()));
+    holders.filter_map(super::inspect).min_by_key(|process| (process.id.start, process.pid()))
 }

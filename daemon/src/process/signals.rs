@@ -19,6 +19,16 @@ pub fn parse(text: &str) -> Result<i32> {
     })
 }
 
+/// As `parse`, for the first signal of every stop of a terminal.
+pub fn parse_for_stop(text: &str) -> Result<i32> {
+    match parse(text)? {
+        signal @ (libc::SIGSTOP | libc::SIGCONT) => {
+            Err(Error::invalid(format!("{} cannot end a process", name(signal))).hint("give TERM, INT, QUIT or HUP"))
+        }
+        signal => Ok(signal),
+    }
+}
+
 pub fn name(number: i32) -> String {
     Signal::try_from(number).map_or_else(|_| format!("SIG{number}"), |signal| signal.as_str().into())
 }

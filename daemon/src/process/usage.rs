@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::{Group, Process};
+use super::{Group, Process, system};
 use crate::model::views::Usage;
 
 /// CPU use is the difference between two looks this far apart.
@@ -30,6 +30,13 @@ fn sample(pids: &[i32]) -> HashMap<i32, Sample> {
     let sample =
         |process: &sysinfo::Process| Sample { cpu_ms: process.accumulated_cpu_time(), memory_bytes: process.memory() };
     system.iter().flat_map(System::processes).map(|(pid, process)| (pid.as_u32() as i32, sample(process))).collect()
+}
+
+/// What these processes use together, if that is above the limit. Shared pages count once.
+pub fn memory_above(limit: u64, members: &[Process]) -> Option<u64> {
+    let sum = |measure: fn(i32) -> u64| members.iter().map(|member| measure(member.pid())).sum::<u64>();
+    // The exact figure makes the kernel walk every page table.
+    (sum(system::memory_bound) > limit).then(|| sum(system::memory_share)).filter(|&used| used > limit)
 }
 
 /// What the members of each group use together. It takes one period, during which it holds no thread.

@@ -1,11 +1,13 @@
 //! The gRPC services: each call parses its request, calls one room of the supervisor, and renders the answer.
 
 mod daemon;
+mod options;
 mod parse;
 mod pauses;
 mod peer;
 mod render;
 mod socket;
+mod starts;
 mod terminals;
 mod threads;
 

@@ -12,12 +12,12 @@ use tonic::Request;
 use super::peer::PeerPid;
 use crate::model::OsText;
 use crate::model::ids::{LeaseId, ThreadId};
+use crate::model::inheritance::{self, Environment, Inheritance};
 use crate::model::limits::{self, Limit};
 use crate::model::page::Page;
 use crate::model::terminal::Size;
 use crate::supervisor::HolderName;
 use crate::supervisor::naming::{Caller, ScopeName};
-use crate::supervisor::terminals::Inheritance;
 
 /// A request's message, and the pid of the process that sent it.
 pub fn open<T>(request: Request<T>) -> (T, i32) {
@@ -97,26 +97,26 @@ pub fn inheritance(
     umask: Option<u32>,
     open_files: Option<u64>,
 ) -> Result<Inheritance> {
-    let split = |entry: Vec<u8>| {
-        let at = entry.iter().position(|&byte| byte == b'=').unwrap_or(0);
-        (entry[..at].to_vec(), entry.get(at + 1..).unwrap_or_default().to_vec())
-    };
-    let pairs: Vec<_> = env
-        .into_iter()
-        .map(|(name, value)| (name.into_bytes(), value.into_bytes()))
-        .chain(raw.into_iter().map(split))
-        .collect();
-    limits::ENVIRONMENT.check("environment", pairs.iter().map(|(name, value)| name.len() + value.len() + 2).sum())?;
-    let checked = pairs.into_iter().map(|(name, value)| match name.is_empty() || name.contains(&b'=') {
-        true => Err(Error::invalid("an environment variable has no name, or a \"=\" in its name")
-            .hint("write it as NAME=VALUE")),
-        false => Ok((os_text("environment", name)?, os_text("environment", value)?)),
-    });
     Ok(Inheritance {
-        environment: checked.collect::<Result<_>>()?,
+        environment: environment(env, raw)?,
         umask: umask.unwrap_or(0o022) & 0o777,
         open_files: open_files.unwrap_or(1024).max(8),
+        limits: None,
     })
+}
+
+/// Variables from a map, and from entries that read `NAME=VALUE`.
+pub fn environment(env: BTreeMap<String, String>, raw: Vec<Vec<u8>>) -> Result<Environment> {
+    let named = env.into_iter().map(|(name, value)| (OsText(name.into()), OsText(value.into())));
+    let pairs: Vec<_> = named.chain(raw.iter().map(|entry| inheritance::split_entry(entry))).collect();
+    limits::ENVIRONMENT
+        .check("environment", pairs.iter().map(|(name, value)| name.0.len() + value.0.len() + 2).sum())?;
+    let checked = pairs.into_iter().map(|(name, value)| match name.0.is_empty() || name.0.contains(&b'=') {
+        true => Err(Error::invalid("an environment variable has no name, or a \"=\" in its name")
+            .hint("write it as NAME=VALUE")),
+        false => Ok((os_text("environment", name.0)?, os_text("environment", value.0)?)),
+    });
+    checked.collect()
 }
 
 /// The scope, or `None` if it is empty.

@@ -6,68 +6,37 @@ use termd_proto::v1::*;
 use tokio_stream::StreamExt;
 use tonic::{Request, Streaming};
 
-use super::{ATTACHED, Api, Messages, READING, Reply, parse, render, reply, stream};
+use super::{ATTACHED, Api, Messages, READING, Reply, options, parse, render, reply, starts, stream};
+use crate::model::limits;
 use crate::model::offset::Offset;
-use crate::model::{ids, limits};
 use crate::process::signals;
 use crate::supervisor::detached;
 use crate::supervisor::listing::ListFilter;
 use crate::supervisor::naming::{Access, ScopeName};
 use crate::supervisor::stop::{StopMode, StopOrder};
 use crate::supervisor::streams::{AttachInput, Attachment, Conditions, LogQuery};
-use crate::supervisor::terminals::{StartOrder, StartReply};
+use crate::supervisor::terminals::{Restarted, StartReply};
 
 #[tonic::async_trait]
 impl TerminalService for Api {
     async fn start(&self, request: Request<StartRequest>) -> Reply<StartResponse> {
-        let (r, peer) = parse::open(request);
-        let (shared, on_name_conflict) = (r.process_scope() == ProcessScope::Workspace, r.on_name_conflict());
-        let holder = parse::holder(r.holder)?;
-        match (shared, &holder) {
-            (false, None) => Err(Error::invalid("a terminal of connection scope needs a holder; nothing was started")
-                .hint(
-                    "set holder to a lease from HoldLease or to a pid, or set process_scope to PROCESS_SCOPE_WORKSPACE",
-                ))?,
-            (true, Some(_)) => {
-                Err(Error::invalid("a terminal of workspace scope has no holder").hint("leave out one of the two"))?
-            }
-            _ => {}
-        }
-        if on_name_conflict != NameConflict::Unspecified && r.name.is_none() {
-            Err(Error::invalid("reusing or replacing a terminal needs a name").hint("give one"))?;
-        }
-        r.ready_text.as_deref().map(parse::pattern).transpose()?;
-        let order = StartOrder {
-            command: parse::command(r.command, r.command_bytes)?,
-            cwd: parse::path("cwd", parse::filled(r.cwd), r.cwd_bytes)?,
-            workspace: parse::path("workspace", r.workspace, r.workspace_bytes)?,
-            thread: parse::thread(r.thread_id)?,
-            name: r.name.as_deref().map(ids::parse_name).transpose()?,
-            labels: parse::labels(r.labels)?,
-            size: r.size.map(parse::size).transpose()?.unwrap_or_default(),
-            timeout: parse::duration(r.timeout)?,
-            holder,
-            no_queue: r.no_queue,
-            on_name_conflict,
-            request_id: parse::request_id(r.request_id)?,
-            inheritance: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
-        };
-        let StartReply { terminal, similar_thread } =
-            detached(self.0.terminals.start(parse::caller(peer, r.caller)?, order)).await?;
-        reply(StartResponse { terminal: Some(terminal.into()), similar_thread_id: similar_thread.map(|id| id.0) })
+        let (mut r, peer) = parse::open(request);
+        let (caller, order) = (parse::caller(peer, r.caller.take())?, starts::start(r)?);
+        let StartReply { terminal, similar_thread, notes } = detached(self.0.terminals.start(caller, order)).await?;
+        reply(StartResponse {
+            terminal: Some(terminal.into()),
+            similar_thread_id: similar_thread.map(|id| id.0),
+            notes,
+        })
     }
 
     async fn restart(&self, request: Request<RestartRequest>) -> Reply<RestartResponse> {
-        let (r, peer) = parse::open(request);
-        r.ready_text.as_deref().map(parse::pattern).transpose()?;
-        let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
-        let restart = self.0.terminals.restart(
-            parse::caller(peer, r.caller)?,
-            r.terminal,
-            inheritance,
-            parse::request_id(r.request_id)?,
-        );
-        reply(RestartResponse { terminal: Some(detached(restart).await?.into()) })
+        let (mut r, peer) = parse::open(request);
+        let (caller, order) = (parse::caller(peer, r.caller.take())?, starts::restart(r)?);
+        let Restarted { terminals, skipped, notes } = detached(self.0.terminals.restart(caller, order)).await?;
+        let terminals: Vec<Terminal> = render::all(terminals);
+        let skipped_terminal_ids = render::ids(skipped);
+        reply(RestartResponse { terminal: terminals.first().cloned(), terminals, skipped_terminal_ids, notes })
     }
 
     async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
@@ -185,6 +154,7 @@ impl TerminalService for Api {
             text: r.text.as_deref().map(parse::pattern).transpose()?,
             from: Offset(r.from_offset),
             port: r.port.map(parse::port).transpose()?,
+            command: r.command.map(options::check_command).transpose()?,
             idle: parse::duration(r.idle)?,
             timeout: parse::duration(r.timeout)?,
             timeout_skips_pauses: r.timeout_skips_pauses,

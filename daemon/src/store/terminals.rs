@@ -75,6 +75,13 @@ impl Store {
         self.all(sql, params![name, most as i64], terminal)
     }
 
+    /// The newest terminal of each name in each workspace, in order of creation.
+    pub fn newest_of_each_name(&self) -> Result<Vec<Terminal>> {
+        let sql = "SELECT record, max(sequence) AS newest FROM terminals WHERE name NOT NULL
+                   GROUP BY workspace, name ORDER BY newest";
+        self.all(sql, [], terminal)
+    }
+
     /// Terminals, live or ended, in order of creation.
     pub fn terminals_after(&self, sequence: i64, most: usize) -> Result<Vec<Terminal>> {
         let sql = "SELECT record FROM terminals WHERE sequence > ? ORDER BY sequence LIMIT ?";

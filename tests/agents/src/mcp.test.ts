@@ -57,6 +57,7 @@ test("the server lists its tools, and marks those that only read", async (t) => 
       read_terminal: [true, ["terminal"]],
       send_input: [false, ["terminal"]],
       wait_terminal: [true, ["terminal"]],
+      restart_terminal: [false, ["terminal"]],
       stop_terminal: [false, ["terminal"]],
       ask_human: [false, ["question"]],
     },

@@ -58,6 +58,7 @@ fn why_stopped(terminal: &Terminal) -> Option<&'static str> {
         EndReason::Stop => Some("was stopped on request; `termctl audit` shows by whom"),
         EndReason::Lease => Some("was stopped because its owner ended"),
         EndReason::Interrupt => Some("was stopped because its turn was interrupted"),
+        EndReason::Memory => Some("passed its memory limit, and was stopped"),
         EndReason::Lost => Some("was lost: its keeper vanished"),
         EndReason::Unspecified if is_being_stopped => Some("is being stopped"),
         EndReason::Exit | EndReason::Unspecified => None,

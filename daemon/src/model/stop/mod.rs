@@ -41,12 +41,15 @@ pub struct Terms {
     /// Signal every process together, rather than parents first.
     #[serde(default)]
     pub at_once: bool,
+    /// It ends only the present run, and the command will be run again.
+    #[serde(default)]
+    pub for_rerun: bool,
 }
 
 impl Terms {
     /// Parents first, and nothing spared.
     pub fn new(reason: EndReason, signal: i32, grace: Duration) -> Self {
-        Self { reason, signal, grace, spare: Vec::new(), at_once: false }
+        Self { reason, signal, grace, spare: Vec::new(), at_once: false, for_rerun: false }
     }
 }
 
@@ -123,7 +126,7 @@ pub enum Action {
         until: Uptime,
         exits: Vec<Identity>,
     },
-    /// The stop is over, though processes are left: spared ones, or survivors.
+    /// The stop is over, though its terminal is not: processes were spared or survived, or a rerun follows.
     Finish,
 }
 
@@ -187,17 +190,18 @@ pub fn step(stop: Option<Stop>, observation: Observation<'_>) -> (Option<Stop>, 
 /// A second order can shorten a stop and take what it spared, but can neither lengthen it nor spare more.
 fn order(stop: Option<Stop>, new: &Terms, now: Uptime) -> Stop {
     let join = |old: &Terms| Terms {
-        reason: old.reason,
+        reason: if old.for_rerun { new.reason } else { old.reason },
         signal: if new.signal == libc::SIGKILL { new.signal } else { old.signal },
         grace: old.grace.min(new.grace),
         spare: old.spare.iter().filter(|program| new.spare.contains(program)).cloned().collect(),
         at_once: old.at_once || new.at_once,
+        for_rerun: old.for_rerun && new.for_rerun,
     };
     match stop {
         None | Some(Stop::Survived { .. }) => Stop::Ordered { terms: new.clone() },
         Some(Stop::Ordered { terms }) => Stop::Ordered { terms: join(&terms) },
         Some(Stop::Killing { terms, progress, since }) if join(&terms).spare == terms.spare => {
-            Stop::Killing { terms, progress, since }
+            Stop::Killing { terms: join(&terms), progress, since }
         }
         Some(Stop::Grace { terms, mut progress } | Stop::Killing { terms, mut progress, .. }) => {
             progress.shorten(new.grace, now);
@@ -211,7 +215,7 @@ fn in_grace(terms: Terms, mut progress: Progress, look: &Look, sent: Option<&Sig
         progress.record(signals, look.now, terms.grace);
     }
     progress.update_spared(&terms, look);
-    if progress.only_spared_are_left(look) {
+    if progress.is_complete(&terms, look) {
         return finish(Stop::Grace { terms, progress }, None, look);
     }
     if terms.signal == libc::SIGKILL {
@@ -227,7 +231,7 @@ fn in_grace(terms: Terms, mut progress: Progress, look: &Look, sent: Option<&Sig
     let overdue = progress.overdue(look);
     let mut actions = Vec::from_iter((!overdue.is_empty()).then_some(Action::Kill(overdue)));
     actions.extend(look.frozen.then(|| Action::Thaw { except: progress.shells_to_keep_stopped(look) }));
-    actions.push(Action::Wait { until, exits: progress.awaited(look) });
+    actions.push(Action::Wait { until, exits: progress.awaited(&terms, look) });
     (Some(Stop::Grace { terms, progress }), actions)
 }
 
@@ -236,10 +240,10 @@ fn killing(terms: Terms, mut progress: Progress, since: Uptime, look: &Look) -> 
     let targets = progress.targets(look);
     let all_refuse = !targets.is_empty() && targets.iter().all(|target| target.is_out_of_reach);
     let elapsed = look.now.since(since);
-    let (only_spared, reason) = (progress.only_spared_are_left(look), terms.reason);
+    let (is_complete, reason) = (progress.is_complete(&terms, look), terms.reason);
     let (shells, targets) = (progress.shells_to_keep_stopped(look), targets.iter().map(|it| it.id).collect::<Vec<_>>());
     let stop = Stop::Killing { terms, progress, since };
-    if only_spared {
+    if is_complete {
         return finish(stop, None, look);
     }
     if !look.frozen {

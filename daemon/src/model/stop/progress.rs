@@ -92,8 +92,14 @@ impl Progress {
         look.members.iter().filter(|member| !spared.contains(&member.id)).collect()
     }
 
-    pub(super) fn only_spared_are_left(&self, look: &Look) -> bool {
-        !self.spared.is_empty() && self.targets(look).is_empty()
+    /// Whether the terminal will outlive the stop, and so never report that it is empty.
+    fn leaves_terminal_live(&self, terms: &Terms) -> bool {
+        terms.for_rerun || !self.spared.is_empty()
+    }
+
+    /// Whether such a stop has nothing left to end.
+    pub(super) fn is_complete(&self, terms: &Terms, look: &Look) -> bool {
+        self.leaves_terminal_live(terms) && self.targets(look).is_empty()
     }
 
     fn unsignalled<'a>(&self, look: &'a Look) -> Vec<&'a Member> {
@@ -146,10 +152,9 @@ impl Progress {
     }
 
     /// Processes whose exit could give the stop something to do.
-    pub(super) fn awaited(&self, look: &Look) -> Vec<Identity> {
+    pub(super) fn awaited(&self, terms: &Terms, look: &Look) -> Vec<Identity> {
         let job = self.shells(look).into_iter().find_map(|(_, job)| job);
-        // A terminal in which something is spared never reports that it is empty.
-        let target = self.targets(look).first().filter(|_| !self.spared.is_empty()).map(|target| target.id);
+        let target = self.targets(look).first().filter(|_| self.leaves_terminal_live(terms)).map(|target| target.id);
         let mut awaited = Vec::from_iter(job.or(target));
         let (family, mut seen) = (Family::of(look), HashSet::new());
         for member in self.unsignalled(look) {

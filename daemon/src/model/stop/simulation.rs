@@ -192,14 +192,21 @@ impl World {
 }
 
 fn processes() -> impl Strategy<Value = Vec<Process>> {
-    let traits =
-        (any::<prop::sample::Index>(), "[a-d]", prop::bool::weighted(0.2), prop::option::of(0..150u64), any::<[bool; 2]>());
+    let traits = (
+        any::<prop::sample::Index>(),
+        "[a-d]",
+        prop::bool::weighted(0.2),
+        prop::option::of(0..150u64),
+        any::<[bool; 2]>(),
+    );
     prop::collection::vec(traits, 1..7).prop_map(|all| {
-        let process =
-            |(index, (parent, program, is_shell, cleanup, [catches, forks])): (usize, (prop::sample::Index, _, _, _, [bool; 2]))| {
-                let parent = parent.index(index + 1).checked_sub(1);
-                Process { parent, program, is_shell, catches, cleanup, forks, ..Process::default() }
-            };
+        let process = |(index, (parent, program, is_shell, cleanup, [catches, forks])): (
+            usize,
+            (prop::sample::Index, _, _, _, [bool; 2]),
+        )| {
+            let parent = parent.index(index + 1).checked_sub(1);
+            Process { parent, program, is_shell, catches, cleanup, forks, ..Process::default() }
+        };
         all.into_iter().enumerate().map(process).collect()
     })
 }

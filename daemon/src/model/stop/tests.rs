@@ -11,7 +11,14 @@ pub fn terms(grace: u64) -> Terms {
 }
 
 fn member(pid: i32, parent: i32) -> Member {
-    Member { id: id(pid), parent, runs: Vec::new(), is_interactive_shell: false, goes_first: false, is_out_of_reach: false }
+    Member {
+        id: id(pid),
+        parent,
+        runs: Vec::new(),
+        is_interactive_shell: false,
+        goes_first: false,
+        is_out_of_reach: false,
+    }
 }
 
 /// A stop with a driver that does as it is told.
@@ -135,4 +142,16 @@ fn at_once_signals_everything_together_even_when_it_only_joins() {
     stop.observe(Observation::Order(&Terms { at_once: true, ..terms(100) }, Uptime(5)));
     stop.look(5, &members);
     assert_eq!(stop.sent, [(libc::SIGTERM, 10), (libc::SIGTERM, 11)]);
+}
+
+#[test]
+fn a_stop_for_a_rerun_ends_with_its_last_process_unless_a_real_one_joins_it() {
+    let for_rerun = Terms { for_rerun: true, reason: EndReason::Memory, ..terms(100) };
+    let mut stop = Driven::new(for_rerun.clone());
+    assert_eq!(stop.look(0, &[member(10, 2)]), [thaw_all(), wait(100, &[10])]);
+    assert_eq!((stop.look(5, &[]), stop.stop), (vec![Action::Finish], None));
+
+    let mut stop = Driven::new(for_rerun);
+    stop.observe(Observation::Order(&terms(100), Uptime(0)));
+    assert_eq!(stop.stop, Some(Stop::Ordered { terms: terms(100) }));
 }

@@ -53,6 +53,10 @@ fn numbered_entries(folder: &str) -> Vec<i32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
+pub fn all_pids() -> Vec<i32> {
+    numbered_entries("/proc")
+}
+
 fn thread_runs(pid: i32) -> impl Iterator<Item = (i32, Run)> {
     let threads = numbered_entries(&format!("/proc/{pid}/task")).into_iter();
     threads.filter_map(move |tid| Some((tid, run_of(stat(&format!("/proc/{pid}/task/{tid}/stat"))?.state))))
@@ -108,7 +112,7 @@ impl Family {
         if !*LISTED {
             let table = self.table.get_or_insert_with(|| {
                 let mut table = HashMap::<_, Vec<_>>::new();
-                for process in numbered_entries("/proc").into_iter().filter_map(inspect) {
+                for process in all_pids().into_iter().filter_map(inspect) {
                     table.entry(process.parent).or_default().push(process.pid());
                 }
                 table
@@ -129,6 +133,21 @@ pub fn arguments(pid: i32) -> Vec<OsText> {
         .split_inclusive(|&byte| byte == 0)
         .map(|word| OsText(word.strip_suffix(&[0]).unwrap_or(word).into()))
         .collect()
+}
+
+/// An upper bound on [`memory_share`] that is cheap to read.
+pub fn memory_bound(pid: i32) -> u64 {
+    let status = procfs::process::Status::from_file(format!("/proc/{pid}/status"));
+    status.map_or(0, |status| (status.vmrss.unwrap_or(0) + status.vmswap.unwrap_or(0)) << 10)
+}
+
+/// The bytes that a process uses, with each shared page divided among those that share it.
+pub fn memory_share(pid: i32) -> u64 {
+    let rollup = procfs::process::SmapsRollup::from_file(format!("/proc/{pid}/smaps_rollup"));
+    let figures = rollup.ok().and_then(|rollup| rollup.memory_map_rollup.0.into_iter().next());
+    let share =
+        |map: procfs::process::MemoryMap| ["Pss", "SwapPss"].iter().filter_map(|key| map.extension.map.get(*key)).sum();
+    figures.map_or_else(|| memory_bound(pid), share)
 }
 
 pub fn executable(pid: i32) -> Option<PathBuf> {

@@ -8,6 +8,7 @@ use crate::model::tabs::{Strip, Tab, TabGroup};
 use crate::model::terminal::{Containment, EndReason, Exit, Life};
 use crate::model::views::TerminalView;
 use crate::process::signals;
+use crate::rpc::options;
 use crate::supervisor::listing::{List, Member, Notices};
 
 impl From<TerminalView> for v1::Terminal {
@@ -28,7 +29,7 @@ impl From<TerminalView> for v1::Terminal {
             id: record.id.0.clone(),
             name: record.name.clone(),
             labels: record.labels.clone(),
-            command: record.command.iter().map(OsText::lossy).collect(),
+            command: record.words(),
             cwd: record.cwd.lossy(),
             workspace: record.workspace.lossy(),
             thread_id: record.thread.clone().map(|id| id.0),
@@ -50,6 +51,9 @@ impl From<TerminalView> for v1::Terminal {
             memory_bytes: view.usage.map(|usage| usage.memory_bytes),
             size: Some(v1::Size { cols: record.size.cols.into(), rows: record.size.rows.into() }),
             pause_tokens: ids(view.pause_tokens),
+            restarts: record.reruns.total,
+            assigned_port: record.assigned_port.map(Into::into),
+            options: options::render(record),
         }
     }
 }
@@ -113,6 +117,7 @@ impl From<EndReason> for v1::EndReason {
             EndReason::Timeout => Self::Timeout,
             EndReason::Lease => Self::Lease,
             EndReason::Interrupt => Self::Interrupt,
+            EndReason::Memory => Self::Memory,
             EndReason::Lost => Self::Lost,
         }
     }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use termd_proto::text::fit;
 use termd_proto::{Error, Result};
 
 use super::Listing;
 use crate::model::views::TerminalView;
-use crate::process::ports::{PortMap, Search};
+use crate::process::ports::{self, PortMap, Search};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::blocking;
 
@@ -22,7 +23,10 @@ impl Listing {
         self.refresh_ports().await;
         let owner =
             self.state.read().all_live().find(|live| live.transient().ports.contains(&port)).map(|it| it.id().clone());
-        self.describe(&owner.ok_or_else(|| unowned(format!("port {port}")))?)
+        match owner {
+            Some(owner) => self.describe(&owner),
+            None => Err(blocking(move || unowned_port(port)).await),
+        }
     }
 
     /// Brings every live terminal's ports up to date.
@@ -73,4 +77,15 @@ impl Listing {
 
 fn unowned(what: String) -> Error {
     Error::not_found(format!("no terminal owns {what}")).hint("`termctl kill-tree PID` stops what termd did not start")
+}
+
+fn unowned_port(port: u16) -> Error {
+    let Some(process) = ports::find_listener(port) else {
+        let is_open = ports::listening().iter().any(|listener| listener.port == port);
+        let hint = if is_open { "a process of another user listens on it" } else { "nothing listens on it" };
+        return Error::not_found(format!("no terminal owns port {port}")).hint(hint);
+    };
+    let (pid, command) = (process.pid(), fit(&process.command_line(), 100));
+    Error::not_found(format!("no terminal owns port {port}; pid {pid} listens on it: {command}"))
+        .hint(format!("`termctl kill-tree {pid}` stops it"))
 }

@@ -140,14 +140,17 @@ impl Pauses {
     }
 
     fn launch_next(&self) -> Option<Arc<Handle>> {
-        let handle = self.state.record(|change| {
+        let (handle, run) = self.state.record(|change| {
             let free = change.all_live().filter(|live| !live.transient().launched && !change.is_settled(live));
-            let handle = free.min_by_key(|live| live.record().sequence)?.handle().clone();
+            let next = free.min_by_key(|live| live.record().sequence)?;
+            let (handle, run) = (next.handle().clone(), next.record().reruns.total.into());
             change.transient_mut(handle.id())?.launched = true;
-            Some(handle)
+            Some((handle, run))
         })?;
         handle.continue_keeper();
-        handle.tell(&[Order::Go]);
+        // A rerun is held only if the last daemon died in the instant of starting it.
+        let again = || Order::Again { run, notice: format!("[termd: restart {run}]\r\n").into() };
+        handle.tell(&[if run == 0 { Order::Go } else { again() }]);
         Some(handle)
     }
 }

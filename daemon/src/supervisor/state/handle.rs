@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -41,6 +41,7 @@ pub struct Handle {
     group: Arc<Mutex<Group>>,
     /// A copy of the group's, which can be read while a listing has the group locked.
     keeper: Mutex<Option<Identity>>,
+    keeper_version: AtomicU64,
     status: watch::Sender<Status>,
     signalling: Arc<tokio::sync::Mutex<()>>,
     /// Locked by whoever is typing; the length of the line that has no end yet.
@@ -58,6 +59,7 @@ pub struct Status {
     pub life: Life,
     pub size: Size,
     pub log_end: Offset,
+    pub is_being_stopped: bool,
     /// Whether the keeper has been told to start the command.
     pub launched: bool,
     /// Whether the keeper has reported to this daemon, or is known to be gone.
@@ -75,7 +77,7 @@ impl Status {
 
     /// Frozen, or held before its start.
     pub fn is_paused(&self) -> bool {
-        self.state == TerminalState::Paused || self.state == TerminalState::Held && !self.launched
+        self.state == TerminalState::Paused || self.life == Life::Held && !self.launched && !self.is_being_stopped
     }
 }
 
@@ -110,6 +112,7 @@ impl Handle {
             life: record.life,
             size: record.size,
             log_end: record.log_end,
+            is_being_stopped: record.is_being_stopped(),
             launched: record.life != Life::Held,
             has_reported: record.life.ended_at().is_some(),
             verified: record.verified,
@@ -125,6 +128,7 @@ impl Handle {
             pty: Mutex::default(),
             group: Arc::new(Mutex::new(Group { cgroup, search, ..Group::default() })),
             keeper: Mutex::default(),
+            keeper_version: AtomicU64::new(termd_keeper::protocol::VERSION),
             status: watch::Sender::new(status),
             signalling: Arc::default(),
             typing: tokio::sync::Mutex::new(record.open_line),
@@ -185,6 +189,7 @@ impl Handle {
             status.revision += 1;
             (status.state, status.life, status.size) = (live.state(), live.record.life, live.record.size);
             (status.launched, status.verified) = (live.transient.launched, live.record.verified);
+            status.is_being_stopped = live.record.is_being_stopped();
             status.failure = live.transient.failure.clone();
         });
     }
@@ -228,6 +233,15 @@ impl Handle {
         if let Some(search) = &mut group.search {
             (search.session, search.marker) = (Some(pid), self.marker.clone());
         }
+    }
+
+    /// The version of the protocol that it speaks.
+    pub fn keeper_version(&self) -> u64 {
+        self.keeper_version.load(Ordering::Relaxed)
+    }
+
+    pub fn set_keeper_version(&self, version: u64) {
+        self.keeper_version.store(version, Ordering::Relaxed);
     }
 
     /// Returns who the keeper was.

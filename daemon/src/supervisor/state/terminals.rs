@@ -69,9 +69,22 @@ impl Live {
     /// Whether a client could not tell the two apart.
     pub(super) fn looks_like(&self, other: &Self) -> bool {
         fn shown(live: &Live) -> impl PartialEq {
-            let Terminal { name, labels, thread, holder, containment, size, life, started, .. } = &*live.record;
+            let Terminal { name, labels, thread, holder, containment, size, life, started, reruns, .. } = &*live.record;
             let Transient { ports, preview, .. } = &live.transient;
-            (live.state(), name, labels, thread, holder, containment, size, life, started, ports, preview)
+            (
+                live.state(),
+                name,
+                labels,
+                thread,
+                holder,
+                containment,
+                size,
+                life.exit(),
+                started,
+                reruns.total,
+                ports,
+                preview,
+            )
         }
         shown(self) == shown(other)
     }

@@ -42,7 +42,7 @@ impl Stops {
             let search = Search { process_group, seen: [root.id].into(), protected, fences, ..Search::default() };
             let group = Arc::new(Mutex::new(Group { search: Some(search), ..Group::default() }));
             let order = StopOrder { no_default_spare: true, ..order };
-            let stop = Stop::Ordered { terms: order.terms(&self.state.settings().config) };
+            let stop = Stop::Ordered { terms: order.terms(&self.state.settings().config, &<_>::default()) };
             let driver = Driver::new(Target::Tree(Some(stop)), group, outcome).run().await;
             let has_survivors = driver.gave_up();
             outcome = driver.conclude(has_survivors);

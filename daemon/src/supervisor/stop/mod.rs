@@ -132,7 +132,7 @@ impl Stops {
         let record = || self.state.read().live(handle.id()).map(|live| live.record().clone());
         loop {
             driver = driver.run().await;
-            if let Some(record) = record().filter(|record| record.stop.is_none()) {
+            if let Some(record) = record().filter(|record| record.stop.is_none() && !record.will_run_again()) {
                 let command_is_spared = record.started.is_none_or(|command| driver.spares(command.pid));
                 let settled = async {
                     handle.until(|status| command_is_spared || status.life.command_is_over()).await;

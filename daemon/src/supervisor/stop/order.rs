@@ -12,13 +12,14 @@ use crate::clock;
 use crate::config::Config;
 use crate::model::audit::{Action, Actor, Entry};
 use crate::model::ids::TerminalId;
+use crate::model::options::Options;
 use crate::model::outcome::Outcome;
 use crate::model::pause::Scope;
 use crate::model::stop::{Observation, Terms};
 use crate::model::terminal::{EndReason, Restart};
 use crate::store::Subject;
 use crate::supervisor::naming::{Access, Caller, ScopeName};
-use crate::supervisor::state::Change;
+use crate::supervisor::state::{Change, Live};
 use crate::supervisor::tasks::{best_effort, blocking};
 
 #[derive(Default)]
@@ -56,14 +57,16 @@ impl StopOrder {
         Self { reason: Some(reason), why: Some(why.into()), ..Self::default() }
     }
 
-    pub(super) fn terms(&self, config: &Config) -> Terms {
+    /// The order wins over the terminal's own options, and those over the settings.
+    pub(super) fn terms(&self, config: &Config, own: &Options) -> Terms {
         let default_spare = config.spare.iter().filter(|_| !self.no_default_spare);
         Terms {
             reason: self.reason.unwrap_or(EndReason::Stop),
-            signal: if self.force { libc::SIGKILL } else { self.signal.unwrap_or(libc::SIGTERM) },
-            grace: if self.force { Duration::ZERO } else { self.grace.unwrap_or(config.grace) },
+            signal: if self.force { libc::SIGKILL } else { self.signal.or(own.stop_signal).unwrap_or(libc::SIGTERM) },
+            grace: if self.force { Duration::ZERO } else { self.grace.or(own.grace).unwrap_or(config.grace) },
             spare: self.spare.iter().chain(default_spare).cloned().collect(),
             at_once: self.at_once,
+            for_rerun: false,
         }
     }
 }
@@ -107,9 +110,11 @@ impl Stops {
         terminals: Vec<TerminalId>,
         order: StopOrder,
     ) -> Stopping {
-        let terms = order.terms(&self.state.settings().config);
         for id in &terminals {
             best_effort(cancel_restart(change, id));
+            let Some(record) = change.record_mut(id) else { continue };
+            record.cancel_reruns();
+            let terms = order.terms(&self.state.settings().config, &record.options);
             change.step_stop(id, Observation::Order(&terms, clock::uptime()));
         }
         let action = if order.reason == Some(EndReason::Interrupt) { Action::Interrupt } else { Action::Stop };
@@ -123,6 +128,15 @@ impl Stops {
         let (reply, outcomes) = oneshot::channel();
         change.afterwards(move || self.follow(following, reply));
         Stopping(outcomes)
+    }
+
+    /// Records a stop of a terminal's present run, after which its restart policy goes on. It is not audited.
+    pub fn end_run(&'static self, change: &mut Change<'_>, id: &TerminalId, reason: EndReason) {
+        let Some(live) = change.live(id).filter(|live| !live.record().is_ending()) else { return };
+        let usual = StopOrder::default().terms(&self.state.settings().config, &live.record().options);
+        change.step_stop(id, Observation::Order(&Terms { reason, for_rerun: true, ..usual }, clock::uptime()));
+        let id = id.clone();
+        change.afterwards(move || drop(self.drive(&id)));
     }
 
     /// The audit entry of an earlier call with the same request id.
@@ -150,19 +164,19 @@ impl Stops {
 
     /// What a stop would do.
     async fn plan(&self, ids: &[TerminalId], order: &StopOrder, mode: StopMode) -> Result<Vec<Outcome>> {
-        let terms = order.terms(&self.state.settings().config);
         let begin = |id| {
             let state = self.state.read();
-            let ledger = state.live(id).map(|live| Ledger::new(live.handle().group().clone()));
+            let terms = |live: &Live| order.terms(&state.settings().config, &live.record().options);
+            let ledger = state.live(id).map(|live| (Ledger::new(live.handle().group().clone()), terms(live)));
             Ok((Outcome::untouched(&*state.record(id)?), ledger))
         };
         let plans = ids.iter().map(begin).collect::<Result<Vec<_>>>()?;
-        let complete = move |(outcome, ledger): (Outcome, Option<Ledger>)| match ledger {
+        let complete = move |(outcome, ledger): (Outcome, Option<(Ledger, Terms)>)| match ledger {
             None => outcome,
-            Some(ledger) => Outcome {
+            Some((ledger, terms)) => Outcome {
                 attempted: mode == StopMode::NoWait,
                 result: StopResult::Planned,
-                processes: ledger.plan(terms.clone()),
+                processes: ledger.plan(terms),
                 ..outcome
             },
         };

@@ -7,6 +7,7 @@ mod events;
 mod frames;
 mod input;
 mod logs;
+mod probe;
 mod viewer;
 mod wait;
 

@@ -1,4 +1,4 @@
-//! Waiting for an exit, a text, a port or quiet.
+//! Waiting for an exit, a text, a port, a check or quiet.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use regex::Regex;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
-use super::Streams;
+use super::{Streams, probe};
 use crate::clock;
 use crate::model::offset::Offset;
 use crate::model::time::Countdown;
@@ -32,6 +32,7 @@ pub struct Conditions {
     pub text: Option<Regex>,
     pub from: Offset,
     pub port: Option<u16>,
+    pub command: Option<String>,
     pub idle: Option<Duration>,
     pub timeout: Option<Duration>,
     pub timeout_skips_pauses: bool,
@@ -54,15 +55,15 @@ impl Streams {
             () = has_failed(&handle), if conditions.stop_at_failure => false,
             () = expiry => return Err(timed_out(&handle)),
         };
-        if conditions.text.is_some() || conditions.port.is_some() {
+        if conditions.text.is_some() || conditions.port.is_some() || conditions.command.is_some() {
             self.listing.refresh_ports().await;
         }
         Ok((self.listing.describe(handle.id())?, satisfied))
     }
 
     async fn are_met(&self, handle: &Arc<Handle>, conditions: &Conditions) -> Result<bool> {
-        let Conditions { text, from, port, idle, .. } = conditions;
-        if text.is_none() && port.is_none() && idle.is_none() {
+        let Conditions { text, from, port, command, idle, .. } = conditions;
+        if text.is_none() && port.is_none() && command.is_none() && idle.is_none() {
             return Ok(handle.until(|status| status.life.command_is_over()).await.life.command_is_over());
         }
         if let Some(text) = text
@@ -72,6 +73,11 @@ impl Streams {
         }
         if let Some(port) = port
             && !self.listens(handle, *port).await?
+        {
+            return Ok(false);
+        }
+        if let Some(command) = command
+            && !probe::succeeds(handle, command).await?
         {
             return Ok(false);
         }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use termd_proto::v1::{ErrorReason, NameConflict};
 use termd_proto::{Error, Result};
 
-use super::Terminals;
 use super::start::{Plan, Predecessor};
+use super::{Terminals, reuse};
 use crate::model::ids::TerminalId;
 use crate::model::limits;
 use crate::model::pause::{Pause, Place, Scope};
 use crate::model::terminal::{EndReason, Restart, Terminal};
 use crate::supervisor::naming::Caller;
-use crate::supervisor::state::{Handle, Live, State};
+use crate::supervisor::state::{Change, Handle, Live, State};
 use crate::supervisor::stop::{StopOrder, Stopping};
 
 pub(super) enum Admission {
@@ -28,31 +28,59 @@ impl Terminals {
             return Ok(Admission::Existing(existing));
         }
         let held = check_room(&state, plan)?;
-        let to_stop = plan.predecessor.as_mut().filter(|old| !old.stopped && state.live(&old.id).is_some());
+        let old = plan.predecessor.as_mut().and_then(|old| Some((state.live(&old.id)?.record().clone(), old)));
         drop(state);
-        match to_stop {
-            Some(old) => {
+        match old {
+            Some((_, old)) if !old.stopped => {
                 old.stopped = true;
-                let restart = plan.record.request_id.clone().filter(|_| old.restarted);
-                self.stop_predecessor(caller, &old.id, restart).map(Admission::AfterStop)
+                let (scope, ids) = (Scope::Terminals([old.id.clone()].into()), vec![old.id.clone()]);
+                // On a full disk the successor could not be recorded, so the old terminal is better left running.
+                let begin =
+                    |change: &mut Change<'_>| Ok(self.stops.begin(change, caller.actor(), scope, ids, making_way()));
+                self.state.update(begin).map(Admission::AfterStop)
             }
-            None => self.create(plan, held).map(Admission::New),
+            Some((record, _)) if record.stop.is_some() => {
+                Err(Error::refused(format!("a process of {} could not be killed; nothing was started", record.label()))
+                    .hint(format!("`termctl stop {}` says which, and why", record.id)))
+            }
+            Some(_) | None => self.create(plan, held).map(Admission::New),
         }
     }
 
-    /// `restart` is the request id, if the terminal is being restarted rather than replaced.
-    fn stop_predecessor(&'static self, caller: &Caller, id: &TerminalId, restart: Option<String>) -> Result<Stopping> {
-        // On a full disk the successor could not be recorded, so the old terminal is better left running.
+    /// Checks that every one of the plans can be admitted, and only then stops what is live of the old terminals.
+    pub(super) fn stop_for_restart(
+        &'static self,
+        caller: &Caller,
+        scope: Scope,
+        old: Vec<TerminalId>,
+        plans: &mut [Plan],
+        request: String,
+    ) -> Result<Option<Stopping>> {
         self.state.update(|change| {
-            let (scope, order) =
-                (Scope::Terminals([id.clone()].into()), StopOrder::because(EndReason::Stop, "to start it again"));
-            let stopping = self.stops.begin(change, caller.actor(), scope, vec![id.clone()], order);
-            if let Some(request) = restart {
-                change.edit_record(id, |record| record.restart = Some(Restart::Pending(request)))?;
+            let mut pending = Vec::new();
+            for plan in plans {
+                find_existing(change, plan)?;
+                check_room(change, plan)?;
+                if let Some(old) = &mut plan.predecessor {
+                    old.stopped = true;
+                    pending.push((old.id.clone(), plan.record.request_id.clone().unwrap_or_default()));
+                }
             }
-            Ok(stopping)
+            if pending.iter().all(|(id, _)| change.live(id).is_none()) {
+                return Ok(None);
+            }
+            let order = StopOrder { request_id: Some(request), ..making_way() };
+            let stopping = self.stops.begin(change, caller.actor(), scope, old, order);
+            for (id, request) in pending {
+                change.edit_record(&id, |record| record.restart = Some(Restart::Pending(request)))?;
+            }
+            Ok(Some(stopping))
         })
     }
+}
+
+fn making_way() -> StopOrder {
+    StopOrder::because(EndReason::Stop, "to start it again")
 }
 
 /// The terminal that answers the request without a start. One that must make way becomes the plan's predecessor.
@@ -74,7 +102,9 @@ fn find_existing(state: &State, plan: &mut Plan) -> Result<Option<Arc<Handle>>> 
     };
     let same_command = rival.record().command == record.command;
     match plan.on_name_conflict {
-        NameConflict::Reuse if same_command && rival.record().stop.is_none() => {
+        NameConflict::Reuse if same_command && !rival.record().is_ending() => {
+            reuse::check_folder(rival.record(), record)?;
+            plan.is_reused = true;
             return match state.pauses_of(rival.record()).first() {
                 Some(pause) if plan.no_queue && !rival.transient().launched => Err(not_queued(pause)),
                 _ => Ok(Some(rival.handle().clone())),

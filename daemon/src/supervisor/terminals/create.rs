@@ -1,6 +1,5 @@
 //! Creating an admitted terminal: record it, spawn its keeper, and hand that the command.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,11 +8,13 @@ use termd_keeper::protocol::{Order, Program, Spec};
 use termd_proto::v1::{ErrorReason, NoteKind};
 use termd_proto::{Error, Result, THREAD_VARIABLES};
 
-use super::Terminals;
 use super::start::Plan;
+use super::{Terminals, port};
 use crate::clock;
 use crate::model::OsText;
 use crate::model::ids::TerminalId;
+use crate::model::inheritance::{self, Environment};
+use crate::model::options::fill_port;
 use crate::model::pause::{Pause, Scope};
 use crate::model::terminal::{Containment, Terminal};
 use crate::model::turn::{Note, Turn};
@@ -32,10 +33,13 @@ impl Terminals {
         while self.state.read().store().terminal(&record.id)?.is_some() || folder_of(&record.id).exists() {
             record.id = TerminalId::random();
         }
+        if record.options.auto_port {
+            record.assigned_port = Some(port::choose(&self.state.read(), &record, plan.replaces())?);
+        }
         let (folder, cgroup) = (folder_of(&record.id), settings.cgroup_for(&record.id));
         record.cgroup = cgroup.as_ref().map(|cgroup| cgroup.0.clone().into());
         let mut orders = vec![Order::Prepare(spec(settings, &record, plan))];
-        orders.extend(plan.limits.clone().map(Order::Limit));
+        orders.extend(plan.inheritance.limits.clone().map(Order::Limit));
         orders.extend((!held).then_some(Order::Go));
 
         // A keeper whose daemon dies before it is given its command just exits, so the commit can follow the spawn.
@@ -60,6 +64,7 @@ impl Terminals {
         handle.tell(&orders);
         // The command may call in before its keeper has reported, and must be known as this terminal's even then.
         handle.set_keeper(keeper);
+        self.originals.lock().insert(handle.id(), &plan.inheritance);
         tracing::debug!(terminal = %handle.id(), held, "accepted");
         self.follow(&handle);
         Ok(handle)
@@ -110,9 +115,12 @@ pub(super) fn turns_affected(state: &State, plan: &Plan) -> Result<Vec<Turn>> {
 
 fn spec(settings: &Settings, record: &Terminal, plan: &Plan) -> Spec {
     let environment = environment(settings, record, plan.inheritance.environment.clone());
-    let environment = environment.into_iter().map(|(name, value)| [name.0, value.0].join(&b'=')).collect();
+    let mut program = Program { environment: inheritance::entries(&environment).collect(), ..plan.program.clone() };
+    if let Some(port) = record.assigned_port {
+        program.arguments.iter_mut().for_each(|word| *word = fill_port(word, port));
+    }
     Spec {
-        program: Program { environment, ..plan.program.clone() },
+        program,
         cwd: record.cwd.0.clone(),
         cgroup: record.cgroup.clone().unwrap_or_default().0,
         umask: plan.inheritance.umask.into(),
@@ -121,15 +129,12 @@ fn spec(settings: &Settings, record: &Terminal, plan: &Plan) -> Spec {
         rows: record.size.rows.into(),
         log_limit: settings.config.log_limit,
         subreaper: record.containment != Containment::Scan,
+        reruns: record.options.rerun.is_some(),
     }
 }
 
 /// The caller's environment, changed so that whatever the command starts has the same owner and instance.
-fn environment(
-    settings: &Settings,
-    record: &Terminal,
-    mut environment: BTreeMap<OsText, OsText>,
-) -> BTreeMap<OsText, OsText> {
+fn environment(settings: &Settings, record: &Terminal, mut environment: Environment) -> Environment {
     let thread = record.thread.as_ref().map(|thread| OsText::from(thread.0.as_str()));
     for name in THREAD_VARIABLES.map(OsText::from) {
         if environment.get(&name) != thread.as_ref() {
@@ -141,6 +146,7 @@ fn environment(
     }
     environment.insert("TERMD_TERMINAL".into(), record.id.0.as_str().into());
     environment.insert("TERMD_WORKSPACE".into(), record.workspace.clone());
+    environment.extend(record.assigned_port.map(|port| ("PORT".into(), port.to_string().as_str().into())));
     environment.remove(&"TERMD_SOCKET".into());
     for (name, path) in settings.paths.variables() {
         environment.insert(name.into(), PathBuf::from(path).into());

@@ -1,18 +1,27 @@
-//! A terminal's life: its start, its keeper's reports, its timeout, its end, and forgetting it.
+//! A terminal's life: its start, its keeper's reports, its limits, its reruns, its end, its restart, and forgetting it.
 //!
 //! Nothing else adds a live terminal or ends one.
 
 mod admit;
 mod create;
 mod end;
+mod memory;
+mod originals;
+mod port;
 mod recover;
 mod reports;
+mod rerun;
+mod restart;
 mod retention;
+mod reuse;
 mod start;
 mod timeout;
 mod unrecorded;
 
-pub use start::{Inheritance, StartOrder, StartReply};
+use parking_lot::Mutex;
+
+pub use restart::{RestartOrder, Restarted};
+pub use start::{StartOrder, StartReply};
 
 use super::naming::Naming;
 use super::screens::Screens;
@@ -24,6 +33,7 @@ pub struct Terminals {
     naming: &'static Naming,
     stops: &'static Stops,
     screens: &'static Screens,
+    originals: Mutex<originals::Originals>,
 }
 
 impl Terminals {
@@ -33,6 +43,6 @@ impl Terminals {
         stops: &'static Stops,
         screens: &'static Screens,
     ) -> Self {
-        Self { state, naming, stops, screens }
+        Self { state, naming, stops, screens, originals: Mutex::default() }
     }
 }

@@ -60,6 +60,7 @@ impl Terminals {
                 }
             }
         });
+        tokio::spawn(self.recall_originals(all().cloned().collect()));
         Ok(())
     }
 }
@@ -82,6 +83,7 @@ fn take_over(change: &mut Change<'_>, record: Terminal, link: Option<Link>) -> A
     let handle = change.take_over(record, link);
     if let Some(last) = keeper::last_report(handle.folder()).filter(|_| handle.link().is_some()) {
         handle.set_keeper(last.keeper_pid as i32);
+        handle.set_keeper_version(last.version);
         handle.continue_keeper();
         reports::apply(change, handle.id(), &last);
     }

@@ -2,6 +2,7 @@
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use termd_keeper::protocol::{self, Order, Report};
 use termd_proto::Error;
@@ -19,8 +20,15 @@ use crate::supervisor::state::{Change, Handle, Live};
 impl Terminals {
     /// Starts the tasks that see a live terminal to its end.
     pub(super) fn follow(&'static self, handle: &Arc<Handle>) {
-        if self.state.read().live(handle.id()).is_some_and(|live| live.record().timeout.is_some()) {
+        let Some(record) = self.state.read().live(handle.id()).map(|live| live.record().clone()) else { return };
+        if record.timeout.is_some() {
             tokio::spawn(self.enforce_timeout(handle.clone()));
+        }
+        if let Some(limit) = record.options.memory_limit {
+            tokio::spawn(self.enforce_memory_limit(handle.clone(), limit));
+        }
+        if record.options.rerun.is_some() {
+            tokio::spawn(self.keep_up(handle.clone()));
         }
         tokio::spawn(self.listen(handle.clone()));
     }
@@ -70,6 +78,7 @@ impl Terminals {
 
 fn greet(handle: &Handle, report: &Report, master: OwnedFd) {
     handle.set_pty(master);
+    handle.set_keeper_version(report.version);
     if handle.keeper().is_none() {
         handle.set_keeper(report.keeper_pid as i32);
     }
@@ -81,6 +90,10 @@ fn greet(handle: &Handle, report: &Report, master: OwnedFd) {
 /// Moves a terminal on to what its keeper reports.
 pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
     let Some(record) = change.record_mut(id) else { return };
+    // The keeper has yet to read the order for the next run.
+    if report.run < record.reruns.total.into() && report.ended_at == 0 {
+        return;
+    }
     let pid = report.command_pid as i32;
     let command = || process::inspect(pid).filter(|command: &Process| command.parent == report.keeper_pid as i32);
     if report.started_at != 0 && record.life == Life::Held {
@@ -89,11 +102,11 @@ pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
         record.started = Some(Started { at: Moment(report.started_at as i64), pid, identity });
     }
     if report.exited_at != 0 {
-        record.life = record.life.after(Happening::CommandExited(Exit::from_wait_status(report.wait_status as i32)));
+        record.command_exited(Exit::from_wait_status(report.wait_status as i32), Duration::from_millis(report.lasted));
     }
     let failure = (report.failed_step != 0).then(|| start_failure(record, report));
     if let Some(error) = &failure {
-        record.life = record.life.after(Happening::CommandExited(Exit::Code(error.exit_code().into())));
+        record.command_exited(Exit::Code(error.exit_code().into()), Duration::ZERO);
     }
     let suspended = match &record.freeze {
         // A report of termd's own SIGSTOP can arrive after the resume.
@@ -103,7 +116,7 @@ pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
         freeze => freeze.suspended().iter().any(|process| process.pid == pid),
     };
     let Some(transient) = change.transient_mut(id) else { return };
-    transient.launched |= report.started_at != 0;
+    transient.launched |= report.started_at != 0 || report.run > 0;
     transient.suspended = suspended;
     transient.failure = failure.map(Arc::new).or(transient.failure.take());
 }

@@ -40,6 +40,7 @@ impl Terminals {
         }
         self.state
             .update_or_defer(|change| ids.iter().try_for_each(|id| change.forget_terminal(&change.record(id)?)))?;
+        self.originals.lock().remove(&ids);
         Ok(ids)
     }
 

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use termd_keeper::protocol::Report;
+use termd_keeper::protocol::{Order, Report};
 use termd_proto::Result;
 
 use super::{Terminals, recover, reports};
@@ -60,6 +60,8 @@ fn record_again(change: &mut Change<'_>, id: TerminalId, report: &Report, link: 
     }
     let handle = change.add_terminal(record, Some(link))?;
     handle.set_keeper(report.keeper_pid as i32);
+    // Its restart policy is lost too, so its keeper must not wait for another run.
+    handle.tell(&[Order::LastRun]);
     handle.continue_keeper();
     reports::apply(change, handle.id(), report);
     // Somebody wanted it still, and may yet. With a token, `ls` shows that and `resume` ends it.

@@ -1,0 +1,79 @@
+//! The requests of Start and Restart, as orders.
+
+use termd_proto::v1::{EnvSource, NameConflict, ProcessScope, RestartRequest, StartRequest};
+use termd_proto::{Error, Result};
+
+use super::{options, parse};
+use crate::model::ids;
+use crate::model::inheritance::{Renewal, Source};
+use crate::model::limits;
+use crate::supervisor::naming::ScopeName;
+use crate::supervisor::terminals::{RestartOrder, StartOrder};
+
+pub fn start(r: StartRequest) -> Result<StartOrder> {
+    let (shared, on_name_conflict) = (r.process_scope() == ProcessScope::Workspace, r.on_name_conflict());
+    let holder = parse::holder(r.holder)?;
+    match (shared, &holder) {
+        (false, None) => Err(Error::invalid("a terminal of connection scope needs a holder; nothing was started")
+            .hint(
+                "set holder to a lease from HoldLease or to a pid, or set process_scope to PROCESS_SCOPE_WORKSPACE",
+            ))?,
+        (true, Some(_)) => {
+            Err(Error::invalid("a terminal of workspace scope has no holder").hint("leave out one of the two"))?
+        }
+        _ => {}
+    }
+    if on_name_conflict != NameConflict::Unspecified && r.name.is_none() {
+        Err(Error::invalid("reusing or replacing a terminal needs a name").hint("give one"))?;
+    }
+    r.ready_text.as_deref().map(parse::pattern).transpose()?;
+    let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
+    let mut options = options::parse(r.options)?;
+    options.pinned.retain(|name| inheritance.environment.contains_key(name));
+    Ok(StartOrder {
+        command: parse::command(r.command, r.command_bytes)?,
+        cwd: parse::path("cwd", parse::filled(r.cwd), r.cwd_bytes)?,
+        workspace: parse::path("workspace", r.workspace, r.workspace_bytes)?,
+        thread: parse::thread(r.thread_id)?,
+        name: r.name.as_deref().map(ids::parse_name).transpose()?,
+        labels: parse::labels(r.labels)?,
+        size: r.size.map(parse::size).transpose()?.unwrap_or_default(),
+        timeout: parse::duration(r.timeout)?,
+        holder,
+        no_queue: r.no_queue,
+        on_name_conflict,
+        request_id: parse::request_id(r.request_id)?,
+        inheritance,
+        options,
+    })
+}
+
+pub fn restart(r: RestartRequest) -> Result<RestartOrder> {
+    let source = match r.env_source() {
+        EnvSource::Unspecified => Source::Caller,
+        EnvSource::Both => Source::Both,
+        EnvSource::Original => Source::Original,
+    };
+    let scope = match parse::scope(r.scope)? {
+        Some(_) if !r.terminal.is_empty() => {
+            Err(Error::invalid("a restart has a terminal or a scope, not both").hint("leave out one of the two"))?
+        }
+        None if !r.lost || !r.terminal.is_empty() => Some(ScopeName::Terminals(vec![r.terminal])),
+        scope => scope,
+    };
+    r.ready_text.as_deref().map(parse::pattern).transpose()?;
+    limits::PINNED.check("list of variables", r.set_env.len())?;
+    let renewal = Renewal {
+        source,
+        caller: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
+        new_variables: parse::environment(<_>::default(), r.set_env)?,
+    };
+    Ok(RestartOrder {
+        scope,
+        lost: r.lost,
+        cwd: parse::path("cwd", r.cwd, r.cwd_bytes)?,
+        readiness: options::readiness(r.readiness)?,
+        renewal,
+        request_id: parse::request_id(r.request_id)?,
+    })
+}
