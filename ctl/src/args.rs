@@ -137,7 +137,7 @@ fn live_terminals() -> Vec<CompletionCandidate> {
             .name
             .clone()
             .filter(|name| is_word(name) && Some(&terminal.workspace) == listing.current_workspace.as_ref());
-        let help = termd_proto::text::fit(&render::command(&terminal.command), 60);
+        let help = termd_proto::text::fit(&render::terminals::command(terminal), 60);
         [terminal.id.clone()]
             .into_iter()
             .chain(name)

@@ -9,8 +9,20 @@ use crate::failure::{Failure, NO_DAEMON, Result};
 use crate::{files, service};
 
 /// All that the daemon needs of its caller's environment. It outlives the caller, so it gets no more.
-const INHERITED: [&str; 7] =
-    ["HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "RUST_LOG", "TERMD_CONTAINMENT", "TERMD_CGROUP"];
+const INHERITED: [&str; 11] = [
+    "HOME",
+    "PATH",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "RUST_LOG",
+    "TERMD_CONTAINMENT",
+    "TERMD_CGROUP",
+    // For the `notify` program to reach the desktop.
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XDG_RUNTIME_DIR",
+];
 
 pub async fn start(paths: &Paths) -> Result<()> {
     // A socket that is forwarded from another machine must not be replaced by a local daemon.

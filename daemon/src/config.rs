@@ -11,6 +11,13 @@ use termd_proto::{Error, Result};
 const DAY: Duration = Duration::from_secs(86_400);
 /// Below this a log could not hold one screen.
 const MIN_LOG: u64 = 4096;
+/// Programs that an agent may be the first to start, and in which the user then works: multiplexers, key agents, editors,
+/// terminal emulators and browsers.
+const NEVER_ADOPT: &str = "tmux screen SCREEN zellij
+    ssh-agent gpg-agent dirmngr keyboxd scdaemon
+    code code-insiders code-server codium cursor windsurf zed zed-editor sublime_text emacs gvim idea
+    alacritty foot ghostty gnome-terminal-server kitty konsole wezterm-gui xterm
+    brave chrome chromium firefox firefox-bin firefox-esr google-chrome msedge";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +35,10 @@ pub struct Config {
     pub keep_ended: Duration,
     #[serde(deserialize_with = "retention")]
     pub keep_threads: Duration,
+    pub adopt: bool,
+    pub never_adopt: Vec<String>,
+    pub allow_sandboxed: bool,
+    pub notify: Vec<String>,
 }
 
 impl Default for Config {
@@ -40,6 +51,10 @@ impl Default for Config {
             total_log_limit: 1 << 30,
             keep_ended: 7 * DAY,
             keep_threads: 90 * DAY,
+            adopt: true,
+            never_adopt: NEVER_ADOPT.split_whitespace().map(Into::into).collect(),
+            allow_sandboxed: false,
+            notify: Vec::new(),
         }
     }
 }

@@ -4,5 +4,7 @@
 pub const RESOLVE: &str = "resolve";
 /// `RunOptions`, the scope and environment of `Restart`, `WaitRequest.command`, and stops that take parents first.
 pub const SERVICES: &str = "services";
+/// Adopted entries, `ListStrays`, `Update`, `KillTreeRequest.dry_run`, and pids from other namespaces.
+pub const ADOPTION: &str = "adoption";
 
-pub const ALL: [&str; 2] = [RESOLVE, SERVICES];
+pub const ALL: [&str; 3] = [RESOLVE, SERVICES, ADOPTION];

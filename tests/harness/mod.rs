@@ -1,5 +1,6 @@
 //! A private termd instance, and a view of its processes that does not depend on termd.
 
+pub mod agent;
 pub mod procs;
 pub mod release;
 pub mod window;

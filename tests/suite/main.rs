@@ -5,6 +5,8 @@
 #[allow(dead_code, reason = "the benchmark uses the rest")]
 mod harness;
 
+mod adoption;
+mod amend;
 mod api;
 mod client_faults;
 mod compatibility;
@@ -13,6 +15,7 @@ mod daemon;
 mod hints;
 mod hooks;
 mod input;
+mod notify;
 mod output;
 mod pause;
 mod pause_model;
@@ -21,6 +24,7 @@ mod recovery;
 mod release;
 mod rerun;
 mod restart;
+mod sandbox;
 mod selecting;
 mod services;
 mod start;
@@ -46,6 +50,28 @@ const HOPPER: &str = r#"perl -MPOSIX -e '$SIG{TERM} = $SIG{HUP} = "IGNORE"; open
 fn hopper(w: &harness::World) -> String {
     let hop = if w.containment() == "scan" { "select undef, undef, undef, .5;" } else { "setsid;" };
     w.sh("", &HOPPER.replace("setsid;", hop))
+}
+
+/// Runs the calling test again in a pid namespace of its own, where termd sees no process that the test did not start.
+fn isolated(test: impl FnOnce(harness::World)) {
+    const INSIDE: &str = "TERMD_TEST_ISOLATED";
+    if std::env::var_os(INSIDE).is_some() {
+        return test(harness::World::new());
+    }
+    let unshare = || {
+        let mut command = std::process::Command::new("unshare");
+        command.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
+        command.args(["--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", r#""$@"; exit"#, "sh"]);
+        let kept = ["PATH", "TERMD_CONTAINMENT", "TERMD_CGROUP"].map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(kept.into_iter().flatten()).env(INSIDE, "1");
+        command
+    };
+    if !unshare().arg("true").output().is_ok_and(|output| output.status.success()) {
+        return skip("this user may not create a pid namespace");
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let done = harness::finish(unshare().arg(std::env::current_exe().unwrap()).args(["--exact", &name]));
+    assert!(done.code == 0 && done.out.contains(" 1 passed"), "{}{}", done.out, done.err);
 }
 
 /// Says that a test cannot run here. `TERMD_TEST_ALL` makes that a failure.

@@ -10,6 +10,8 @@ const MAX_ID: usize = 256;
 /// A title is the start of the first prompt, and a tool's note the start of what it acts on.
 const TITLE_WIDTH: usize = 48;
 const MAX_SUBJECT: usize = 2000;
+const MAX_COMMAND: usize = 4096;
+const SHELL_TOOLS: [&str; 5] = ["Bash", "Monitor", "exec_command", "shell", "shell_command"];
 const PATCH_TOOLS: [&str; 5] = ["apply_patch", "Edit", "MultiEdit", "NotebookEdit", "Write"];
 
 /// What an event means for its thread; `None` for one that termd does not know.
@@ -36,7 +38,12 @@ pub(super) fn translate(event: &Value) -> Option<ObserveRequest> {
     let title = title
         .and_then(|title| title.trim().lines().next())
         .map(|line| fit(&line[..line.floor_char_boundary(8 * TITLE_WIDTH)], TITLE_WIDTH));
+    let is_shell = field("tool_name").is_some_and(|tool| SHELL_TOOLS.contains(&tool));
+    let command = ["command", "cmd"].iter().find_map(|key| event["tool_input"][key].as_str()).filter(|_| is_shell);
     Some(ObserveRequest {
+        call_id: id("tool_use_id").filter(|_| command.is_some()),
+        command: command.map(|command| command[..command.floor_char_boundary(MAX_COMMAND)].into()),
+        succeeds_last_session: observation == Observation::SessionStarted && field("source") == Some("clear"),
         parent_id: subagent.is_some().then(|| session.clone()),
         thread_id: subagent.unwrap_or(session),
         observation: observation.into(),

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::Value;
+use serde_json::{Value, json};
 use termd_proto::Error;
 use termd_proto::text::inert;
 use termd_proto::v1::{Caller, GateRequest, Observation, ObserveRequest};
@@ -60,9 +60,16 @@ impl Hook {
             }
             return Ok(0);
         }
-        if let Verdict::Deny(reason) = wait_while_paused(&client, &request, self.deny_after).await {
-            remark!("termd: {}. Do no more work until it is resumed.", inert(&reason));
-            return Ok(DENY);
+        match wait_while_paused(&client, &request, self.deny_after).await {
+            Verdict::Allow => {}
+            // Both agents show this to the user, and neither takes it for an approval.
+            Verdict::AllowAfter(pause) => {
+                say!("{}", json!({ "systemMessage": format!("termd held this call: {pause}") }))
+            }
+            Verdict::Deny(reason) => {
+                remark!("termd: {}. Do no more work until it is resumed.", inert(&reason));
+                return Ok(DENY);
+            }
         }
         if self.agent == Agent::Claude
             && event["tool_name"].as_str().is_some_and(|tool| tool.starts_with("mcp__termd__"))
@@ -78,6 +85,8 @@ impl Hook {
 /// What becomes of a tool call.
 enum Verdict {
     Allow,
+    /// It has waited for the pause that this describes.
+    AllowAfter(String),
     Deny(String),
 }
 
@@ -98,9 +107,11 @@ async fn wait_while_paused(client: &Client, request: &ObserveRequest, deny_after
         let failure = match paused {
             Ok(false) => return Verdict::Allow,
             Ok(true) => {
+                let pause = describe_pause(client, request).await.unwrap_or_default();
+                pause.iter().for_each(|pause| remark!("termd: this call is held: {pause}"));
                 let left = deadline.saturating_duration_since(Instant::now());
                 match calls::pass_gate(client, Some(request.thread_id.clone()), Some(left)).await {
-                    Ok(()) => return Verdict::Allow,
+                    Ok(()) => return pause.map_or(Verdict::Allow, Verdict::AllowAfter),
                     Err(failure) if failure.code == TIMED_OUT => {
                         return Verdict::Deny(format!("a human has paused this thread ({})", failure.error.message));
                     }
@@ -126,15 +137,22 @@ async fn observe_tool_call(client: &Client, request: &ObserveRequest) -> Result<
         Err(failure) if client.paths.is_locked() => failure,
         observed => return observed,
     };
+    let Ok(pause) = describe_pause(client, request).await else { return Err(unrecorded) };
+    remark!("termd: {}", unrecorded.error);
+    Ok(pause.is_some())
+}
+
+/// The tokens that cover the thread, with their reasons; `None` if there is none.
+async fn describe_pause(client: &Client, request: &ObserveRequest) -> Result<Option<String>> {
     let (thread_id, timeout) = (Some(request.thread_id.clone()), fields::duration(Some(Duration::from_millis(1))));
     let gate = GateRequest { caller: client.who(), thread_id, timeout };
-    let paused = match call!(client, Repeat, pauses.gate(gate.clone())) {
-        Ok(_) => false,
-        Err(failure) if failure.code == TIMED_OUT => true,
-        Err(_) => return Err(unrecorded),
-    };
-    remark!("termd: {}", unrecorded.error);
-    Ok(paused)
+    match call!(client, Repeat, pauses.gate(gate.clone())) {
+        Ok(_) => Ok(None),
+        Err(failure) if failure.code == TIMED_OUT => {
+            Ok(Some(inert(failure.error.message.trim_start_matches("still ")).into()))
+        }
+        Err(failure) => Err(failure),
+    }
 }
 
 /// The verdict if the daemon stays silent: allow once no pause is in force, and deny at the deadline.

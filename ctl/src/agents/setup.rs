@@ -14,6 +14,8 @@ use crate::jsonc;
 const SERVER: &str = "termd";
 /// How long a tool call may wait. The hook denies it just before the agent would let it through.
 const MAX_WAIT_SECONDS: i64 = 86_400;
+/// The agent shows this for as long as the hook runs, which is long enough to read only during a pause.
+const WHILE_HELD: &str = "termd holds tool calls while this chat is paused; `termctl pauses` says why";
 /// Codex shows these to hooks but hides them from an MCP server, which would then use another instance of termd.
 const FOLDER_VARIABLES: [&str; 3] = ["XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"];
 const EVENTS: [&str; 9] = [
@@ -105,6 +107,7 @@ impl Setup {
         if event == "PreToolUse" {
             let command = format!("{} --deny-after {}s", self.hook_command(), MAX_WAIT_SECONDS - 10);
             wanted.extend([("command", json!(command)), ("timeout", json!(MAX_WAIT_SECONDS))]);
+            wanted.push(("statusMessage", json!(WHILE_HELD)));
         } else {
             wanted.push(("command", json!(self.hook_command())));
         }

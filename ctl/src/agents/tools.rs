@@ -117,7 +117,13 @@ impl Toolbox {
     async fn ask(&self, client: &Client, question: String) -> Result<String> {
         let thread_id = client.caller.thread_id.clone();
         // An agent with no hooks may not have made its thread known yet. One that was closed stays so.
-        if call!(client, Repeat, threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone() })).is_err() {
+        if call!(
+            client,
+            Repeat,
+            threads.get_brief(v1::GetBriefRequest { thread_id: thread_id.clone(), include_adopted: false })
+        )
+        .is_err()
+        {
             let request =
                 v1::PutThreadRequest { caller: client.who(), thread_id: client.thread(), ..Default::default() };
             call!(client, Repeat, threads.put_thread(request.clone()))?;
@@ -127,10 +133,8 @@ impl Toolbox {
 
     /// The terminal's id, if the agent may change it.
     async fn own_terminal_id(&self, client: &Client, a: &Arguments) -> Result<String> {
-        let scope = Some(fields::terminal_scope(&required("terminal", a.terminal.clone())?));
         let purpose = if self.any_thread { v1::Purpose::Change } else { v1::Purpose::ChangeOwn };
-        let request = v1::ResolveRequest { caller: client.who(), scope, purpose: purpose.into() };
-        Ok(call!(client, Repeat, terminals.resolve(request.clone()))?.terminal_ids.pop().unwrap_or_default())
+        calls::resolve_for(client, &required("terminal", a.terminal.clone())?, purpose).await
     }
 
     async fn start(&self, client: &mut Client, a: Arguments) -> Result<String> {

@@ -13,7 +13,7 @@ pub async fn follow_events(
     from_sequence: Option<u64>,
     mut each: impl FnMut(Event),
 ) -> Result<u8> {
-    let request = WatchEventsRequest { caller: client.who(), scope, from_sequence };
+    let request = WatchEventsRequest { caller: client.who(), scope, from_sequence, include_adopted: true };
     stream!(client, Retry::AwaitDaemon, daemon.watch_events(request), |request, event: Event| {
         // Half a snapshot is nothing to go on from; 0 asks for a resync.
         let is_partial = event.more || event.kind() == EventKind::Resync;

@@ -8,9 +8,11 @@ use std::path::Path;
 use rustix::fs::Mode;
 use termd_proto::features;
 use termd_proto::v1::{
-    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, RunOptions, StartRequest, StartResponse,
+    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, Purpose, ResolveRequest, RunOptions,
+    StartRequest, StartResponse,
 };
 
+use super::fields;
 use crate::client::{Client, request_id};
 use crate::failure::Result;
 use crate::render::{self, listing, terminals};
@@ -67,11 +69,20 @@ pub async fn resolve_id(client: &Client, word: &str) -> Result<String> {
     Ok(terminal.id)
 }
 
+/// As `resolve_id`, for a call that changes the terminal.
+pub async fn resolve_for(client: &Client, word: &str, purpose: Purpose) -> Result<String> {
+    let request =
+        ResolveRequest { caller: client.who(), scope: Some(fields::terminal_scope(word)), purpose: purpose.into() };
+    Ok(call!(client, Repeat, terminals.resolve(request.clone()))?.terminal_ids.pop().unwrap_or_default())
+}
+
 /// All pages of a listing, in the order in which it is shown.
 pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse> {
-    let mut pages =
-        pages!(client, terminals.list(|page| ListRequest { caller: client.who(), page, ..request.clone() }))
-            .into_iter();
+    let mut pages = pages!(
+        client,
+        terminals.list(|page| ListRequest { caller: client.who(), page, include_adopted: true, ..request.clone() })
+    )
+    .into_iter();
     let mut listing = pages.next().unwrap_or_default();
     for page in pages {
         listing.terminals.extend(page.terminals);

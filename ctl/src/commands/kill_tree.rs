@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use termd_proto::features;
 use termd_proto::v1::KillTreeRequest;
 
 use crate::args;
@@ -21,11 +22,22 @@ pub struct KillTree {
     /// Signal every process together, rather than parents first
     #[arg(long)]
     at_once: bool,
+    /// Only show what would be stopped
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl KillTree {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let request = KillTreeRequest { pid: self.pid, grace: fields::duration(self.grace), at_once: self.at_once };
+        if self.dry_run {
+            client.require(features::ADOPTION).await?;
+        }
+        let request = KillTreeRequest {
+            pid: self.pid,
+            grace: fields::duration(self.grace),
+            at_once: self.at_once,
+            dry_run: self.dry_run,
+        };
         let reply = call!(client, Never, terminals.kill_tree(request))?;
         client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
         Ok(interventions::exit_code(&reply.outcomes))

@@ -28,9 +28,11 @@ mod run;
 mod screen;
 mod send;
 mod service;
+mod set;
 mod show;
 mod signal;
 mod stop;
+mod strays;
 mod tabs;
 mod thread;
 mod turn;
@@ -91,6 +93,8 @@ commands! {
     Show(show::Show),
     /// Find the terminal that owns a port or a process
     Who(who::Who),
+    /// List servers and agents' leftovers that no terminal owns
+    Strays(strays::Strays),
     /// Print a terminal's output
     Logs(logs::Logs),
     /// Wait for a terminal's exit, or for text, a port or quiet
@@ -102,6 +106,8 @@ commands! {
     KillTree(kill_tree::KillTree),
     /// Stop terminals, and start them again as they were started
     Restart(Box<restart::Restart>),
+    /// Rename a terminal, relabel it, hand it over or keep it
+    Set(set::Set),
     /// Send a signal to a terminal's foreground process group
     Signal(signal::Signal),
     /// Forget ended terminals and their logs

@@ -27,6 +27,7 @@ impl Tabs {
             thread_id: self.thread,
             width: self.width.or(window).unwrap_or(0),
             active_terminal_id: None,
+            include_adopted: true,
         };
         let strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
         client.show(&strip, || format!("{}\n", strip.line))

@@ -113,7 +113,12 @@ impl Thread {
                 call!(client, Repeat, threads.activate_thread(ActivateThreadRequest { thread_id: id.clone() }))?.brief
             }
             Verb::Show(Named { id }) => {
-                call!(client, Repeat, threads.get_brief(GetBriefRequest { thread_id: id.clone() }))?.brief
+                call!(
+                    client,
+                    Repeat,
+                    threads.get_brief(GetBriefRequest { thread_id: id.clone(), include_adopted: true })
+                )?
+                .brief
             }
         };
         client.show(&brief, || brief.iter().map(threads::brief).collect())

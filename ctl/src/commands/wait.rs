@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use termd_proto::Error;
-use termd_proto::v1::{Terminal, WaitRequest, WaitResponse};
+use termd_proto::v1::{Origin, Terminal, WaitRequest, WaitResponse};
 
 use crate::args::{self, Target};
 use crate::calls::{self, fields};
@@ -41,8 +41,12 @@ pub struct Wait {
 /// The code that the command exited with, as a shell would give it.
 pub fn exit_status(terminal: &Terminal) -> Result<u8> {
     let unknown = || {
-        Error::failed(format!("{} is {}, and has no exit status", terminal.id, state(terminal)))
-            .hint("its command never ran, or its keeper vanished")
+        Error::failed(format!("{} is {}, and has no exit status", terminal.id, state(terminal))).hint(
+            match terminal.origin() {
+                Origin::Adopted => "an agent ran it, and only the agent learns the status",
+                Origin::Started | Origin::Unspecified => "its command never ran, or its keeper vanished",
+            },
+        )
     };
     Ok(terminal.exit_status.ok_or_else(unknown)? as u8)
 }

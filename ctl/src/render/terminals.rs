@@ -2,9 +2,9 @@
 
 use termd_proto::json::word;
 use termd_proto::text::{count, fit, inert, shell_word};
-use termd_proto::v1::{EndReason, GetResponse, ProcessScope, RunOptions, Terminal, TerminalState};
+use termd_proto::v1::{EndReason, GetResponse, Origin, ProcessScope, RunOptions, Terminal, TerminalState};
 
-use super::{age, columns, command, path};
+use super::{age, columns, path};
 
 pub fn state(terminal: &Terminal) -> String {
     let exit = terminal.exit_signal.clone().or(terminal.exit_code.map(|code| code.to_string()));
@@ -47,7 +47,19 @@ fn options(options: &RunOptions) -> String {
 }
 
 pub fn ports(terminal: &Terminal) -> String {
-    terminal.ports.iter().map(|port| format!(":{port}")).collect::<Vec<_>>().join(" ")
+    port_list(&terminal.ports)
+}
+
+pub fn port_list(ports: &[u32]) -> String {
+    ports.iter().map(|port| format!(":{port}")).collect::<Vec<_>>().join(" ")
+}
+
+/// Its command as it could be typed. An adopted one is a line of shell already.
+pub fn command(terminal: &Terminal) -> String {
+    match terminal.origin() {
+        Origin::Adopted => inert(&terminal.command.concat().split_whitespace().collect::<Vec<_>>().join(" ")).into(),
+        Origin::Started | Origin::Unspecified => super::command(&terminal.command),
+    }
 }
 
 pub fn label(id: &str, name: Option<&str>) -> String {
@@ -60,14 +72,15 @@ pub fn headline(terminal: &Terminal) -> String {
 }
 
 pub fn row(terminal: &Terminal) -> Vec<String> {
+    let unnamed = (terminal.origin() == Origin::Adopted).then_some("(adopted)");
     vec![
-        label(&terminal.id, terminal.name.as_deref()),
+        label(&terminal.id, terminal.name.as_deref().or(unnamed)),
         state_and_restarts(terminal),
         fit(&ports(terminal), 24),
         terminal.ended_at.map_or_else(|| age(terminal.started_at.as_ref()), |at| age(Some(&at)) + " ago"),
         terminal.cpu_percent.map_or(String::new(), |percent| format!("{percent:.0}%")),
         terminal.memory_bytes.map_or(String::new(), |bytes| format!("{:.0} MiB", bytes as f64 / 1_048_576.0)),
-        command(&terminal.command),
+        command(terminal),
     ]
 }
 
@@ -77,7 +90,8 @@ pub fn summary(terminal: &Terminal) -> String {
         ("workspace", Some(path(&terminal.workspace))),
         ("thread", terminal.thread_id.clone()),
         ("turn", terminal.turn_id.clone()),
-        ("command", Some(command(&terminal.command))),
+        ("command", Some(command(terminal))),
+        ("run by", (terminal.origin() == Origin::Adopted).then(|| "the agent's own shell tool".into())),
         ("cwd", Some(path(&terminal.cwd))),
         ("pid", terminal.pid.map(|pid| pid.to_string())),
         ("ports", Some(ports(terminal))),

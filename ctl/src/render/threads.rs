@@ -85,6 +85,7 @@ pub fn brief(brief: &Brief) -> String {
     let names = |threads: &[Thread]| threads.iter().map(|it| it.id.clone()).collect::<Vec<_>>().join(", ");
     let facts = [
         ("workspace", path(&thread.workspace)),
+        ("runs in", thread.host_terminal_id.clone().unwrap_or_default()),
         ("ancestors", names(&brief.ancestors)),
         ("forked from", thread.forked_from_id.clone().unwrap_or_default()),
         ("children", names(&brief.children)),

@@ -221,13 +221,14 @@ impl App {
     async fn refresh(&mut self) -> Result<()> {
         let client = self.client;
         let request = v1::GetTabsRequest {
+            include_adopted: false,
             caller: client.who(),
             thread_id: self.chosen_thread.clone(),
             width: self.size.cols,
             active_terminal_id: self.chosen_terminal.clone(),
         };
         self.strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
-        let thread = self.thread().map(|thread_id| v1::GetBriefRequest { thread_id });
+        let thread = self.thread().map(|thread_id| v1::GetBriefRequest { thread_id, include_adopted: false });
         self.brief = match thread {
             Some(request) => {
                 call!(client, Repeat, threads.get_brief(request.clone())).ok().and_then(|reply| reply.brief)

@@ -38,6 +38,11 @@ impl Writer {
         Self { folder, segment_size: (limit / SEGMENTS as u64).max(1), starts: VecDeque::new(), open: None, end: 0 }
     }
 
+    /// A writer that goes on after the segments that `folder` has, at the offset `end`.
+    pub fn resume(folder: PathBuf, limit: u64, end: u64) -> Self {
+        Self { starts: segments(&folder).into(), end, ..Self::new(folder, limit) }
+    }
+
     /// The offset of the next byte.
     pub fn end(&self) -> u64 {
         self.end
@@ -50,7 +55,7 @@ impl Writer {
                     self.end += written as u64;
                     bytes = &bytes[written..];
                 }
-                _ => return self.skip(bytes.len()),
+                _ => return self.skip(bytes.len() as u64),
             }
         }
     }
@@ -75,8 +80,9 @@ impl Writer {
         Ok(written)
     }
 
-    fn skip(&mut self, length: usize) {
+    /// Leaves a gap.
+    pub fn skip(&mut self, length: u64) {
         self.open = None;
-        self.end += length as u64;
+        self.end += length;
     }
 }

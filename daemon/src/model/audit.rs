@@ -21,6 +21,7 @@ pub enum Action {
     Resume,
     Interrupt,
     Undo,
+    Set,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

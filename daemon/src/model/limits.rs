@@ -60,6 +60,17 @@ pub const THREADS_COMPARED: usize = 200;
 /// A screen model takes 48 bytes a cell.
 pub const MAX_SIDE: u32 = 1000;
 
+/// Agents that are known at once, and the threads that are remembered of each.
+pub const AGENTS: usize = 1000;
+pub const AGENT_THREADS: usize = 256;
+/// Live adopted commands, besides `max_terminals`.
+pub const ADOPTED: usize = 1000;
+/// How much of an adopted command is shown. A model may put a whole file in one.
+pub const ADOPTED_COMMAND: usize = 4096;
+/// The members of an entry that are stored for the next daemon. It finds the others below these.
+pub const STORED_MEMBERS: usize = 256;
+pub const STRAYS: usize = 500;
+
 pub const THREADS: usize = 100_000;
 /// Each check of a pause walks this chain.
 pub const THREAD_DEPTH: usize = 64;

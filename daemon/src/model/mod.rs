@@ -1,5 +1,6 @@
 //! Data and rules, with no I/O and no clock. What derives `Serialize` here is stored, so it gains optional fields only.
 
+pub mod adoption;
 pub mod audit;
 pub mod freeze;
 pub mod ids;
@@ -99,6 +100,18 @@ pub struct Identity {
     pub pid: i32,
     /// The start time, in the kernel's own unit.
     pub start: u64,
+}
+
+impl Identity {
+    /// Orders processes by when they started. Within one tick of the kernel's clock, pids rise.
+    pub fn birth(self) -> (u64, i32) {
+        (self.start, self.pid)
+    }
+}
+
+/// A short stable digest (FNV-1a).
+pub fn digest(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
 /// Something whose end also ends the terminals, pauses, turns and questions tied to it.

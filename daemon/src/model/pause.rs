@@ -28,13 +28,15 @@ pub struct Place {
     pub workspace: OsText,
     /// The thread, its parent, and so on. Fork sources are no part of it.
     pub lineage: Vec<ThreadId>,
+    /// Of an adopted command: the place of the terminal that its agent runs in.
+    pub host: Option<Box<Place>>,
 }
 
 impl Place {
     /// A terminal's place, with its own thread alone for a lineage.
     pub fn short_of_ancestors(record: &Terminal) -> Self {
         let lineage = record.thread.iter().cloned().collect();
-        Self { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage }
+        Self { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage, host: None }
     }
 }
 
@@ -65,6 +67,9 @@ pub struct Pause {
     pub actor: Actor,
     /// The terminal that its caller ran in, which it leaves running.
     pub skipped: Option<TerminalId>,
+    /// That terminal's host, if the caller ran in an adopted command.
+    #[serde(default)]
+    pub skipped_host: Option<TerminalId>,
     pub request_id: Option<String>,
 }
 
@@ -89,18 +94,27 @@ impl Pause {
             question: None,
             actor,
             skipped: None,
+            skipped_host: None,
             request_id: None,
         }
     }
 
+    pub fn all_skipped(&self) -> impl Iterator<Item = &TerminalId> {
+        self.skipped.iter().chain(&self.skipped_host)
+    }
+
+    fn skips(&self, place: &Place) -> bool {
+        self.all_skipped().any(|id| Some(id) == place.terminal.as_ref())
+    }
+
     pub fn covers(&self, place: &Place) -> bool {
-        self.scope.covers(place) && (self.skipped.is_none() || self.skipped != place.terminal)
+        !self.skips(place) && (self.scope.covers(place) || place.host.as_ref().is_some_and(|host| self.covers(host)))
     }
 
     /// As `covers`, for a place whose thread's ancestors are unknown. In doubt, it does.
     pub fn may_cover(&self, place: &Place) -> bool {
         let could_be_above = matches!(self.scope, Scope::Thread { descendants: true, .. }) && !place.lineage.is_empty();
-        self.covers(place) || could_be_above && (self.skipped.is_none() || self.skipped != place.terminal)
+        self.covers(place) || could_be_above && !self.skips(place)
     }
 
     /// `None` if it has no time limit. Only across a reboot does the wall clock count.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use termd_proto::v1::TerminalState;
 
+use super::adoption::Adopted;
 use super::freeze::Freeze;
 use super::ids::{TerminalId, ThreadId, TurnId};
 use super::offset::Offset;
@@ -60,6 +61,9 @@ pub struct Terminal {
     pub assigned_port: Option<u16>,
     #[serde(default)]
     pub reruns: Reruns,
+    /// Set if an agent ran it, and not termd.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<Adopted>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -266,7 +270,18 @@ impl Terminal {
             options: Options::default(),
             assigned_port: None,
             reruns: Reruns::default(),
+            adopted: None,
         }
+    }
+
+    /// The terminal in which the agent that ran it runs.
+    pub fn host(&self) -> Option<&TerminalId> {
+        self.adopted.as_ref()?.host.as_ref()
+    }
+
+    /// An adopted command's exit status is unknown, so it never counts as one.
+    pub fn has_failed(&self) -> bool {
+        self.adopted.is_none() && self.life.is_failure()
     }
 
     pub fn is_being_stopped(&self) -> bool {
@@ -349,6 +364,9 @@ impl Terminal {
 
     /// The file name of what it runs.
     pub fn program(&self) -> String {
+        if self.adopted.is_some() {
+            return self.command_line().split_whitespace().next().unwrap_or_default().rsplit('/').take(1).collect();
+        }
         self.command.first().and_then(|program| program.path().file_name()).unwrap_or_default().to_string_lossy().into()
     }
 

@@ -6,7 +6,7 @@ use termd_proto::v1::{TerminalState, ThreadStatus};
 
 use super::OsText;
 use super::audit::Entry;
-use super::ids::Token;
+use super::ids::{TerminalId, Token};
 use super::page::Weight;
 use super::pause::{Pause, Scope};
 use super::terminal::Terminal;
@@ -42,6 +42,8 @@ pub struct ThreadView {
     pub question: Option<Question>,
     pub paused: bool,
     pub live_terminals: u32,
+    /// The live terminal that its agent runs in.
+    pub host: Option<TerminalId>,
 }
 
 impl ThreadView {
@@ -67,6 +69,13 @@ pub enum Event {
     Pause(Arc<Pause>),
     PauseReleased(Arc<Pause>),
     Question(Question),
+}
+
+impl Event {
+    /// Older clients could do nothing with these, and so get them only on request.
+    pub fn is_about_adopted(&self) -> bool {
+        matches!(self, Self::Terminal(view) | Self::TerminalRemoved(view) if view.record.adopted.is_some())
+    }
 }
 
 fn texts<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {

@@ -4,6 +4,7 @@ mod grids;
 pub mod keys;
 pub mod log;
 pub mod marks;
+pub mod mirror;
 pub mod modes;
 mod paint;
 pub mod plain;

@@ -98,7 +98,7 @@ impl Attempt {
                 still.insert(id);
                 settled = false;
             }
-            if still.contains(&id) && process.run != Run::Running {
+            if still.contains(&id) && (process.run != Run::Running || system::is_still(process)) {
                 return;
             }
             settled = false;

@@ -13,7 +13,7 @@ use termd_keeper::{SOCKET_FILE, STATUS_FILE, passing};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::sync::Notify;
 
-pub const PROGRAM: &str = "termd-keeper";
+pub const PROGRAM: &str = crate::model::adoption::KEEPER;
 
 /// A connection to one keeper.
 pub struct Link {

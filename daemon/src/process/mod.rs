@@ -1,6 +1,8 @@
 //! Who belongs to a terminal, and how to signal, freeze and thaw them. All platform code is here.
 #![allow(unsafe_code)]
 
+pub mod background;
+pub mod census;
 pub mod cgroup;
 pub mod detach;
 pub mod echo;
@@ -9,13 +11,15 @@ mod group;
 pub mod keeper;
 pub mod limits;
 pub mod memory;
+mod origin;
+pub mod patient;
 pub mod ports;
 pub mod program;
 pub mod pty;
-mod scan;
 pub mod signals;
 #[cfg(test)]
 mod tests;
+pub mod tracker;
 pub mod usage;
 pub mod window;
 
@@ -24,8 +28,8 @@ pub mod window;
 mod system;
 
 pub use group::{Group, Listing, Search};
-pub use scan::{Origin, carries};
-pub use system::{FolderWatch, arguments, boot, exited, host, inspect, signal};
+pub use origin::Origin;
+pub use system::{FolderWatch, age, arguments, boot, cwd, exited, foreign_pids, host, inspect, open_output, signal};
 
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -33,14 +37,16 @@ use std::time::Duration;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::model::Identity;
 use crate::model::audit::Actor;
+use crate::model::{Identity, digest};
 
 /// A longer command line is cut in reports.
 const COMMAND_WIDTH: usize = 400;
 /// Where the kernel has no means left to tell of an exit or a removal, they are looked for this often.
 const EXIT_POLL: Duration = Duration::from_millis(200);
 const FOLDER_POLL: Duration = Duration::from_secs(5);
+/// What a stop is told to spare for [`Process::is_shared_server`].
+pub const SHARED_SERVER: &str = "codex app-server";
 const SHELLS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "elvish", "xonsh", "pwsh"];
 
@@ -95,8 +101,16 @@ impl Process {
         if line.is_empty() { self.name.clone() } else { line[..line.floor_char_boundary(COMMAND_WIDTH)].into() }
     }
 
+    /// Interactive Codex detaches a server, in which the sessions of all the user's windows then run.
+    pub fn is_shared_server(&self) -> bool {
+        self.name == "codex" && self.session == self.pid() && arguments(self.pid()).contains(&"app-server".into())
+    }
+
     /// Whether `program` is its name, or the file name of its executable or first argument.
     pub fn runs(&self, program: &str) -> bool {
+        if program == SHARED_SERVER {
+            return self.is_shared_server();
+        }
         let is_it =
             |path: &std::path::Path| path.as_os_str() == program || path.file_name().is_some_and(|n| n == program);
         self.name == program
@@ -114,6 +128,14 @@ pub fn current(id: Identity) -> Option<Process> {
 pub fn ancestry(pid: i32) -> impl Iterator<Item = Process> {
     // Pids read at different moments could in principle form a loop.
     std::iter::successors(inspect(pid), |child| (child.parent > 1).then(|| inspect(child.parent))?).take(4096)
+}
+
+/// What a caller means by a pid. `None` if the caller is in a pid namespace in which termd finds no such process.
+pub fn translate(caller: i32, pid: i32) -> Option<i32> {
+    // The kernel gives 0 for a caller that the daemon's namespace does not contain.
+    let Some(namespace) = foreign_pids(Some(caller).filter(|&caller| caller > 0)?) else { return Some(pid) };
+    let mut neighbours = system::all_pids().into_iter().filter(|&other| foreign_pids(other) == Some(namespace));
+    neighbours.find(|&other| system::inner_pid(other) == Some(pid))
 }
 
 /// The process as the audit trail names it.
@@ -134,9 +156,4 @@ pub fn own_pid() -> i32 {
 fn pollable(fd: OwnedFd, interest: Interest) -> std::io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
     Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
-}
-
-/// A short stable digest (FNV-1a).
-pub fn digest(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -16,6 +16,7 @@ pub struct Listener {
 pub struct PortMap {
     /// Every listening socket seen, with its port and the terminal that has it, if any does.
     known: HashMap<u64, (u16, Option<TerminalId>)>,
+    generation: u64,
 }
 
 /// What a search of one terminal for one port came to.
@@ -28,8 +29,11 @@ pub enum Search {
 
 impl PortMap {
     /// Forgets closed sockets, and returns those whose owner is not known yet.
-    pub fn refresh(&mut self) -> Vec<Listener> {
-        let mut listening = self::listening();
+    /// In a new generation processes have changed hands, so all are.
+    pub fn refresh(&mut self, mut listening: Vec<Listener>, generation: u64) -> Vec<Listener> {
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            self.known.clear();
+        }
         let open: std::collections::HashSet<_> = listening.iter().map(|listener| listener.socket).collect();
         self.known.retain(|socket, _| open.contains(socket));
         listening.retain(|listener| !self.known.contains_key(&listener.socket));
@@ -52,8 +56,13 @@ impl PortMap {
 
     /// Searches one terminal for a port, even if an earlier search found no owner: a server that forks may have
     /// passed its socket on just then.
-    pub fn search(&mut self, port: u16, terminal: &TerminalId, members: impl FnOnce() -> Vec<Process>) -> Search {
-        let mut sockets = listening();
+    pub fn search(
+        &mut self,
+        mut sockets: Vec<Listener>,
+        port: u16,
+        terminal: &TerminalId,
+        members: impl FnOnce() -> Vec<Process>,
+    ) -> Search {
         sockets.retain(|listener| listener.port == port);
         if sockets.is_empty() {
             return Search::Closed;
@@ -90,11 +99,17 @@ pub fn can_bind(port: u16) -> bool {
     std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).is_ok()
 }
 
+/// The ports of those of the sockets that a process has open.
+pub fn of(pid: i32, listeners: &[Listener]) -> Vec<u16> {
+    let open = system::sockets_of(pid, listeners).unwrap_or_default();
+    listeners.iter().filter(|listener| open.contains(&listener.socket)).map(|listener| listener.port).collect()
+}
+
 /// The oldest process on the whole machine that listens on the port, of those that may be looked at.
 pub fn find_listener(port: u16) -> Option<Process> {
     let mut sockets = listening();
     sockets.retain(|listener| listener.port == port);
     let pids = if sockets.is_empty() { Vec::new() } else { system::all_pids() };
-    let holders = pids.into_iter().filter(|&pid| system::sockets_of(pid, &sockets).is_ok_and(|open| !open.is_empty()));
+    let holders = pids.into_iter().filter(|&pid| !of(pid, &sockets).is_empty());
     holders.filter_map(super::inspect).min_by_key(|process| (process.id.start, process.pid()))
 }

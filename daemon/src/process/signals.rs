@@ -6,6 +6,8 @@ use nix::sys::signal::Signal;
 use termd_proto::text::fit;
 use termd_proto::{Error, Result};
 
+const IGNORED: [i32; 3] = [libc::SIGCHLD, libc::SIGXFSZ, libc::SIGHUP];
+
 /// Reads `TERM`, `sigterm` or `15`.
 pub fn parse(text: &str) -> Result<i32> {
     let upper = text.trim().to_ascii_uppercase();
@@ -40,10 +42,18 @@ pub fn refusal(error: &io::Error) -> String {
     }
 }
 
+/// For a child of the daemon, which would inherit what [`prepare_daemon`] ignores.
+pub fn undo_prepare_daemon() {
+    for signal in IGNORED {
+        // SAFETY: SIG_DFL installs no code.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 /// Has the kernel reap keepers, whose fate the daemon learns from their sockets, and makes a file size limit an
 /// error rather than the daemon's death.
 pub fn prepare_daemon() {
-    for signal in [libc::SIGCHLD, libc::SIGXFSZ, libc::SIGHUP] {
+    for signal in IGNORED {
         // SAFETY: SIG_IGN installs no code.
         unsafe { libc::signal(signal, libc::SIG_IGN) };
     }

@@ -62,7 +62,8 @@ impl DaemonService for Api {
     async fn watch_events(&self, request: Request<WatchEventsRequest>) -> Reply<Self::WatchEventsStream> {
         let ((r, peer), (outbox, messages)) = (parse::open(request), stream(None));
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
-        self.0.streams.watch_events(&parse::caller(peer, r.caller)?, scope, r.from_sequence, outbox).await?;
+        let caller = parse::caller(peer, r.caller)?;
+        self.0.streams.watch_events(&caller, scope, r.from_sequence, r.include_adopted, outbox).await?;
         reply(messages)
     }
 }

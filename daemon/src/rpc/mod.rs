@@ -1,6 +1,8 @@
 //! The gRPC services: each call parses its request, calls one room of the supervisor, and renders the answer.
 
 mod daemon;
+mod guard;
+mod notify;
 mod options;
 mod parse;
 mod pauses;
@@ -25,7 +27,9 @@ use tokio::sync::Notify;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::server::NamedService;
+use tonic::service::InterceptorLayer;
 use tonic::{Response, Status};
+use tower::util::MapRequestLayer;
 
 use crate::model::limits::MESSAGE_BYTES;
 use crate::supervisor::{Claim, Outbox, Supervisor};
@@ -84,6 +88,8 @@ pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, read
         .initial_stream_window_size(256 << 10)
         .initial_connection_window_size(1 << 30)
         .max_concurrent_streams(None)
+        .layer(MapRequestLayer::new(guard::classify))
+        .layer(InterceptorLayer::new(guard::enforce))
         .add_service(DaemonServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
         .add_service(TerminalServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
         .add_service(PauseServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))
@@ -98,6 +104,7 @@ pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, read
     let mut entrance = socket::Entrance::open(supervisor, listener).map_err(|error| failed(&error))?;
     let (admitted, connections) = tokio::sync::mpsc::channel(16);
     let server = tokio::spawn(router.serve_with_incoming(ReceiverStream::new(connections)));
+    tokio::spawn(notify::run(supervisor));
     ready();
     tokio::select! {
         () = SHUTDOWN_REQUESTED.notified() => {}

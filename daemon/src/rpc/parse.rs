@@ -9,7 +9,7 @@ use termd_proto::units::MAX_DURATION;
 use termd_proto::{Error, Result, v1};
 use tonic::Request;
 
-use super::peer::PeerPid;
+use super::peer::PeerInfo;
 use crate::model::OsText;
 use crate::model::ids::{LeaseId, ThreadId};
 use crate::model::inheritance::{self, Environment, Inheritance};
@@ -21,7 +21,7 @@ use crate::supervisor::naming::{Caller, ScopeName};
 
 /// A request's message, and the pid of the process that sent it.
 pub fn open<T>(request: Request<T>) -> (T, i32) {
-    let peer = request.extensions().get::<PeerPid>().map_or(0, |peer| peer.0);
+    let peer = request.extensions().get::<PeerInfo>().map_or(0, |peer| peer.pid);
     (request.into_inner(), peer)
 }
 
@@ -149,20 +149,26 @@ fn bad_scope(problem: &str) -> Error {
         .hint("give terminals, a thread, a workspace or all")
 }
 
-pub fn holder(holder: Option<v1::Holder>) -> Result<Option<HolderName>> {
+pub fn holder(peer: i32, holder: Option<v1::Holder>) -> Result<Option<HolderName>> {
     match holder.unwrap_or_default() {
         v1::Holder { lease_id: None, pid: None } => Ok(None),
         v1::Holder { lease_id: Some(id), pid: None } => Ok(Some(HolderName::Lease(LeaseId(id)))),
         v1::Holder { lease_id: None, pid: Some(0 | 1) } => {
             Err(Error::invalid("an owner's pid must be above 1").hint("name the owner itself"))
         }
-        v1::Holder { lease_id: None, pid: Some(number) } => Ok(Some(HolderName::Pid(pid(number)?))),
+        v1::Holder { lease_id: None, pid: Some(number) } => Ok(Some(HolderName::Pid(pid(peer, number)?))),
         v1::Holder { .. } => Err(Error::invalid("a holder is a lease or a pid, not both").hint("set one of them")),
     }
 }
 
-pub fn pid(pid: u32) -> Result<i32> {
-    i32::try_from(pid).map_err(|_| Error::invalid(format!("{pid} cannot be a pid")).hint("check the number"))
+/// A pid of the caller's, as the daemon knows that process.
+pub fn pid(peer: i32, pid: u32) -> Result<i32> {
+    let number =
+        i32::try_from(pid).map_err(|_| Error::invalid(format!("{pid} cannot be a pid")).hint("check the number"))?;
+    crate::process::translate(peer, number).ok_or_else(|| {
+        Error::not_found(format!("termd finds no process {pid} in the caller's pid namespace; nothing was changed"))
+            .hint("run this where the daemon runs, outside the container or sandbox")
+    })
 }
 
 pub fn port(port: u32) -> Result<u16> {

@@ -19,7 +19,7 @@ impl PauseService for Api {
             scope: parse::explicit_scope(r.scope)?,
             reason: parse::text("reason", limits::LINE, r.reason)?,
             ttl: parse::duration(r.ttl)?,
-            holder: parse::holder(r.holder)?,
+            holder: parse::holder(peer, r.holder)?,
             wait: parse::duration(r.wait)?,
             request_id: parse::request_id(r.request_id)?,
         };

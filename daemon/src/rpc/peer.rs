@@ -9,22 +9,26 @@ use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
 
 use crate::supervisor::Claim;
+use crate::supervisor::adoption::Sandboxed;
 
 pub struct Peer {
     pub stream: UnixStream,
-    pub pid: PeerPid,
+    pub info: PeerInfo,
     pub _claim: Claim,
 }
 
-/// 0 if the client is in another pid namespace.
-#[derive(Clone, Copy)]
-pub struct PeerPid(pub i32);
+#[derive(Clone)]
+pub struct PeerInfo {
+    /// 0 if the client is outside the daemon's pid namespace.
+    pub pid: i32,
+    pub sandboxed: Option<Sandboxed>,
+}
 
 impl Connected for Peer {
-    type ConnectInfo = PeerPid;
+    type ConnectInfo = PeerInfo;
 
-    fn connect_info(&self) -> PeerPid {
-        self.pid
+    fn connect_info(&self) -> PeerInfo {
+        self.info.clone()
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-use super::peer::{Peer, PeerPid};
+use super::peer::{Peer, PeerInfo};
 use crate::instance;
 use crate::process::FolderWatch;
 use crate::supervisor::Supervisor;
@@ -74,7 +74,13 @@ impl Entrance {
             tracing::warn!("refused a connection for want of descriptors");
             return tokio::time::sleep(CROWDED).await;
         };
-        let _ = admitted.send(Ok(Peer { stream, pid: PeerPid(user.pid().unwrap_or(0)), _claim: claim })).await;
+        let (pid, adoption, admitted) = (user.pid().unwrap_or(0), self.supervisor.adoption, admitted.clone());
+        let peer = move |sandboxed| Ok(Peer { stream, info: PeerInfo { pid, sandboxed }, _claim: claim });
+        if adoption.may_be_sandboxed(pid) {
+            tokio::spawn(async move { admitted.send(peer(adoption.sandbox_of(pid).await)).await.is_ok() });
+        } else {
+            let _ = admitted.send(peer(None)).await;
+        }
     }
 
     fn has_lock(&self) -> bool {

@@ -10,9 +10,9 @@ use crate::model::limits;
 use crate::supervisor::naming::ScopeName;
 use crate::supervisor::terminals::{RestartOrder, StartOrder};
 
-pub fn start(r: StartRequest) -> Result<StartOrder> {
+pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     let (shared, on_name_conflict) = (r.process_scope() == ProcessScope::Workspace, r.on_name_conflict());
-    let holder = parse::holder(r.holder)?;
+    let holder = parse::holder(peer, r.holder)?;
     match (shared, &holder) {
         (false, None) => Err(Error::invalid("a terminal of connection scope needs a holder; nothing was started")
             .hint(

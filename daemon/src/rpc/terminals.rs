@@ -6,22 +6,22 @@ use termd_proto::v1::*;
 use tokio_stream::StreamExt;
 use tonic::{Request, Streaming};
 
-use super::{ATTACHED, Api, Messages, READING, Reply, options, parse, render, reply, starts, stream};
-use crate::model::limits;
+use super::{ATTACHED, Api, Messages, READING, Reply, guard, options, parse, render, reply, starts, stream};
 use crate::model::offset::Offset;
+use crate::model::{ids, limits};
 use crate::process::signals;
 use crate::supervisor::detached;
 use crate::supervisor::listing::ListFilter;
 use crate::supervisor::naming::{Access, ScopeName};
 use crate::supervisor::stop::{StopMode, StopOrder};
 use crate::supervisor::streams::{AttachInput, Attachment, Conditions, LogQuery};
-use crate::supervisor::terminals::{Restarted, StartReply};
+use crate::supervisor::terminals::{Amendment, Restarted, StartReply};
 
 #[tonic::async_trait]
 impl TerminalService for Api {
     async fn start(&self, request: Request<StartRequest>) -> Reply<StartResponse> {
         let (mut r, peer) = parse::open(request);
-        let (caller, order) = (parse::caller(peer, r.caller.take())?, starts::start(r)?);
+        let (caller, order) = (parse::caller(peer, r.caller.take())?, starts::start(peer, r)?);
         let StartReply { terminal, similar_thread, notes } = detached(self.0.terminals.start(caller, order)).await?;
         reply(StartResponse {
             terminal: Some(terminal.into()),
@@ -39,6 +39,24 @@ impl TerminalService for Api {
         reply(RestartResponse { terminal: terminals.first().cloned(), terminals, skipped_terminal_ids, notes })
     }
 
+    async fn update(&self, request: Request<UpdateRequest>) -> Reply<UpdateResponse> {
+        let (r, peer) = parse::open(request);
+        let amendment = Amendment {
+            name: r.name.as_deref().map(ids::parse_name).transpose()?,
+            labels: parse::labels(r.labels)?,
+            unlabel: parse::list("label", r.remove_labels)?,
+            thread: parse::thread(r.thread_id)?,
+            keep: r.keep,
+        };
+        let amended = detached(self.0.terminals.amend(parse::caller(peer, r.caller)?, r.terminal, amendment)).await?;
+        reply(UpdateResponse { terminal: Some(amended.into()) })
+    }
+
+    async fn list_strays(&self, request: Request<ListStraysRequest>) -> Reply<ListStraysResponse> {
+        let (_, peer) = parse::open(request);
+        reply(ListStraysResponse { strays: render::all(self.0.adoption.strays(peer).await) })
+    }
+
     async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
         let (r, peer) = parse::open(request);
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
@@ -48,6 +66,7 @@ impl TerminalService for Api {
             include_ended: r.include_ended,
             include_usage: r.include_usage,
             include_notices: r.include_notices,
+            include_adopted: r.include_adopted,
         };
         reply(self.0.listing.list(&parse::caller(peer, r.caller)?, filter, parse::page(r.page)?).await?)
     }
@@ -74,8 +93,11 @@ impl TerminalService for Api {
     }
 
     async fn find_owner(&self, request: Request<FindOwnerRequest>) -> Reply<FindOwnerResponse> {
-        let terminal = match request.into_inner() {
-            FindOwnerRequest { pid: Some(pid), port: None } => self.0.listing.owner_of_pid(parse::pid(pid)?).await,
+        let (r, peer) = parse::open(request);
+        let terminal = match r {
+            FindOwnerRequest { pid: Some(pid), port: None } => {
+                self.0.listing.owner_of_pid(parse::pid(peer, pid)?).await
+            }
             FindOwnerRequest { pid: None, port: Some(port) } => self.0.listing.owner_of_port(parse::port(port)?).await,
             FindOwnerRequest { .. } => {
                 Err(Error::invalid("give either a pid or a port").hint("set exactly one of them"))
@@ -85,8 +107,9 @@ impl TerminalService for Api {
     }
 
     async fn stop(&self, request: Request<StopRequest>) -> Reply<StopResponse> {
-        let (r, peer) = parse::open(request);
+        let (sandbox, (r, peer)) = (guard::sandbox(&request), parse::open(request));
         let order = StopOrder {
+            only_own: sandbox.is_some() && !r.dry_run,
             signal: r.signal.as_deref().map(signals::parse).transpose()?,
             grace: parse::duration(r.grace)?,
             force: r.force,
@@ -101,7 +124,10 @@ impl TerminalService for Api {
             (false, true) => StopMode::NoWait,
             (false, false) => StopMode::Wait,
         };
-        let (caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
+        let (mut caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
+        if let Some(sandbox) = sandbox {
+            caller.thread = sandbox.thread;
+        }
         let stopped = detached(self.0.stops.stop(caller, scope, order, mode)).await?;
         reply(StopResponse {
             outcomes: render::all(stopped.outcomes),
@@ -112,7 +138,7 @@ impl TerminalService for Api {
     async fn kill_tree(&self, request: Request<KillTreeRequest>) -> Reply<KillTreeResponse> {
         let (r, peer) = parse::open(request);
         let order = StopOrder { grace: parse::duration(r.grace)?, at_once: r.at_once, ..StopOrder::default() };
-        let kill = self.0.stops.kill_tree(parse::caller(peer, None)?, parse::pid(r.pid)?, order);
+        let kill = self.0.stops.kill_tree(parse::caller(peer, None)?, parse::pid(peer, r.pid)?, order, r.dry_run);
         reply(KillTreeResponse { outcomes: vec![detached(kill).await?.into()] })
     }
 
@@ -149,7 +175,8 @@ impl TerminalService for Api {
     }
 
     async fn wait(&self, request: Request<WaitRequest>) -> Reply<WaitResponse> {
-        let (r, peer) = parse::open(request);
+        let (sandbox, (r, peer)) = (guard::sandbox(&request), parse::open(request));
+        guard::check(&sandbox, r.command.is_some())?;
         let conditions = Conditions {
             text: r.text.as_deref().map(parse::pattern).transpose()?,
             from: Offset(r.from_offset),
@@ -199,12 +226,14 @@ impl TerminalService for Api {
     type AttachStream = Messages<AttachResponse>;
 
     async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
+        let sandbox = guard::sandbox(&request);
         let ((mut requests, peer), (outbox, messages)) =
             (parse::open(request), stream(Some(self.0.claim_call(ATTACHED)?)));
         let mut first = requests.message().await?.unwrap_or_default();
         let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
         let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =
             first.open.take().ok_or_else(unopened)?;
+        guard::check(&sandbox, !read_only)?;
         let reserved_keys = window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
         let attachment = Attachment {
             terminal,
@@ -222,7 +251,7 @@ impl TerminalService for Api {
     async fn get_tabs(&self, request: Request<GetTabsRequest>) -> Reply<GetTabsResponse> {
         let (r, peer) = parse::open(request);
         let (caller, thread) = (parse::caller(peer, r.caller)?, parse::thread(r.thread_id)?);
-        reply(self.0.listing.tabs(&caller, thread, r.width as usize, r.active_terminal_id).await?)
+        reply(self.0.listing.tabs(&caller, thread, r.width as usize, r.active_terminal_id, r.include_adopted).await?)
     }
 }
 

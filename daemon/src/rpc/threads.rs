@@ -8,6 +8,7 @@ use tonic::Request;
 use super::{Api, Reply, parse, render, reply};
 use crate::model::ids::{QuestionId, ThreadId};
 use crate::model::{limits, turn};
+use crate::supervisor::adoption::ShellCall;
 use crate::supervisor::detached;
 use crate::supervisor::naming::ScopeName;
 use crate::supervisor::threads::{AskOrder, Observed, ThreadChange};
@@ -38,14 +39,15 @@ impl ThreadService for Api {
     }
 
     async fn get_brief(&self, request: Request<GetBriefRequest>) -> Reply<GetBriefResponse> {
-        let id = ThreadId::parse(request.into_inner().thread_id)?;
-        reply(GetBriefResponse { brief: Some(self.0.listing.brief(&id).await?.into()) })
+        let r = request.into_inner();
+        let brief = self.0.listing.brief(&ThreadId::parse(r.thread_id)?, r.include_adopted).await?;
+        reply(GetBriefResponse { brief: Some(brief.into()) })
     }
 
     async fn activate_thread(&self, request: Request<ActivateThreadRequest>) -> Reply<ActivateThreadResponse> {
         let id = ThreadId::parse(request.into_inner().thread_id)?;
         self.0.threads.activate(&id)?;
-        reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id).await?.into()) })
+        reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id, false).await?.into()) })
     }
 
     async fn close_thread(&self, request: Request<CloseThreadRequest>) -> Reply<CloseThreadResponse> {
@@ -66,7 +68,7 @@ impl ThreadService for Api {
         let turn = self
             .0
             .threads
-            .begin_turn(&caller, &id, prompt, parse::holder(r.holder)?, parse::request_id(r.request_id)?)
+            .begin_turn(&caller, &id, prompt, parse::holder(peer, r.holder)?, parse::request_id(r.request_id)?)
             .await?;
         reply(BeginTurnResponse { turn: Some(turn.into()) })
     }
@@ -98,11 +100,8 @@ impl ThreadService for Api {
         if r.count == Some(0) {
             Err(Error::invalid("the number of turns to undo is 0").hint("give 1 or more"))?;
         }
-        reply(self.0.threads.undo_turns(
-            &parse::caller(peer, None)?,
-            &ThreadId::parse(r.thread_id)?,
-            r.count.unwrap_or(1) as usize,
-        )?)
+        let (caller, id) = (parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?);
+        reply(self.0.threads.undo_turns(&caller, &id, r.count.unwrap_or(1) as usize).await?)
     }
 
     async fn list_turns(&self, request: Request<ListTurnsRequest>) -> Reply<ListTurnsResponse> {
@@ -124,7 +123,7 @@ impl ThreadService for Api {
                 .hint("give a lease or a pid, so that it cannot stay open for ever")
         };
         let order = AskOrder {
-            holder: parse::holder(r.holder)?.ok_or_else(no_holder)?,
+            holder: parse::holder(peer, r.holder)?.ok_or_else(no_holder)?,
             thread: ThreadId::parse(r.thread_id)?,
             text,
             pause: r.pause,
@@ -167,9 +166,16 @@ impl ThreadService for Api {
             parent: parse::thread(r.parent_id)?,
             text: r.text,
             turn_key: parse::text("turn key", limits::ID, r.turn_key)?,
-            holder: parse::holder(r.holder)?,
+            // An agent that the daemon cannot see holds nothing, and its events still count.
+            holder: parse::holder(peer, r.holder)
+                .or_else(|it| if it.reason == ErrorReason::NotFound { Ok(None) } else { Err(it) })?,
             title: parse::text("title", limits::LINE, r.title)?,
             patches: r.patches,
+            call: parse::text("call id", limits::ID, r.call_id)?.zip(r.command).map(|(id, mut command)| {
+                command.truncate(command.floor_char_boundary(limits::ADOPTED_COMMAND));
+                ShellCall { id, command }
+            }),
+            is_successor: r.succeeds_last_session,
         };
         reply(ObserveResponse { paused: self.0.threads.observe(&parse::caller(peer, r.caller)?, event).await? })
     }

@@ -1,5 +1,6 @@
 //! SQLite: whatever was acknowledged is in here, and survives `kill -9`. Methods that write take `&mut self`.
 
+mod agents;
 mod audit;
 mod format_1;
 mod pauses;
@@ -26,8 +27,11 @@ pub use audit::{EntryId, Subject};
 pub use transaction::Storing;
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[M<'_>] =
-    &[M::up(include_str!("migrations/001_initial.sql")), M::up(include_str!("migrations/002_sizes.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("migrations/001_initial.sql")),
+    M::up(include_str!("migrations/002_sizes.sql")),
+    M::up(include_str!("migrations/003_agents.sql")),
+];
 
 pub struct Store {
     db: Connection,

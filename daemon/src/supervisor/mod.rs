@@ -1,11 +1,12 @@
 //! The operations, in rooms. Each room is a folder that keeps its own state private, and knows only rooms to its left:
 //!
 //! ```text
-//! state ← naming ← stop, pause, screens, listing ← terminals, streams ← threads ← holders
+//! state ← naming, adoption ← stop, pause, screens, listing ← terminals, streams ← threads ← holders
 //! ```
 //!
 //! Rooms take and return the types of `model`; `rpc` makes wire messages of them.
 
+pub mod adoption;
 pub mod holders;
 mod housekeeping;
 pub mod listing;
@@ -32,6 +33,7 @@ use state::SharedState;
 /// There is one, and it lives as long as the process.
 pub struct Supervisor {
     pub naming: &'static naming::Naming,
+    pub adoption: &'static adoption::Adoption,
     pub stops: &'static stop::Stops,
     pub pauses: &'static pause::Pauses,
     pub listing: &'static listing::Listing,
@@ -59,16 +61,18 @@ impl Supervisor {
     pub async fn start(settings: Settings, store: Store) -> Result<&'static Self> {
         let state = for_ever(SharedState::load(settings, store)?);
         let naming = for_ever(naming::Naming::new(state)?);
-        let stops = for_ever(stop::Stops::new(state, naming));
-        let pauses = for_ever(pause::Pauses::new(state, naming));
+        let adoption = for_ever(adoption::Adoption::new(state)?);
+        let stops = for_ever(stop::Stops::new(state, naming, adoption));
+        let pauses = for_ever(pause::Pauses::new(state, naming, adoption));
         let screens = for_ever(screens::Screens::new(state.settings().config.log_limit)?);
-        let listing = for_ever(listing::Listing::new(state, naming));
+        let listing = for_ever(listing::Listing::new(state, naming, adoption));
         let terminals = for_ever(terminals::Terminals::new(state, naming, stops, screens));
-        let streams = for_ever(streams::Streams::new(state, naming, screens, listing));
-        let threads = for_ever(threads::Threads::new(state, naming, stops, pauses));
+        let streams = for_ever(streams::Streams::new(state, naming, adoption, screens, listing));
+        let threads = for_ever(threads::Threads::new(state, naming, adoption, stops, pauses));
         let holders = for_ever(holders::Holders::new(state, stops, pauses, threads));
 
         terminals.recover().await?;
+        adoption.recover()?;
         stops.recover()?;
         holders.recover()?;
         pauses.recover().await;
@@ -76,7 +80,19 @@ impl Supervisor {
         tokio::spawn(screens.drop_unused_models());
         tokio::spawn(state.store_deferred_changes());
         tokio::spawn(housekeeping::run(state, terminals, threads));
-        Ok(for_ever(Self { naming, stops, pauses, listing, terminals, streams, threads, holders, screens, state }))
+        Ok(for_ever(Self {
+            naming,
+            adoption,
+            stops,
+            pauses,
+            listing,
+            terminals,
+            streams,
+            threads,
+            holders,
+            screens,
+            state,
+        }))
     }
 
     pub fn settings(&self) -> &Settings {

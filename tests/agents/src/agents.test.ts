@@ -172,7 +172,7 @@ for (const agent of [codex, claude]) {
   });
 }
 
-test("claude's terminals survive /clear, and new ones belong to the new thread", async (t) => {
+test("claude's terminals survive /clear, can still be stopped by it, and new ones belong to the new thread", async (t) => {
   const session = await Session.integrated(t, claude);
   const say = session.converse();
   say("Before");
@@ -185,6 +185,8 @@ test("claude's terminals survive /clear, and new ones belong to the new thread",
   assert.equal((await session.user.brief(before.thread)).thread.title, "Before");
   assert.equal((await session.user.brief(after.thread)).thread.title, "After");
   assert.equal(await before.web.hit(), 1);
+  after.request.reply(termd("stop_terminal", { terminal: "old" }));
+  await before.web.ends();
 });
 
 test("claude shows as waiting while it asks for permission", async (t) => {
@@ -238,6 +240,7 @@ ${await screen()}`),
   await press("Escape");
   await until("the turn is interrupted", async () => (await user.brief(thread)).turns[0]?.state === "interrupted");
   assert.equal(await web.hit(), 1);
+  assert.equal((await user.brief(thread)).thread.host_terminal_id, (await user.terminal("tui")).id);
   await enter("/exit");
   await web.ends();
 });

@@ -24,6 +24,10 @@ export interface Agent {
   /** Node's arguments for one turn with no human. */
   command(prompt: string): string[];
   shell(command: string): ToolCall;
+  /** A call of its shell tool that returns while the command runs on. */
+  background(command: string): ToolCall;
+  /** Lets it run any command, in its sandbox or with none, and reach termd's socket from there. */
+  allowShell(user: Scratch, sandbox: boolean): void;
   subagent(task: string): ToolCall;
 }
 
@@ -53,6 +57,12 @@ export const codex: Agent = {
   // The flag stands for the user's visit to /hooks.
   command: (prompt) => [CODEX, "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt],
   shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
+  background: (cmd) => ({ name: "exec_command", input: { cmd, yield_time_ms: 500 } }),
+  allowShell(user, sandbox) {
+    const path = join(user.home, "codex/config.toml");
+    const mode = '"workspace-write"\nsandbox_workspace_write.network_access = true';
+    if (sandbox) writeFileSync(path, readFileSync(path, "utf8").replace('"danger-full-access"', mode));
+  },
   subagent: (message) => ({ namespace: "multi_agent_v1", name: "spawn_agent", input: { message } }),
 };
 
@@ -74,6 +84,14 @@ export const claude: Agent = {
   },
   command: (prompt) => [CLAUDE, "--print", prompt],
   shell: (command) => ({ name: "Bash", input: { command } }),
+  background: (command) => ({ name: "Bash", input: { command, run_in_background: true } }),
+  allowShell(user, enabled) {
+    const path = join(user.home, "claude/settings.json");
+    const settings = JSON.parse(readFileSync(path, "utf8")) as { permissions: { allow: string[] } };
+    settings.permissions.allow.push("Bash");
+    const sandbox = { enabled, failIfUnavailable: true, network: { allowAllUnixSockets: true } };
+    writeFileSync(path, JSON.stringify({ ...settings, sandbox }));
+  },
   subagent: (prompt) => ({ name: "Agent", input: { description: "Help", prompt, subagent_type: "general-purpose" } }),
 };
 

@@ -33,6 +33,10 @@ export function isAlive(pid: number): boolean {
   return /^State:\s+[^ZX\s]/m.test(procFile(pid, "status"));
 }
 
+export function isStopped(pid: number): boolean {
+  return /^State:\s+T/m.test(procFile(pid, "status"));
+}
+
 export function commandLine(pid: number): string {
   return procFile(pid, "cmdline").replaceAll("\0", " ").trim();
 }

@@ -17,6 +17,9 @@ export interface Terminal {
   state: string;
   end_reason: string | null;
   pid: number;
+  origin: string;
+  command: string[];
+  ports: number[];
 }
 
 export interface Thread {
@@ -25,6 +28,7 @@ export interface Thread {
   parent_id: string | null;
   status: string;
   paused: boolean;
+  host_terminal_id: string | null;
 }
 
 export interface Brief {

@@ -1,5 +1,6 @@
 //! Processes through /proc and pidfds.
 
+mod context;
 mod sockets;
 
 use std::collections::HashMap;
@@ -16,7 +17,8 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub use sockets::{listening, sockets_of};
+pub use context::*;
+pub use sockets::{listening, listening_beside, sockets_of};
 
 use super::{Process, Run, current, digest};
 use crate::model::{Identity, OsText};
@@ -89,14 +91,25 @@ pub fn is_still(process: &Process) -> bool {
         Run::Stopped | Run::Dead => true,
         // The parent of a vfork waits like this, and stops the moment that it wakes.
         Run::Blocked => stop_is_pending(pid, tid) || thread_runs(pid).any(|(_, run)| run == Run::Stopped),
-        Run::Running => false,
+        // In a frozen cgroup, as that of a paused terminal around it, a process sleeps on with the signal pending.
+        Run::Running => sleeps_with_stop_pending(pid, tid),
     };
     if process.threads <= 1 { still(pid, process.run) } else { thread_runs(pid).all(|(tid, run)| still(tid, run)) }
 }
 
+/// The thread's state, if a SIGSTOP waits for it.
+fn state_with_stop_pending(pid: i32, tid: i32) -> Option<String> {
+    let status = procfs::process::Status::from_file(format!("/proc/{pid}/task/{tid}/status")).ok()?;
+    ((status.sigpnd | status.shdpnd) & (1 << (libc::SIGSTOP - 1)) != 0).then_some(status.state)
+}
+
 fn stop_is_pending(pid: i32, tid: i32) -> bool {
-    let status = procfs::process::Status::from_file(format!("/proc/{pid}/task/{tid}/status"));
-    status.is_ok_and(|status| (status.sigpnd | status.shdpnd) & (1 << (libc::SIGSTOP - 1)) != 0)
+    state_with_stop_pending(pid, tid).is_some()
+}
+
+fn sleeps_with_stop_pending(pid: i32, tid: i32) -> bool {
+    super::cgroup::Cgroup::of(pid).is_some_and(|cgroup| cgroup.is_frozen())
+        && state_with_stop_pending(pid, tid).is_some_and(|state| state.starts_with('S'))
 }
 
 /// Finds children, for the length of one listing.
@@ -129,10 +142,11 @@ impl Family {
 pub fn arguments(pid: i32) -> Vec<OsText> {
     let mut line = [0; 4096];
     let length = File::open(format!("/proc/{pid}/cmdline")).and_then(|mut file| file.read(&mut line)).unwrap_or(0);
-    line[..length]
-        .split_inclusive(|&byte| byte == 0)
-        .map(|word| OsText(word.strip_suffix(&[0]).unwrap_or(word).into()))
-        .collect()
+    split_words(&line[..length])
+}
+
+fn split_words(line: &[u8]) -> Vec<OsText> {
+    line.split_inclusive(|&byte| byte == 0).map(|word| OsText(word.strip_suffix(&[0]).unwrap_or(word).into())).collect()
 }
 
 /// An upper bound on [`memory_share`] that is cheap to read.

@@ -15,11 +15,15 @@ const PORT_AT: usize = HEADER + 4;
 const INODE_AT: usize = HEADER + 68;
 
 pub fn listening() -> Vec<Listener> {
-    ask_kernel().unwrap_or_else(|_| {
-        let entries = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
-        let listening = entries.filter(|entry| entry.state == procfs::net::TcpState::Listen);
-        listening.map(|entry| Listener { socket: entry.inode, port: entry.local_address.port() }).collect()
-    })
+    ask_kernel().unwrap_or_else(|_| listening_beside(crate::process::own_pid()).unwrap_or_default())
+}
+
+/// Those of the network namespace that this process is in. `None` if it has gone.
+pub fn listening_beside(pid: i32) -> Option<Vec<Listener>> {
+    let process = procfs::process::Process::new(pid).ok()?;
+    let entries = process.tcp().ok()?.into_iter().chain(process.tcp6().unwrap_or_default());
+    let listening = entries.filter(|entry| entry.state == procfs::net::TcpState::Listen);
+    Some(listening.map(|entry| Listener { socket: entry.inode, port: entry.local_address.port() }).collect())
 }
 
 fn ask_kernel() -> io::Result<Vec<Listener>> {

@@ -38,7 +38,7 @@ impl From<Paused> for v1::PauseResponse {
             terminal_ids: ids(paused.terminals),
             thread_ids: ids(paused.threads),
             working_thread_ids: ids(paused.working),
-            skipped_terminal_ids: ids(&paused.pause.skipped),
+            skipped_terminal_ids: ids(paused.pause.all_skipped()),
             unfrozen: all(paused.unfrozen.into_iter().map(ProcessOutcome::from)),
         }
     }
@@ -84,7 +84,7 @@ impl From<&Pause> for v1::Pause {
             }),
             question_id: pause.question.clone().map(|id| id.0),
             actor: Some(pause.actor.clone().into()),
-            skipped_terminal_ids: pause.skipped.iter().map(|id| id.0.clone()).collect(),
+            skipped_terminal_ids: ids(pause.all_skipped()),
         }
     }
 }
@@ -97,6 +97,7 @@ impl From<Entry> for v1::AuditEntry {
             Action::Resume => v1::AuditAction::Resume,
             Action::Interrupt => v1::AuditAction::Interrupt,
             Action::Undo => v1::AuditAction::Undo,
+            Action::Set => v1::AuditAction::Set,
         };
         Self {
             action: action.into(),

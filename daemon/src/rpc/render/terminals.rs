@@ -9,6 +9,7 @@ use crate::model::terminal::{Containment, EndReason, Exit, Life};
 use crate::model::views::TerminalView;
 use crate::process::signals;
 use crate::rpc::options;
+use crate::supervisor::adoption::Stray;
 use crate::supervisor::listing::{List, Member, Notices};
 
 impl From<TerminalView> for v1::Terminal {
@@ -54,6 +55,7 @@ impl From<TerminalView> for v1::Terminal {
             restarts: record.reruns.total,
             assigned_port: record.assigned_port.map(Into::into),
             options: options::render(record),
+            origin: if record.adopted.is_some() { v1::Origin::Adopted } else { v1::Origin::Started }.into(),
         }
     }
 }
@@ -61,6 +63,19 @@ impl From<TerminalView> for v1::Terminal {
 impl From<Member> for v1::Process {
     fn from(Member { pid, parent, command, stopped }: Member) -> Self {
         Self { pid: pid as u32, parent_pid: parent as u32, command, stopped }
+    }
+}
+
+impl From<Stray> for v1::Stray {
+    fn from(Stray { pid, command, cwd, ports, thread, started_at }: Stray) -> Self {
+        Self {
+            pid: pid as u32,
+            command,
+            cwd: cwd.as_ref().map(OsText::lossy),
+            ports: all(ports),
+            thread_id: thread.map(|id| id.0),
+            started_at: Some(started_at.into()),
+        }
     }
 }
 

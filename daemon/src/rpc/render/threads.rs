@@ -12,13 +12,14 @@ use crate::supervisor::threads::{Effect, Interrupted, Undone};
 impl From<ThreadView> for v1::Thread {
     fn from(view: ThreadView) -> Self {
         let status = view.status().into();
-        let ThreadView { thread, activity, question, paused, live_terminals } = view;
+        let ThreadView { thread, activity, question, paused, live_terminals, host } = view;
         Self {
             question: question.map(Into::into),
             status,
             paused,
             active: activity.active,
             terminal_count: live_terminals,
+            host_terminal_id: host.map(|id| id.0),
             turn_count: activity.turns,
             question_count: activity.questions,
             workspace: thread.workspace.lossy(),

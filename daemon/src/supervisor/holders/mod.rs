@@ -68,7 +68,8 @@ impl Holders {
     fn holder_ended(&'static self, holder: &Holder) {
         let is_its = |other: &Option<Holder>| other.as_ref() == Some(holder);
         let is_ending = |live: &Live| {
-            live.record().stop.as_ref().and_then(|stop| stop.terms()).is_some_and(|it| it.spare.is_empty())
+            let terms = live.record().stop.as_ref().and_then(|stop| stop.terms()).filter(|terms| !terms.for_rerun);
+            terms.is_some_and(|terms| terms.spare.iter().all(|program| program == process::SHARED_SERVER))
         };
         self.state.record(|change| {
             change.remove_holder(holder);

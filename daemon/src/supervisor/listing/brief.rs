@@ -29,8 +29,9 @@ pub struct Brief {
 }
 
 impl Listing {
-    pub async fn brief(&'static self, id: &ThreadId) -> Result<Brief> {
+    pub async fn brief(&'static self, id: &ThreadId, include_adopted: bool) -> Result<Brief> {
         self.refresh_ports().await;
+        self.adoption.copy_all_output().await;
         self.refresh_previews();
         let state = self.state.read();
         let (store, view) = (state.store(), state.thread_viewer());
@@ -41,7 +42,11 @@ impl Listing {
             thread: view(state.thread(id)?)?,
             ancestors: store.lineage(id)?.iter().skip(1).map(|id| view(state.thread(id)?)).collect::<Result<_>>()?,
             children: store.children(id)?.into_iter().map(&view).collect::<Result<_>>()?,
-            terminals: live.chain(ended).map(|record| state.terminal_view(&record)).collect(),
+            terminals: live
+                .chain(ended)
+                .filter(|it| include_adopted || it.adopted.is_none())
+                .map(|record| state.terminal_view(&record))
+                .collect(),
             questions: store.open_questions_of(id)?,
             pauses: state.pauses_touching(&scope)?,
             turns: page::latest(store.latest_turns(id, BRIEF_ITEMS)?.into_iter().map(|turn| state.turn_view(turn)))?,

@@ -32,6 +32,7 @@ pub struct ListFilter {
     pub include_ended: bool,
     pub include_usage: bool,
     pub include_notices: bool,
+    pub include_adopted: bool,
 }
 
 pub struct List {
@@ -61,10 +62,15 @@ impl Listing {
     pub async fn list(&'static self, caller: &Caller, filter: ListFilter, page: Page) -> Result<List> {
         let (current_workspace, ()) = tokio::join!(self.naming.workspace_if_quick(caller), self.refresh_ports());
         let scope = self.naming.scope(caller, &filter.scope, Access::Read).await?;
+        self.adoption.copy_all_output().await;
         self.refresh_previews();
+        let in_calls = self.adoption.entries_in_calls();
         let mut list = {
             let state = self.state.read();
-            let terminals = terminals(&state, &scope, &filter, page)?;
+            let mut terminals = terminals(&state, &scope, &filter, page)?;
+            // An agent that runs `termctl ls` has no use for that very command in the list.
+            let own = (!in_calls.is_empty()).then(|| state.owner_of(caller.pid)).flatten();
+            terminals.items.retain(|it| own.as_ref() != Some(&it.record.id) || !in_calls.contains(&it.record.id));
             List {
                 threads: owners(&state, terminals.items.iter().filter_map(|it| it.record.thread.clone()))?,
                 terminals,
@@ -85,6 +91,7 @@ impl Listing {
         let mut members = Vec::new();
         if !handle.now().has_ended() {
             self.refresh_ports().await;
+            self.adoption.copy_output(&handle).await;
             let group = handle.group().clone();
             let describe = |process: &Process| Member {
                 pid: process.pid(),
@@ -115,7 +122,8 @@ impl Listing {
 fn terminals(state: &State, scope: &Scope, filter: &ListFilter, page: Page) -> Result<Paged<TerminalView>> {
     let view = |record: &Arc<Terminal>| {
         let has_labels = filter.labels.iter().all(|(key, value)| record.labels.get(key) == Some(value));
-        let is_wanted = record.sequence > page.after && has_labels && state.covers(scope, record)?;
+        let is_known_kind = filter.include_adopted || record.adopted.is_none();
+        let is_wanted = record.sequence > page.after && has_labels && is_known_kind && state.covers(scope, record)?;
         Ok(is_wanted.then(|| (record.sequence, state.terminal_view(record))))
     };
     if !filter.include_ended {
@@ -141,7 +149,7 @@ fn notices(state: &State, scope: &Scope) -> Result<Notices> {
     let mut roles: HashSet<_> = state.all_live().map(|live| live.record().role()).collect();
     let mut failed = Vec::new();
     for record in state.store().latest_ended(clock::now().minus(RECENT), ENDS_EXAMINED)? {
-        if roles.insert(record.role()) && record.life.is_failure() && state.covers(scope, &record)? {
+        if roles.insert(record.role()) && record.has_failed() && state.covers(scope, &record)? {
             failed.push(state.terminal_view(&Arc::new(record)));
         }
     }

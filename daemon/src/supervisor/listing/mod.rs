@@ -17,6 +17,7 @@ use tokio::sync::Mutex;
 pub use brief::Brief;
 pub use list::{List, ListFilter, Member, Notices};
 
+use super::adoption::Adoption;
 use super::naming::Naming;
 use super::state::SharedState;
 use crate::process::ports::PortMap;
@@ -28,14 +29,15 @@ const LOOKS: u32 = 6;
 pub struct Listing {
     state: &'static SharedState,
     naming: &'static Naming,
+    adoption: &'static Adoption,
     /// Locked for the whole of a search, so that none works from what an older one saw.
     ports: Arc<Mutex<PortMap>>,
     port_scans: AtomicU64,
 }
 
 impl Listing {
-    pub(super) fn new(state: &'static SharedState, naming: &'static Naming) -> Self {
-        Self { state, naming, ports: Arc::default(), port_scans: AtomicU64::new(0) }
+    pub(super) fn new(state: &'static SharedState, naming: &'static Naming, adoption: &'static Adoption) -> Self {
+        Self { state, naming, adoption, ports: Arc::default(), port_scans: AtomicU64::new(0) }
     }
 
     /// Keeps previews and ports current for clients that watch events. With none, or with no output, it sleeps.
@@ -46,6 +48,7 @@ impl Listing {
             let mut look = 0;
             while look < LOOKS && self.state.read().has_watchers() {
                 tokio::time::sleep(FIRST_LOOK).await;
+                self.adoption.copy_all_output().await;
                 self.refresh_previews();
                 self.refresh_ports().await;
                 let activity = tokio::time::timeout(FIRST_LOOK * ((1 << look) - 1), wakeups.activity()).await;

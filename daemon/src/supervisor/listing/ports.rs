@@ -8,7 +8,7 @@ use termd_proto::{Error, Result};
 
 use super::Listing;
 use crate::model::views::TerminalView;
-use crate::process::ports::{self, PortMap, Search};
+use crate::process::ports::{self, Listener, PortMap, Search};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::blocking;
 
@@ -29,13 +29,15 @@ impl Listing {
         }
     }
 
-    /// Brings every live terminal's ports up to date.
+    /// Brings the adopted commands, and every live terminal's ports, up to date.
     pub async fn refresh_ports(&'static self) {
+        self.adoption.look().await;
         if self.state.read().all_live().len() == 0 {
             return;
         }
         self.with_ports(|ports| {
-            let new = ports.refresh();
+            let generation = self.adoption.generation();
+            let new = ports.refresh(self.listeners(), generation);
             if new.is_empty() {
                 return;
             }
@@ -52,7 +54,14 @@ impl Listing {
 
     /// Looks for a port among one terminal's processes.
     pub async fn search_port(&'static self, handle: Arc<Handle>, port: u16) -> Search {
-        self.with_ports(move |ports| ports.search(port, handle.id(), || handle.group().lock().list().members)).await
+        self.with_ports(move |ports| {
+            ports.search(self.listeners(), port, handle.id(), || handle.group().lock().list().members)
+        })
+        .await
+    }
+
+    fn listeners(&self) -> Vec<Listener> {
+        [ports::listening(), self.adoption.isolated_listeners()].concat()
     }
 
     pub fn port_scans(&self) -> u64 {

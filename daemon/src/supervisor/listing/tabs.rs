@@ -16,7 +16,11 @@ impl Listing {
         thread: Option<ThreadId>,
         width: usize,
         chosen_terminal: Option<String>,
+        include_adopted: bool,
     ) -> Result<Strip> {
+        if include_adopted {
+            self.adoption.look().await;
+        }
         let workspace = self.naming.workspace_if_quick(caller).await;
         let state = self.state.read();
         let active = workspace.as_ref().map(|workspace| state.store().active_thread(workspace)).transpose()?.flatten();
@@ -24,7 +28,8 @@ impl Listing {
         let thread_id = named.or(caller.thread.clone()).or(active).map(|id| id.0);
         let threads = list::owners(&state, state.all_live().filter_map(|live| live.record().thread.clone()))?;
         let threads: HashMap<_, _> = threads.iter().map(|view| (&view.thread.id, view)).collect();
-        let candidates = state.in_order().into_iter().map(|live| {
+        let shown = state.in_order().into_iter().filter(|live| include_adopted || !live.handle().is_adopted());
+        let candidates = shown.map(|live| {
             let record = live.record();
             let thread = record.thread.as_ref().and_then(|id| threads.get(id));
             Candidate {

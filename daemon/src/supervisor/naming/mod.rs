@@ -16,7 +16,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use termd_proto::{Error, Result};
 
-pub use terminals::RECENT;
+pub use terminals::{RECENT, check_owner};
 
 use super::state::{Handle, SharedState};
 use crate::model::OsText;
@@ -59,8 +59,8 @@ pub enum Access {
 /// The terminals that a scope means just now.
 pub struct Resolved {
     pub terminals: Vec<TerminalId>,
-    /// The terminal that the caller runs in, which a wide scope leaves out.
-    pub skipped: Option<TerminalId>,
+    /// What the caller runs in, which a wide scope leaves out.
+    pub skipped: Vec<TerminalId>,
 }
 
 impl Caller {

@@ -9,7 +9,7 @@ use termd_proto::{Error, Result};
 use super::{Access, Caller, suggest};
 use crate::clock;
 use crate::model::OsText;
-use crate::model::ids::{Selector, TerminalId};
+use crate::model::ids::{Selector, TerminalId, ThreadId};
 use crate::model::limits::LISTED;
 use crate::model::terminal::Terminal;
 use crate::supervisor::state::State;
@@ -94,11 +94,15 @@ impl Search<'_> {
     }
 }
 
-/// A thread may change its own terminals and those of its descendants.
-pub(super) fn check_owner(state: &State, caller: &Caller, id: &TerminalId) -> Result<()> {
+/// A thread may change its own terminals and those of its descendants, and of the sessions that it followed in its window.
+pub fn check_owner(state: &State, caller: &Caller, id: &TerminalId) -> Result<()> {
     let record = state.record(id)?;
     let lineage = state.place(&record)?.lineage;
-    if caller.thread.as_ref().is_some_and(|own| lineage.contains(own)) {
+    let is_own = |own: &ThreadId| {
+        let earlier = state.agent_of(own).into_iter().flat_map(|agent| agent.earlier_sessions(own));
+        earlier.chain([own]).any(|thread| lineage.contains(thread))
+    };
+    if caller.thread.as_ref().is_some_and(is_own) {
         return Ok(());
     }
     let owner = record.thread.as_ref().map_or("the user".into(), |id| format!("another thread, {}", fit(&id.0, 80)));

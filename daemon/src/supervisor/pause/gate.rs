@@ -12,6 +12,9 @@ use crate::model::pause::{Pause, Place, Scope};
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::{Live, State};
 
+/// While a call waits for threads to be held, it looks this often for commands that have slipped past the hooks.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
 /// Counts a call as waiting at a thread's gate for as long as it lives.
 struct AtGate<'a>(&'a Pauses, &'a ThreadId);
 
@@ -91,17 +94,26 @@ impl Pauses {
                 let matters = pauses.iter().any(|pause| matches!(pause.scope, Scope::Workspace(_)));
                 let workspace = if matters { self.naming.workspace_of(caller).await? } else { None };
                 let lineage = caller.thread.as_ref().map(|own| self.state.read().store().lineage(own)).transpose()?;
-                Place { terminal: None, workspace: workspace.unwrap_or_default(), lineage: lineage.unwrap_or_default() }
+                Place {
+                    terminal: None,
+                    workspace: workspace.unwrap_or_default(),
+                    lineage: lineage.unwrap_or_default(),
+                    host: None,
+                }
             }
         };
         Ok(self.state.read().pauses_at(&place).into_iter().cloned().collect())
     }
 
-    /// The threads of a scope that are in a turn, and wait neither at the gate nor for an answer.
+    /// The threads of a scope that are in a turn, and wait neither at the gate, nor for an answer, nor for a command
+    /// that is frozen.
     pub(super) fn working(&self, scope: &Scope) -> Result<Vec<ThreadId>> {
+        let awaited = self.adoption.awaited_entries();
         let (state, mut working) = (self.state.read(), Vec::new());
         for thread in state.threads_in_a_turn(scope)? {
+            let awaited = awaited.get(&thread.id).and_then(|id| state.live(id));
             if !self.at_gate.borrow().contains_key(&thread.id)
+                && !awaited.is_some_and(|command| command.record().freeze.is_paused())
                 && state.store().open_questions_of(&thread.id)?.is_empty()
             {
                 working.push(thread.id);
@@ -117,6 +129,7 @@ impl Pauses {
             tokio::select! {
                 _ = changes.changed() => {}
                 _ = arrivals.changed() => {}
+                () = tokio::time::sleep(LOOK_AGAIN) => self.adoption.look().await,
             }
         }
         Ok(())

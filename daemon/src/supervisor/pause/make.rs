@@ -45,6 +45,7 @@ pub struct Pending {
 
 impl Pauses {
     pub async fn pause(&'static self, caller: Caller, order: PauseOrder) -> Result<Paused> {
+        self.adoption.look().await;
         let scope = self.naming.scope(&caller, &order.scope, Access::Change).await;
         let repeated =
             self.list().into_iter().find(|it| order.request_id.is_some() && it.request_id == order.request_id);
@@ -89,7 +90,8 @@ impl Pauses {
             "release some; `termctl pauses` lists them",
         )?;
         let (_, skipped) = state.targets(&scope, caller.pid)?;
-        Ok(Pause { skipped, ..Pause::new(scope, caller.actor(), clock::now()) })
+        let (skipped, skipped_host) = (skipped.first().cloned(), skipped.get(1).cloned());
+        Ok(Pause { skipped, skipped_host, ..Pause::new(scope, caller.actor(), clock::now()) })
     }
 
     pub fn put_in_force(&self, change: &mut Change<'_>, pause: Pause) -> Result<Pending> {
@@ -105,6 +107,8 @@ impl Pauses {
 
     /// Waits until what the pause covers is frozen, and returns what is not.
     pub async fn await_freeze(&self, Pending { pause, entry }: Pending) -> Vec<Missed> {
+        // For a command whose hook had let it through, and that started as the token was made.
+        self.adoption.look().await;
         let covered: HashSet<_> = self.state.read().paused_by(&pause).map(|live| live.id().clone()).collect();
         self.wait_while(|state, live| covered.contains(live.id()) && !state.is_settled(live)).await;
         self.state.record(|change| {

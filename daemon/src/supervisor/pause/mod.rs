@@ -16,6 +16,7 @@ use tokio::sync::{Notify, watch};
 pub use make::{PauseOrder, Paused};
 pub use resume::Resumed;
 
+use super::adoption::Adoption;
 use super::naming::Naming;
 use super::state::{Live, SharedState, State};
 use crate::model::ids::ThreadId;
@@ -27,6 +28,7 @@ const STALL: Duration = Duration::from_secs(4);
 pub struct Pauses {
     state: &'static SharedState,
     naming: &'static Naming,
+    adoption: &'static Adoption,
     /// How many calls wait at each thread's gate.
     at_gate: watch::Sender<HashMap<ThreadId, usize>>,
     /// Some held terminal is no longer covered.
@@ -34,8 +36,8 @@ pub struct Pauses {
 }
 
 impl Pauses {
-    pub(super) fn new(state: &'static SharedState, naming: &'static Naming) -> Self {
-        Self { state, naming, at_gate: watch::Sender::default(), launch_due: Notify::new() }
+    pub(super) fn new(state: &'static SharedState, naming: &'static Naming, adoption: &'static Adoption) -> Self {
+        Self { state, naming, adoption, at_gate: watch::Sender::default(), launch_due: Notify::new() }
     }
 
     /// Starts the room's tasks, and waits until the processes agree with the stored tokens.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::State;
 use super::change::{Before, Touched};
+use super::{Notice, State};
 use crate::model::ids::{TerminalId, ThreadId};
 use crate::model::pause::{Pause, Place};
 use crate::model::terminal::Terminal;
-use crate::model::thread::Question;
+use crate::model::thread::{Question, Standing};
 use crate::model::views::Event;
 use crate::supervisor::tasks::best_effort;
 
@@ -28,6 +28,9 @@ impl State {
         if touched.pauses.is_some() || touched.thread_moved {
             self.wakeups.reconcile.notify_one();
         }
+        if !self.settings.config.notify.is_empty() {
+            self.add_notices(&touched);
+        }
         let mut news = News { questions: touched.questions, threads: touched.threads, ..News::default() };
         for (id, before) in &touched.terminals {
             wakes_waiters |= self.announce_terminal(id, before, &mut news);
@@ -45,6 +48,18 @@ impl State {
             }
             for (place, event) in touched.removals {
                 self.events.push(Some(place), event);
+            }
+        }
+    }
+
+    fn add_notices(&self, touched: &Touched) {
+        for question in touched.questions.iter().filter(|question| question.standing == Standing::Open) {
+            self.wakeups.add_notice(Notice::Question(question.id.clone()));
+        }
+        for (id, before) in &touched.terminals {
+            let has_failed = |record: &Terminal| record.has_failed() && record.started.is_some() && !record.is_ending();
+            if self.terminals.get(id).is_some_and(|live| has_failed(&live.record)) && !before.stored.has_failed() {
+                self.wakeups.add_notice(Notice::Failure(id.clone()));
             }
         }
     }
@@ -69,6 +84,8 @@ impl State {
                 || freeze_inputs(old) != freeze_inputs(live)
         });
         if has_ended {
+            let hosted = self.agents.iter().filter(|agent| agent.host.as_ref() == Some(id));
+            news.threads.extend(hosted.flat_map(|agent| agent.threads.last().cloned()));
             self.terminals.remove(id);
             self.wakeups.retention.notify_one();
         } else if moved_on && !self.is_settled(live) {

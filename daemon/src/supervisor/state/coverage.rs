@@ -14,11 +14,21 @@ use crate::model::thread::Thread;
 impl State {
     pub fn place(&self, record: &Terminal) -> Result<Place> {
         let lineage = record.thread.as_ref().map(|thread| self.store.lineage(thread)).transpose()?;
-        Ok(Place { lineage: lineage.unwrap_or_default(), ..Place::short_of_ancestors(record) })
+        let host = record.host().and_then(|id| self.live(id)).map(|host| self.place(&host.record)).transpose()?;
+        Ok(Place {
+            lineage: lineage.unwrap_or_default(),
+            host: host.map(Box::new),
+            ..Place::short_of_ancestors(record)
+        })
     }
 
     pub fn thread_place(&self, thread: &Thread) -> Result<Place> {
-        Ok(Place { terminal: None, workspace: thread.workspace.clone(), lineage: self.store.lineage(&thread.id)? })
+        Ok(Place {
+            terminal: None,
+            workspace: thread.workspace.clone(),
+            lineage: self.store.lineage(&thread.id)?,
+            host: None,
+        })
     }
 
     pub fn covers(&self, scope: &Scope, record: &Terminal) -> Result<bool> {
@@ -40,15 +50,19 @@ impl State {
         Ok(covered)
     }
 
-    /// The terminals that a scope means, and the one that the calling process runs in if the scope skips it.
+    /// The terminals that a scope means, and those that the calling process runs in if the scope skips them.
     /// A wide scope does, or the caller would be stopped or frozen in the middle of its call.
-    pub fn targets(&self, scope: &Scope, caller: i32) -> Result<(Vec<TerminalId>, Option<TerminalId>)> {
+    pub fn targets(&self, scope: &Scope, caller: i32) -> Result<(Vec<TerminalId>, Vec<TerminalId>)> {
         if let Scope::Terminals(ids) = scope {
-            return Ok((ids.iter().cloned().collect(), None));
+            return Ok((ids.iter().cloned().collect(), Vec::new()));
         }
         let mut ids: Vec<_> = self.covered(scope)?.iter().map(|live| live.id().clone()).collect();
-        let skipped = self.owner_of(caller).filter(|own| ids.contains(own));
-        ids.retain(|id| Some(id) != skipped.as_ref());
+        let own = self.owner_of(caller);
+        let host = own.as_ref().and_then(|id| self.live(id)?.record.host().cloned());
+        // Whatever covers the host reaches the caller's own entry too.
+        let covers_host = host.as_ref().is_some_and(|host| ids.contains(host));
+        let skipped: Vec<_> = own.into_iter().chain(host).filter(|id| covers_host || ids.contains(id)).collect();
+        ids.retain(|id| !skipped.contains(id));
         Ok((ids, skipped))
     }
 

@@ -1,10 +1,9 @@
 //! The parts of a terminal that tasks use without the state's lock: its keeper, its pty, its processes and its status.
 
-use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,6 +14,7 @@ use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::{Live, State, Wakeups};
 use crate::model::Identity;
+use crate::model::adoption::terminal_mark;
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
@@ -22,7 +22,9 @@ use crate::output::log;
 use crate::process::cgroup::Cgroup;
 use crate::process::keeper::Link;
 use crate::process::pty::Pty;
+use crate::process::tracker::Tracker;
 use crate::process::{self, Group, Run};
+use crate::supervisor::tasks::blocking;
 
 /// The folder of terminals' folders, relative to the daemon's cwd.
 pub const TERMINALS: &str = "terminals";
@@ -34,8 +36,11 @@ pub fn folder_of(id: &TerminalId) -> PathBuf {
 pub struct Handle {
     id: TerminalId,
     folder: PathBuf,
-    /// The environment entries by which its processes can be recognised.
-    marker: Vec<OsString>,
+    /// What its processes have in their environment.
+    marker: u64,
+    is_adopted: bool,
+    /// The group's, which can be set while a listing has the group locked.
+    cedes_to: Arc<OnceLock<Arc<Tracker>>>,
     link: Option<Link>,
     pty: Mutex<Option<Arc<Pty>>>,
     group: Arc<Mutex<Group>>,
@@ -114,19 +119,20 @@ impl Handle {
             log_end: record.log_end,
             is_being_stopped: record.is_being_stopped(),
             launched: record.life != Life::Held,
-            has_reported: record.life.ended_at().is_some(),
+            has_reported: record.life.ended_at().is_some() || record.adopted.is_some(),
             verified: record.verified,
             failure: None,
         };
-        let mut home = OsString::from("TERMD_HOME=");
-        home.push(&state.settings.paths.home);
+        let group = Group { cgroup, search, ..Group::default() };
         Self {
             id: record.id.clone(),
             folder: folder_of(&record.id),
-            marker: vec![format!("TERMD_TERMINAL={}", record.id).into(), home],
+            marker: terminal_mark(record.id.0.as_bytes(), state.settings.paths.home.as_os_str().as_encoded_bytes()),
+            is_adopted: record.adopted.is_some(),
+            cedes_to: group.cedes_to.clone(),
             link,
             pty: Mutex::default(),
-            group: Arc::new(Mutex::new(Group { cgroup, search, ..Group::default() })),
+            group: Arc::new(Mutex::new(group)),
             keeper: Mutex::default(),
             keeper_version: AtomicU64::new(termd_keeper::protocol::VERSION),
             status: watch::Sender::new(status),
@@ -145,12 +151,49 @@ impl Handle {
         &self.folder
     }
 
-    pub fn marker(&self) -> &[OsString] {
-        &self.marker
+    pub fn marker(&self) -> u64 {
+        self.marker
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.is_adopted
+    }
+
+    /// Refuses what needs a pty, if an agent ran the command.
+    pub fn check_is_started(&self) -> Result<()> {
+        if !self.is_adopted {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "{} was run by an agent's own shell tool, so termd has no terminal for it",
+            self.id
+        ))
+        .hint("it can be paused and stopped; for anything more, start it with `termctl run` or start_terminal"))
+    }
+
+    /// Leaves the processes of adopted commands to their own entries.
+    pub fn cede_to(&self, tracker: Arc<Tracker>) {
+        let _ = self.cedes_to.set(tracker);
     }
 
     pub fn group(&self) -> &Arc<Mutex<Group>> {
         &self.group
+    }
+
+    /// Returns when no process of the terminal can be found.
+    pub async fn last_process_gone(&self) {
+        let mut empty_looks = 0;
+        // One empty look can fall between a process and the successor that it forked.
+        while empty_looks < 2 {
+            let group = self.group.clone();
+            match blocking(move || group.lock().list()).await.members.first() {
+                Some(member) => {
+                    empty_looks = 0;
+                    process::exited(member.id).await;
+                }
+                None => empty_looks += 1,
+            }
+        }
     }
 
     pub async fn lock_signals(self: &Arc<Self>) -> SignalLock {
@@ -231,7 +274,8 @@ impl Handle {
         let mut group = self.group.lock();
         group.keeper = keeper;
         if let Some(search) = &mut group.search {
-            (search.session, search.marker) = (Some(pid), self.marker.clone());
+            (search.session, search.marker) = (Some(pid), Some(self.marker));
+            search.since = keeper.map_or(0, |keeper| keeper.start);
         }
     }
 
@@ -269,6 +313,7 @@ impl Handle {
 
     /// The pty, if the terminal can take input or a signal now.
     pub fn unpaused_pty(&self) -> Result<Arc<Pty>> {
+        self.check_is_started()?;
         if self.now().is_paused() {
             let error = Error::new(ErrorReason::Paused, format!("{} is paused; nothing was sent", self.id));
             return Err(error.hint("`termctl pauses` shows who holds it"));
@@ -277,6 +322,7 @@ impl Handle {
     }
 
     pub fn pty(&self) -> Result<Arc<Pty>> {
+        self.check_is_started()?;
         let (id, status) = (&self.id, self.now());
         let stop = || format!("`termctl stop {id}` ends what is left of it");
         match self.pty.lock().clone() {

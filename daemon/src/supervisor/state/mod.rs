@@ -1,11 +1,13 @@
-//! All that the rooms share: the store, live terminals, pauses, holders and recent events.
+//! All that the rooms share: the store, live terminals, pauses, holders, agents and recent events.
 //!
 //! Anybody may [read](SharedState::read) it. The one way to change it is [`SharedState::update`], which stores a change
 //! in one transaction, then announces it, then has the processes reconciled with the tokens. The lock is never held
 //! across an await, and every call begins on the daemon's one thread, so a read and the update after it see the same
 //! terminals and pauses unless an await lies between them.
 
+mod agents;
 mod announce;
+mod attendance;
 mod audit;
 mod change;
 mod coverage;
@@ -30,6 +32,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use termd_proto::Result;
 
+pub use attendance::Notice;
 pub use change::Change;
 pub use descriptors::Claim;
 pub use handle::{Handle, SignalLock, Status, TERMINALS, folder_of};
@@ -38,6 +41,7 @@ pub use terminals::Live;
 pub use wakeups::Wakeups;
 
 use super::Settings;
+use crate::model::adoption::Agent;
 use crate::model::ids::TerminalId;
 use crate::model::pause::Pause;
 use crate::store::{Store, Storing};
@@ -59,6 +63,8 @@ pub struct State {
     /// Those in force, oldest first.
     pauses: Vec<Arc<Pause>>,
     holders: holders::Holders,
+    /// Oldest first.
+    agents: Arc<Vec<Agent>>,
     events: events::EventLog,
     descriptors: descriptors::Descriptors,
 }
@@ -67,12 +73,15 @@ impl SharedState {
     /// Loads the pauses and leases. Terminals come later, so that none is ever seen without the pauses that cover it.
     pub fn load(settings: Settings, store: Store) -> Result<Self> {
         let (settings, wakeups) = (Arc::new(settings), Arc::new(Wakeups::default()));
+        let mut agents = store.agents()?;
+        agents.sort_by_key(|agent| agent.process.birth());
         let state = State {
             settings: settings.clone(),
             wakeups: wakeups.clone(),
             terminals: BTreeMap::new(),
             pauses: store.pauses_in_force()?.into_iter().map(Arc::new).collect(),
             holders: holders::Holders::with_leases(store.leases()?),
+            agents: Arc::new(agents),
             events: events::EventLog::new(),
             descriptors: descriptors::Descriptors::default(),
             store,

@@ -38,6 +38,7 @@ impl State {
     pub fn paused_by<'a>(&'a self, pause: &'a Arc<Pause>) -> impl Iterator<Item = &'a Live> {
         self.in_order().into_iter().filter(move |live| match pause.scope {
             Scope::Thread { descendants: true, .. } => self.covering(&live.record)(&pause),
+            _ if live.record.host().is_some() => self.covering(&live.record)(&pause),
             _ => pause.covers(&Place::short_of_ancestors(&live.record)),
         })
     }

@@ -6,7 +6,7 @@ use termd_proto::v1::TerminalState;
 use termd_proto::{Error, Result};
 
 use super::change::Before;
-use super::{Change, Handle, State};
+use super::{Change, Handle, State, folder_of};
 use crate::model::freeze::{self, Freeze};
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
@@ -105,6 +105,16 @@ impl State {
         let mut terminals: Vec<_> = self.terminals.values().collect();
         terminals.sort_unstable_by_key(|live| live.record.sequence);
         terminals
+    }
+
+    /// An id that no terminal has, nor any folder that a lost database has left.
+    pub fn unused_id(&self) -> Result<TerminalId> {
+        loop {
+            let id = TerminalId::random();
+            if self.store.terminal(&id)?.is_none() && !folder_of(&id).exists() {
+                return Ok(id);
+            }
+        }
     }
 
     /// The record of a terminal, live or ended.

@@ -50,6 +50,10 @@ impl State {
                 question: questions.into_iter().next().map(Question::shortened),
                 paused: !self.pauses.is_empty() && !self.pauses_at(&self.thread_place(&thread)?).is_empty(),
                 live_terminals: terminals.get(&thread.id).copied().unwrap_or(0),
+                host: self
+                    .agent_of(&thread.id)
+                    .and_then(|agent| agent.host.clone())
+                    .filter(|id| self.live(id).is_some()),
                 thread,
             })
         }

@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
+use super::attendance::{Attendance, Notice};
 use crate::model::Identity;
 
 #[derive(Default)]
@@ -13,6 +14,8 @@ pub struct Wakeups {
     pub(super) activity: Notify,
     pub(super) backlog: Notify,
     new_holders: (Mutex<Vec<Identity>>, Notify),
+    notices: (Mutex<Vec<Notice>>, Notify),
+    pub attendance: Attendance,
 }
 
 impl Wakeups {
@@ -44,6 +47,17 @@ impl Wakeups {
     pub async fn new_holders(&self) -> Vec<Identity> {
         self.new_holders.1.notified().await;
         std::mem::take(&mut self.new_holders.0.lock())
+    }
+
+    /// Returns what the user is to be told of.
+    pub async fn notices(&self) -> Vec<Notice> {
+        self.notices.1.notified().await;
+        std::mem::take(&mut self.notices.0.lock())
+    }
+
+    pub(super) fn add_notice(&self, notice: Notice) {
+        self.notices.0.lock().push(notice);
+        self.notices.1.notify_one();
     }
 
     pub(super) fn add_holder(&self, process: Identity) {

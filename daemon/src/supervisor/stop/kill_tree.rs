@@ -8,6 +8,7 @@ use termd_proto::v1::{StopMethod, StopResult};
 use termd_proto::{Error, Result};
 
 use super::driver::{Driver, Target};
+use super::ledger::Ledger;
 use super::{StopOrder, Stops};
 use crate::clock;
 use crate::model::audit::{Action, Entry};
@@ -15,9 +16,16 @@ use crate::model::outcome::{Outcome, summary};
 use crate::model::stop::Stop;
 use crate::process::{self, Group, Run, Search};
 use crate::supervisor::naming::Caller;
+use crate::supervisor::tasks::blocking;
 
 impl Stops {
-    pub async fn kill_tree(&'static self, caller: Caller, pid: i32, order: StopOrder) -> Result<Outcome> {
+    pub async fn kill_tree(
+        &'static self,
+        caller: Caller,
+        pid: i32,
+        order: StopOrder,
+        dry_run: bool,
+    ) -> Result<Outcome> {
         let protected: HashSet<_> = process::ancestry(caller.pid).map(|process| process.pid()).collect();
         let mut fences = HashSet::from([process::own_pid()]);
         fences.extend(self.state.read().all_live().filter_map(|live| Some(live.handle().keeper()?.pid)));
@@ -32,7 +40,7 @@ impl Stops {
 
         let entry = Entry::new(Action::Stop, caller.actor(), None, clock::now());
         let mut outcome = Outcome {
-            attempted: true,
+            attempted: !dry_run,
             method: StopMethod::Pid,
             result: StopResult::AlreadyEnded,
             ..Outcome::default()
@@ -42,15 +50,23 @@ impl Stops {
             let search = Search { process_group, seen: [root.id].into(), protected, fences, ..Search::default() };
             let group = Arc::new(Mutex::new(Group { search: Some(search), ..Group::default() }));
             let order = StopOrder { no_default_spare: true, ..order };
-            let stop = Stop::Ordered { terms: order.terms(&self.state.settings().config, &<_>::default()) };
-            let driver = Driver::new(Target::Tree(Some(stop)), group, outcome).run().await;
-            let has_survivors = driver.gave_up();
-            outcome = driver.conclude(has_survivors);
+            let terms = order.terms(&self.state.settings().config, &<_>::default());
+            if dry_run {
+                outcome.processes = blocking(move || Ledger::new(group).plan(terms)).await;
+                outcome.result = StopResult::Planned;
+            } else {
+                let driver = Driver::new(Target::Tree(Some(Stop::Ordered { terms })), group, outcome).run().await;
+                let has_survivors = driver.gave_up();
+                outcome = driver.conclude(has_survivors);
+            }
             outcome.method = match process_group {
                 Some(_) => StopMethod::ProcessGroup,
                 None if outcome.processes.len() > 1 => StopMethod::Tree,
                 None => StopMethod::Pid,
             };
+        }
+        if dry_run {
+            return Ok(outcome);
         }
         let (reason, result) = (Some(format!("kill-tree {pid}")), Some(summary(std::slice::from_ref(&outcome))));
         self.state.record(|change| change.audit(&Entry { reason, result, ..entry }));

@@ -18,6 +18,7 @@ use tokio::sync::{Notify, oneshot, watch};
 
 pub use order::{StopMode, StopOrder, Stopped};
 
+use super::adoption::Adoption;
 use super::naming::Naming;
 use super::state::{Handle, SharedState};
 use crate::model::audit::Action;
@@ -34,6 +35,7 @@ const SETTLING: Duration = Duration::from_secs(5);
 pub struct Stops {
     state: &'static SharedState,
     naming: &'static Naming,
+    adoption: &'static Adoption,
     drivers: Mutex<HashMap<TerminalId, Running>>,
 }
 
@@ -61,8 +63,8 @@ struct Following {
 }
 
 impl Stops {
-    pub(super) fn new(state: &'static SharedState, naming: &'static Naming) -> Self {
-        Self { state, naming, drivers: Mutex::default() }
+    pub(super) fn new(state: &'static SharedState, naming: &'static Naming, adoption: &'static Adoption) -> Self {
+        Self { state, naming, adoption, drivers: Mutex::default() }
     }
 
     /// Goes on with the stops that the last daemon recorded, and completes its audit entries.

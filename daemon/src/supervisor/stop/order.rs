@@ -17,8 +17,9 @@ use crate::model::outcome::Outcome;
 use crate::model::pause::Scope;
 use crate::model::stop::{Observation, Terms};
 use crate::model::terminal::{EndReason, Restart};
+use crate::process::SHARED_SERVER;
 use crate::store::Subject;
-use crate::supervisor::naming::{Access, Caller, ScopeName};
+use crate::supervisor::naming::{self, Access, Caller, ScopeName};
 use crate::supervisor::state::{Change, Live};
 use crate::supervisor::tasks::{best_effort, blocking};
 
@@ -31,6 +32,8 @@ pub struct StopOrder {
     pub at_once: bool,
     pub spare: Vec<String>,
     pub no_default_spare: bool,
+    /// Refuse it unless every terminal is of the caller's own thread.
+    pub only_own: bool,
     /// For the audit trail.
     pub why: Option<String>,
     pub request_id: Option<String>,
@@ -47,8 +50,8 @@ pub enum StopMode {
 #[derive(Default)]
 pub struct Stopped {
     pub outcomes: Vec<Outcome>,
-    /// The terminal that the caller runs in, which a wide scope leaves running.
-    pub skipped: Option<TerminalId>,
+    /// What the caller runs in, which a wide scope leaves running.
+    pub skipped: Vec<TerminalId>,
 }
 
 impl StopOrder {
@@ -59,12 +62,13 @@ impl StopOrder {
 
     /// The order wins over the terminal's own options, and those over the settings.
     pub(super) fn terms(&self, config: &Config, own: &Options) -> Terms {
-        let default_spare = config.spare.iter().filter(|_| !self.no_default_spare);
+        let default_spare =
+            config.spare.iter().cloned().chain([SHARED_SERVER.into()]).filter(|_| !self.no_default_spare);
         Terms {
             reason: self.reason.unwrap_or(EndReason::Stop),
             signal: if self.force { libc::SIGKILL } else { self.signal.or(own.stop_signal).unwrap_or(libc::SIGTERM) },
             grace: if self.force { Duration::ZERO } else { self.grace.or(own.grace).unwrap_or(config.grace) },
-            spare: self.spare.iter().chain(default_spare).cloned().collect(),
+            spare: self.spare.iter().cloned().chain(default_spare).collect(),
             at_once: self.at_once,
             for_rerun: false,
         }
@@ -79,6 +83,7 @@ impl Stops {
         order: StopOrder,
         mode: StopMode,
     ) -> Result<Stopped> {
+        self.adoption.look().await;
         let scope = self.naming.scope(&caller, &name, Access::Change).await;
         if let Some(first) = self.first_attempt(&order) {
             return self.repeat(&caller, first, &order, mode).await;
@@ -91,6 +96,9 @@ impl Stops {
             scope => scope?,
         };
         let (ids, skipped) = self.state.read().targets(&scope, caller.pid)?;
+        if order.only_own {
+            ids.iter().try_for_each(|id| naming::check_owner(&self.state.read(), &caller, id))?;
+        }
         let planned = if mode == StopMode::Wait { None } else { Some(self.plan(&ids, &order, mode).await?) };
         let stopping = (mode != StopMode::DryRun)
             .then(|| self.state.record(|change| self.begin(change, caller.actor(), scope, ids, order)));
@@ -110,6 +118,7 @@ impl Stops {
         terminals: Vec<TerminalId>,
         order: StopOrder,
     ) -> Stopping {
+        let terminals = change.with_guests(terminals, order.no_default_spare);
         for id in &terminals {
             best_effort(cancel_restart(change, id));
             let Some(record) = change.record_mut(id) else { continue };
@@ -153,7 +162,7 @@ impl Stops {
         mode: StopMode,
     ) -> Result<Stopped> {
         let targets = first.scope.map(|scope| self.state.read().targets(&scope, caller.pid));
-        let skipped = targets.transpose()?.and_then(|(_, skipped)| skipped);
+        let skipped = targets.transpose()?.map(|(_, skipped)| skipped).unwrap_or_default();
         if mode != StopMode::Wait {
             return Ok(Stopped { outcomes: self.plan(&first.terminals, order, mode).await?, skipped });
         }
@@ -170,6 +179,7 @@ impl Stops {
             let ledger = state.live(id).map(|live| (Ledger::new(live.handle().group().clone()), terms(live)));
             Ok((Outcome::untouched(&*state.record(id)?), ledger))
         };
+        let ids = self.state.read().with_guests(ids.into(), order.no_default_spare);
         let plans = ids.iter().map(begin).collect::<Result<Vec<_>>>()?;
         let complete = move |(outcome, ledger): (Outcome, Option<(Ledger, Terms)>)| match ledger {
             None => outcome,

@@ -46,6 +46,8 @@ impl Streams {
         let Attachment { terminal, read_only, mut from, lossless, first, reserved_keys } = attachment;
         let handle =
             self.naming.handle(caller, &terminal, if read_only { Access::Read } else { Access::Change }).await?;
+        handle.check_is_started()?;
+        let attending = self.state.wakeups().attendance.attend(handle.id());
         if !read_only {
             self.resize_if_possible(&handle, first.size);
             if handle.now().state == TerminalState::Suspended {
@@ -88,6 +90,7 @@ impl Streams {
                 Some(Closed) = read_keys(window, reserved_keys.unwrap_or_default(), keyboard, &outbox) => {}
             }
             viewer.close().await;
+            drop(attending);
         });
         Ok(())
     }

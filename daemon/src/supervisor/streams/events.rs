@@ -30,6 +30,7 @@ impl Streams {
         caller: &Caller,
         scope: ScopeName,
         mut seen: Option<u64>,
+        include_adopted: bool,
         outbox: Outbox<Update>,
     ) -> Result<()> {
         self.listing.refresh_ports().await;
@@ -37,7 +38,7 @@ impl Streams {
         let mut last = self.state.read().watch_events();
         tokio::spawn(async move {
             loop {
-                match self.catch_up(&scope, &mut seen) {
+                match self.catch_up(&scope, &mut seen, include_adopted) {
                     Ok(updates) => {
                         for update in updates {
                             outbox.send(Ok(update)).await.ok()?;
@@ -55,16 +56,18 @@ impl Streams {
     }
 
     /// What a client that has seen so much is to be sent next.
-    fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>) -> Result<Vec<Update>> {
+    fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>, include_adopted: bool) -> Result<Vec<Update>> {
+        let is_wanted = |event: &Event| include_adopted || !event.is_about_adopted();
         if let Some(events) = seen.as_mut().and_then(|seen| self.state.read().events_after(seen, scope)) {
-            return Ok(events.into_iter().map(|(sequence, event)| Update::Change(sequence, event.into())).collect());
+            let events = events.into_iter().filter(|(_, event)| is_wanted(event));
+            return Ok(events.map(|(sequence, event)| Update::Change(sequence, event.into())).collect());
         }
         self.listing.refresh_previews();
         let state = self.state.read();
         let sequence = state.last_event();
         let mut updates = Vec::from_iter(seen.replace(sequence).map(|_| Update::Resync(sequence)));
         let (mut items, mut bytes) = (Vec::new(), 0);
-        for item in snapshot(&state, scope)? {
+        for item in snapshot(&state, scope)?.into_iter().filter(is_wanted) {
             if bytes > limits::PAGE_BYTES {
                 updates.push(Update::Snapshot { sequence, items: std::mem::take(&mut items), more: true });
                 bytes = 0;

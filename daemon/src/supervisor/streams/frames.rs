@@ -27,7 +27,9 @@ pub struct Frame {
 
 impl Streams {
     pub async fn screen(&self, caller: &Caller, terminal: &str) -> Result<Frame> {
-        Ok(self.frame(&self.naming.handle(caller, terminal, Access::Read).await?, None).await)
+        let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        handle.check_is_started()?;
+        Ok(self.frame(&handle, None).await)
     }
 
     pub async fn watch_screen(
@@ -38,7 +40,10 @@ impl Streams {
         outbox: Outbox<Frame>,
     ) -> Result<()> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        handle.check_is_started()?;
+        let attending = self.state.wakeups().attendance.attend(handle.id());
         tokio::spawn(async move {
+            let _attending = attending;
             // A frame is made only when there is room for it, so a slow client gets the latest and no backlog.
             while let Ok(room) = outbox.reserve().await {
                 let shown = handle.now();

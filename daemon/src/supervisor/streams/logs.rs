@@ -56,11 +56,15 @@ impl Streams {
         outbox: Outbox<LogPiece>,
     ) -> Result<()> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        let following = self.adoption.follow_output(&handle).await?;
         let end = handle.log_end();
         let from = query.from.min(end);
         let from = query.tail.map_or(from, |lines| tail_start(handle.folder(), from..end, lines, query.raw));
         let (cursor, plain) = (Cursor::new(handle.folder(), from), (!query.raw).then(Plain::default));
-        tokio::spawn(Reader { handle, cursor, plain, shown: String::new(), outbox }.run(end, query.follow));
+        tokio::spawn(async move {
+            Reader { handle, cursor, plain, shown: String::new(), outbox }.run(end, query.follow).await;
+            drop(following);
+        });
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ mod events;
 mod frames;
 mod input;
 mod logs;
+mod notices;
 mod probe;
 mod viewer;
 mod wait;
@@ -18,6 +19,7 @@ pub use logs::{LogPiece, LogQuery};
 pub use viewer::Shown;
 pub use wait::Conditions;
 
+use super::adoption::Adoption;
 use super::listing::Listing;
 use super::naming::Naming;
 use super::screens::Screens;
@@ -26,6 +28,7 @@ use super::state::SharedState;
 pub struct Streams {
     state: &'static SharedState,
     naming: &'static Naming,
+    adoption: &'static Adoption,
     screens: &'static Screens,
     listing: &'static Listing,
 }
@@ -34,9 +37,10 @@ impl Streams {
     pub(super) fn new(
         state: &'static SharedState,
         naming: &'static Naming,
+        adoption: &'static Adoption,
         screens: &'static Screens,
         listing: &'static Listing,
     ) -> Self {
-        Self { state, naming, screens, listing }
+        Self { state, naming, adoption, screens, listing }
     }
 }

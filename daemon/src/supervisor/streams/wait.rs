@@ -43,6 +43,12 @@ impl Streams {
     /// Returns the terminal, and whether the conditions held before it ended.
     pub async fn wait(&self, caller: &Caller, terminal: &str, conditions: Conditions) -> Result<(TerminalView, bool)> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        let _attending = self.state.wakeups().attendance.attend(handle.id());
+        let needs_output = conditions.text.is_some() || conditions.idle.is_some();
+        let _following = if needs_output { Some(self.adoption.follow_output(&handle).await?) } else { None };
+        if conditions.command.is_some() {
+            handle.check_is_started()?;
+        }
         let expiry = async {
             match conditions.timeout {
                 Some(timeout) if conditions.timeout_skips_pauses => unpaused(&handle, timeout).await,

@@ -140,7 +140,8 @@ fn check_room(state: &State, plan: &Plan) -> Result<bool> {
             .hint("start it anew with `termctl run`"));
     }
     let replaces_live = plan.replaces().is_some_and(|old| state.live(old).is_some());
-    let (others, most) = (state.all_live().len() - usize::from(replaces_live), state.settings().config.max_terminals);
+    let started = state.all_live().filter(|live| live.record().adopted.is_none()).count();
+    let (others, most) = (started.saturating_sub(usize::from(replaces_live)), state.settings().config.max_terminals);
     limits::check_count("live terminals", others, most as usize, "stop some, or raise max_terminals in config.toml")?;
     if !replaces_live {
         state.check_descriptors_for_terminal()?;
@@ -155,7 +156,7 @@ fn check_room(state: &State, plan: &Plan) -> Result<bool> {
         };
     }
     // A pause of the old terminal passes to its successor; being skipped by one does not.
-    let place = Place { terminal: plan.replaces().cloned(), workspace: record.workspace.clone(), lineage };
+    let place = Place { terminal: plan.replaces().cloned(), workspace: record.workspace.clone(), lineage, host: None };
     match state.pauses().iter().find(|pause| pause.scope.covers(&place)) {
         Some(pause) if plan.no_queue => Err(not_queued(pause)),
         pause => Ok(pause.is_some()),

@@ -29,10 +29,7 @@ const SHORT_NOTE: usize = 200;
 impl Terminals {
     pub(super) fn create(&'static self, plan: &Plan, held: bool) -> Result<Arc<Handle>> {
         let settings = self.state.settings();
-        let mut record = plan.record.clone();
-        while self.state.read().store().terminal(&record.id)?.is_some() || folder_of(&record.id).exists() {
-            record.id = TerminalId::random();
-        }
+        let mut record = Terminal { id: self.state.read().unused_id()?, ..plan.record.clone() };
         if record.options.auto_port {
             record.assigned_port = Some(port::choose(&self.state.read(), &record, plan.replaces())?);
         }

@@ -37,7 +37,7 @@ impl Terminals {
             let (handle, command) = (handle.clone(), record.started.and_then(|started| started.identity));
             let look = move || {
                 let mut group = handle.group().lock();
-                group.orphan(handle.marker().into(), command);
+                group.orphan(handle.marker(), command);
                 group.list().members.is_empty()
             };
             blocking(look).await
@@ -77,7 +77,7 @@ impl Terminals {
     }
 
     async fn await_last_process(&'static self, handle: Arc<Handle>) {
-        last_process_gone(&handle).await;
+        handle.last_process_gone().await;
         if handle.keeper().is_some() {
             handle.continue_keeper();
             handle.tell(&[Order::Release]);
@@ -118,22 +118,6 @@ impl Terminals {
             tokio::time::sleep(STORED_POLL).await;
         }
         remove_keeper_files(handle.folder());
-    }
-}
-
-/// Returns when no process of the terminal can be found.
-pub(super) async fn last_process_gone(handle: &Handle) {
-    let mut empty_looks = 0;
-    // One empty look can fall between a process and the successor that it forked.
-    while empty_looks < 2 {
-        let group = handle.group().clone();
-        match blocking(move || group.lock().list()).await.members.first() {
-            Some(member) => {
-                empty_looks = 0;
-                process::exited(member.id).await;
-            }
-            None => empty_looks += 1,
-        }
     }
 }
 

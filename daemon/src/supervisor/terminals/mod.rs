@@ -3,6 +3,7 @@
 //! Nothing else adds a live terminal or ends one.
 
 mod admit;
+mod amend;
 mod create;
 mod end;
 mod memory;
@@ -20,6 +21,7 @@ mod unrecorded;
 
 use parking_lot::Mutex;
 
+pub use amend::Amendment;
 pub use restart::{RestartOrder, Restarted};
 pub use start::{StartOrder, StartReply};
 

@@ -6,9 +6,10 @@ use std::ops::Range;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
+use crate::model::digest;
 use crate::model::ids::TerminalId;
 use crate::model::terminal::Terminal;
-use crate::process::{self, ports};
+use crate::process::ports;
 use crate::supervisor::state::State;
 
 /// Above the ports that dev servers choose by themselves, and below those that the kernel gives to connections.
@@ -28,7 +29,7 @@ pub(super) fn choose(state: &State, record: &Terminal, replaces: Option<&Termina
     taken.extend(ports::listening().iter().map(|listener| listener.port));
 
     let (workspace, role) = record.role();
-    let first = process::digest(&[&workspace.0, role.as_bytes()].join(&0)) % PORTS.len() as u64;
+    let first = digest(&[&workspace.0, role.as_bytes()].join(&0)) % PORTS.len() as u64;
     let candidates = last.into_iter().chain(PORTS.cycle().skip(first as usize).take(PORTS.len()));
     candidates.filter(|port| !taken.contains(port)).find(|&port| ports::can_bind(port)).ok_or_else(|| {
         Error::new(ErrorReason::LimitReached, format!("no port from {} on is free; nothing was started", PORTS.start))

@@ -24,7 +24,7 @@ impl Terminals {
     pub async fn recover(&'static self) -> Result<()> {
         let records = self.state.read().store().live_terminals()?;
         let mut found = Vec::new();
-        for record in records {
+        for record in records.into_iter().filter(|record| record.adopted.is_none()) {
             let same_boot = record.boot == process::boot();
             let link = if same_boot { connect(&record.id)? } else { None };
             if same_boot

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use termd_keeper::protocol::Order;
 use termd_proto::RESET_MODES;
 
-use super::{Terminals, end};
+use super::Terminals;
 use crate::clock;
 use crate::model::freeze::Freeze;
 use crate::model::stop::Stop;
@@ -58,14 +58,14 @@ impl Terminals {
         } else if has_leftovers {
             // Should the children pass the memory limit, that stop may spare some.
             tokio::select! {
-                () = end::last_process_gone(handle) => {}
+                () = handle.last_process_gone() => {}
                 _ = handle.until(|status| status.is_being_stopped) => {}
             }
         }
         handle.until(|status| !status.is_being_stopped).await;
         let has_survivors = self.state.read().live(handle.id()).is_some_and(|live| live.record().stop.is_some());
         if has_survivors {
-            end::last_process_gone(handle).await;
+            handle.last_process_gone().await;
         }
         self.state.record(|change| {
             if let Some(record) = change.record_mut(handle.id())

@@ -33,8 +33,8 @@ pub struct RestartOrder {
 #[derive(Default)]
 pub struct Restarted {
     pub terminals: Vec<TerminalView>,
-    /// The terminal that the caller runs in, which a wide scope leaves alone.
-    pub skipped: Option<TerminalId>,
+    /// What the caller runs in, which a wide scope leaves alone.
+    pub skipped: Vec<TerminalId>,
     pub notes: Vec<String>,
 }
 
@@ -92,7 +92,9 @@ impl Terminals {
         // A repeated request means the terminals that the first one did, and not their successors.
         let first_attempt = self.state.read().store().last_entry(&Subject::request(request))?;
         if let Some(entry) = first_attempt {
-            return Ok((entry.scope.unwrap_or(Scope::All), entry.terminals));
+            let mut ids = entry.terminals;
+            ids.retain(|id| self.state.read().record(id).is_ok_and(|record| record.adopted.is_none()));
+            return Ok((entry.scope.unwrap_or(Scope::All), ids));
         }
         let scope = match &order.scope {
             Some(ScopeName::Terminals(words)) if !order.lost => {
@@ -112,7 +114,7 @@ impl Terminals {
             return lost(&state, &scope, &mut restarted.notes).map(|ids| (scope, ids));
         }
         let (mut ids, skipped) = state.targets(&scope, caller.pid)?;
-        ids.retain(|id| state.live(id).is_some_and(|live| !live.record().is_ending()));
+        ids.retain(|id| state.live(id).is_some_and(|live| !live.record().is_ending() && !live.handle().is_adopted()));
         restarted.skipped = skipped;
         Ok((scope, ids))
     }
@@ -129,6 +131,7 @@ impl Terminals {
             let state = self.state.read();
             (Arc::unwrap_or_clone(state.record(id)?), state.handle(id)?)
         };
+        handle.check_is_started()?;
         let wants_original = order.renewal.source != Source::Caller;
         let original = if wants_original { self.original(&handle).await? } else { None };
         if wants_original && original.is_none() {

@@ -11,6 +11,7 @@ pub use questions::AskOrder;
 pub use tree::ThreadChange;
 pub use turns::{Effect, Interrupted, Undone};
 
+use super::adoption::Adoption;
 use super::naming::Naming;
 use super::pause::Pauses;
 use super::state::SharedState;
@@ -19,6 +20,7 @@ use super::stop::Stops;
 pub struct Threads {
     state: &'static SharedState,
     naming: &'static Naming,
+    adoption: &'static Adoption,
     stops: &'static Stops,
     pauses: &'static Pauses,
 }
@@ -27,9 +29,10 @@ impl Threads {
     pub(super) fn new(
         state: &'static SharedState,
         naming: &'static Naming,
+        adoption: &'static Adoption,
         stops: &'static Stops,
         pauses: &'static Pauses,
     ) -> Self {
-        Self { state, naming, stops, pauses }
+        Self { state, naming, adoption, stops, pauses }
     }
 }

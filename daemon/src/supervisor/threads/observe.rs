@@ -11,6 +11,7 @@ use crate::model::thread::Question;
 use crate::model::turn::{Prompt, Turn};
 use crate::model::{Holder, OsText};
 use crate::process;
+use crate::supervisor::adoption::{Report, ShellCall};
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::{Change, HolderName};
 
@@ -23,19 +24,29 @@ pub struct Observed {
     pub holder: Option<HolderName>,
     pub title: Option<String>,
     pub patches: bool,
+    pub call: Option<ShellCall>,
+    /// Whether the session takes the place of its agent's last one.
+    pub is_successor: bool,
 }
 
 impl Threads {
     /// Records the event, and says whether the thread must wait at the gate.
     pub async fn observe(&'static self, caller: &Caller, mut event: Observed) -> Result<bool> {
         let workspace = self.workspace_if_new(caller, &event.thread).await?;
-        self.state.update(|change| {
+        let holder = self.state.update(|change| {
             // An agent that is already gone holds nothing; its last events still count.
             let holder = event.holder.take().and_then(|name| change.holder(&past_shells(name)).ok());
             self.withdraw_all(change, &event.thread, |question| question.in_agent)?;
             introduce(change, &event, workspace)?;
-            fold(change, &event, holder)
+            fold(change, &event, holder.clone()).map(|()| holder)
         })?;
+        if let Some(Holder::Process(agent)) = holder {
+            let Observed { parent, observation, call, is_successor, .. } = event;
+            let thread = event.thread.clone();
+            self.adoption
+                .report(Report { agent, hook: caller.pid, thread, parent, observation, call, is_successor })
+                .await;
+        }
         self.pauses.is_gate_shut(caller, &event.thread).await
     }
 }

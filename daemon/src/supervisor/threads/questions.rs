@@ -25,6 +25,7 @@ pub struct AskOrder {
 impl Threads {
     pub async fn ask(&'static self, caller: Caller, order: AskOrder) -> Result<Question> {
         let AskOrder { thread: id, text, pause, holder, request_id } = order;
+        self.adoption.look().await;
         let (question, pending) = self.state.update(|change| {
             change.thread(&id)?.if_open()?;
             if let Some(request) = &request_id

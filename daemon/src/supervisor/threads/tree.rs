@@ -89,6 +89,7 @@ impl Threads {
     }
 
     pub async fn close(&'static self, caller: Caller, id: ThreadId) -> Result<Stopped> {
+        self.adoption.look().await;
         let scope = Scope::Thread { id, descendants: true };
         let (stopping, skipped) = self.state.update_or_defer(|change| {
             for thread in change.threads_in(&scope)? {

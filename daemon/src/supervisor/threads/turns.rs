@@ -91,6 +91,7 @@ impl Threads {
 
     pub async fn interrupt_turn(&'static self, caller: Caller, id: ThreadId) -> Result<Interrupted> {
         let scope = Scope::Thread { id: id.clone(), descendants: false };
+        self.adoption.look().await;
         // One change: a note or a start lands wholly before this, or finds no open turn.
         let (prompt, notes, stopping) = self.state.update_or_defer(|change| {
             let mut turn = open_turn(change, &id)?;
@@ -115,7 +116,8 @@ impl Threads {
         Ok(Interrupted::Kept { effects: effects(&self.state.read(), notes), outcomes })
     }
 
-    pub fn undo_turns(&self, caller: &Caller, id: &ThreadId, wanted: usize) -> Result<Undone> {
+    pub async fn undo_turns(&self, caller: &Caller, id: &ThreadId, wanted: usize) -> Result<Undone> {
+        self.adoption.look().await;
         self.state.update(|change| {
             let activity = change.store().activity(&change.thread(id)?.id)?;
             if activity.turn_open {

@@ -1,0 +1,88 @@
+//! A log that is copied from another program's output file. The copy is bounded, and outlasts that file.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use termd_keeper::log::Writer;
+
+use super::log::{self, CHUNK};
+use crate::model::offset::Offset;
+
+pub struct Mirror {
+    folder: PathBuf,
+    limit: u64,
+    log: Writer,
+    source: Option<File>,
+    /// How far the source has been read.
+    read: u64,
+}
+
+impl Mirror {
+    /// It goes on after whatever the folder holds.
+    pub fn new(folder: &Path, limit: u64) -> Self {
+        let end = log::span(folder).end.0;
+        Self { folder: folder.into(), limit, log: Writer::resume(folder.into(), limit, end), source: None, read: end }
+    }
+
+    pub fn has_source(&self) -> bool {
+        self.source.is_some()
+    }
+
+    /// Copies what is new, and returns the end of the log. The source is the first candidate to have any output.
+    pub fn catch_up(&mut self, candidates: impl Iterator<Item = File>) -> Offset {
+        let length = |file: &File| file.metadata().map_or(0, |file| file.len());
+        if self.source.as_ref().is_none_or(|source| self.read == 0 && length(source) == 0) {
+            let mut candidates: Vec<_> = self.source.take().into_iter().chain(candidates).collect();
+            let chosen = candidates.iter().position(|file| length(file) > 0).unwrap_or(0);
+            self.source = candidates.drain(chosen..).next();
+        }
+        let Some(source) = &self.source else { return Offset(self.log.end()) };
+        let end = length(source);
+        if end < self.read {
+            // It was truncated.
+            self.read = 0;
+        }
+        let too_old = (end - self.read).saturating_sub(self.limit);
+        if too_old > 0 {
+            self.log.skip(too_old);
+            self.read += too_old;
+        }
+        if self.read < end {
+            let _ = std::fs::create_dir_all(&self.folder);
+            let mut buffer = vec![0; CHUNK];
+            while let Some(length @ 1..) = source.read_at(&mut buffer, self.read).ok().filter(|_| self.read < end) {
+                self.log.append(&buffer[..length]);
+                self.read += length as u64;
+            }
+        }
+        Offset(self.log.end())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::output::plain;
+
+    #[test]
+    fn the_copy_follows_appends_truncation_and_a_new_daemon_and_keeps_to_its_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = File::options().append(true).read(true).create(true).open(folder.path().join("out")).unwrap();
+        let copy = |mirror: &mut Mirror, file: &File| {
+            let end = mirror.catch_up([tempfile::tempfile().unwrap(), file.try_clone().unwrap()].into_iter());
+            plain::text(folder.path(), Offset::START..end)
+        };
+        file.write_all(b"one\n").unwrap();
+        assert_eq!(copy(&mut Mirror::new(folder.path(), 4096), &file), "one\n");
+        let mut mirror = Mirror::new(folder.path(), 4096);
+        file.write_all(b"two\n").unwrap();
+        assert_eq!(copy(&mut mirror, &file), "one\ntwo\n");
+        file.set_len(0).and_then(|()| file.write_all(b"new\n")).unwrap();
+        assert_eq!(copy(&mut mirror, &file), "one\ntwo\nnew\n");
+        file.write_all(&b"flood\n".repeat(100_000)).unwrap();
+        assert!(copy(&mut mirror, &file).len() <= 4097);
+    }
+}

@@ -1,0 +1,97 @@
+//! The machine's processes with their marks. Each is read once, so a later look costs one listing of the pids.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{Process, Run, inspect, patient, system};
+use crate::model::adoption::{Marks, Sighting};
+
+/// A process that is younger may not have come to its `exec` yet, and so is looked at again.
+const YOUNG: Duration = Duration::from_secs(1);
+
+static TABLE: LazyLock<Mutex<HashMap<i32, Row>>> = LazyLock::new(Mutex::default);
+
+#[derive(Clone)]
+struct Row {
+    /// Changes if the pid comes to mean another process.
+    key: u64,
+    start: u64,
+    /// `None` if nobody has asked about processes as old as this, or it could not be read.
+    sighting: Option<Arc<Sighting>>,
+    is_final: bool,
+}
+
+/// The processes that started no earlier than `since`, in the order of their birth. It blocks.
+pub fn take(since: u64) -> Vec<Arc<Sighting>> {
+    let mut table = TABLE.lock();
+    let present: HashMap<_, _> = system::process_keys().into_iter().collect();
+    table.retain(|pid, _| present.contains_key(pid));
+    let is_unread =
+        |pid: &i32, key: &u64| table.get(pid).is_none_or(|row| row.key != *key || !row.is_final && row.start >= since);
+    let unread = present.iter().filter(|(pid, key)| is_unread(pid, key));
+    let unread: Vec<_> = unread.map(|(&pid, &key)| (pid, key, table.get(&pid).cloned())).collect();
+    let rows = patient::map(unread.clone(), move |(pid, key, old)| read(pid, key, old, since));
+    for ((pid, key, _), row) in unread.into_iter().zip(rows) {
+        // One that did not answer is never asked again.
+        table.insert(pid, row.unwrap_or(Row { key, start: 0, sighting: None, is_final: true }));
+    }
+    let mut sightings: Vec<_> =
+        table.values().filter(|row| row.start >= since).filter_map(|row| row.sighting.clone()).collect();
+    sightings.sort_unstable_by_key(|sighting| sighting.id.birth());
+    sightings
+}
+
+/// The marks of one process, as they are now. It blocks for a moment at most.
+pub fn marks(pid: i32) -> Marks {
+    patient::map(vec![pid], read_marks).pop().flatten().unwrap_or_default()
+}
+
+fn read_marks(pid: i32) -> Marks {
+    Marks::of(system::environment(pid).split(|&byte| byte == 0))
+}
+
+fn read(pid: i32, key: u64, old: Option<Row>, since: u64) -> Row {
+    let Some(process) = inspect(pid).filter(|process| process.run != Run::Dead) else {
+        return Row { key, start: 0, sighting: None, is_final: true };
+    };
+    let start = process.id.start;
+    if start < since {
+        return Row { key, start, sighting: None, is_final: false };
+    }
+    let old = old.filter(|old| old.start == start);
+    let is_final = system::age(process.id) >= YOUNG;
+    let sighting = match old.and_then(|old| Some((old.is_final, old.sighting?))) {
+        Some((true, old)) => old,
+        Some((false, old)) if is_unchanged(&old, &process) => old,
+        Some((false, old)) => Arc::new(Sighting { parent: old.parent, ..sight(&process) }),
+        None => Arc::new(sight(&process)),
+    };
+    Row { key, start, sighting: Some(sighting), is_final }
+}
+
+/// A shell that an agent in a shell starts has the same name before its `exec` as after, but no marks of its own.
+fn is_unchanged(old: &Sighting, process: &Process) -> bool {
+    old.programs.first() == Some(&process.name) && old.session == process.session && !old.marks.threads.is_empty()
+}
+
+fn sight(process: &Process) -> Sighting {
+    let pid = process.pid();
+    let marks = read_marks(pid);
+    let is_of_interest = !marks.threads.is_empty() || marks.is_bare;
+    let paths = system::arguments(pid).into_iter().next().map(|first| first.path().to_owned());
+    let paths = paths.into_iter().chain(system::executable(pid));
+    let names = paths.filter_map(|path| Some(path.file_name()?.to_string_lossy().into()));
+    Sighting {
+        id: process.id,
+        parent: process.parent,
+        session: process.session,
+        programs: [process.name.clone()].into_iter().chain(names).collect(),
+        outputs: if is_of_interest { system::output_paths(pid) } else { Vec::new() },
+        network: is_of_interest.then(|| system::foreign_network(pid)).flatten(),
+        is_own: system::is_own(pid),
+        marks,
+    }
+}
