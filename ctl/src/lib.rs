@@ -16,7 +16,7 @@
 //! | `files`, `jsonc` | finding termd's programs, and changing a user's file |
 //! | `failure` | errors and exit codes |
 //! | `print` | standard output and standard error |
-//! | `tty`, `subcommand` | the user's terminal; a command that runs in termctl's place |
+//! | `tty`, `keys`, `subcommand` | the user's terminal and its keys; a command that runs in termctl's place |
 
 #[macro_use]
 mod print;
@@ -30,6 +30,7 @@ mod commands;
 mod failure;
 mod files;
 mod jsonc;
+mod keys;
 mod launch;
 mod lease;
 mod render;

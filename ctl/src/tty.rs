@@ -4,14 +4,11 @@ use std::io::{self, IsTerminal, Read, Write};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, OptionalActions, Termios};
-use termd_proto::v1::Size;
+use termd_proto::v1::{Pixels, Size};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
-
-/// Ctrl-], as itself and as it arrives once a program has asked for keys with modifiers as escape sequences.
-pub const PREFIX: [&[u8]; 3] = [b"\x1d", b"\x1b[27;5;93~", b"\x1b[93;5u"];
 
 /// Raw mode, until this is dropped.
 pub struct Raw(Termios);
@@ -32,19 +29,22 @@ impl Drop for Raw {
     }
 }
 
+fn window_size() -> Option<termios::Winsize> {
+    termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()
+}
+
+pub fn pixels() -> Option<Pixels> {
+    window_size().map(|size| Pixels { width: size.ws_xpixel.into(), height: size.ws_ypixel.into() })
+}
+
 pub fn size() -> Option<Size> {
-    let size = termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()?;
+    let size = window_size()?;
     (size.ws_col > 0 && size.ws_row > 0).then(|| Size { cols: size.ws_col.into(), rows: size.ws_row.into() })
 }
 
 pub fn write(bytes: &[u8]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(bytes).and_then(|()| out.flush())
-}
-
-/// The length of the prefix key, if the input begins with it.
-pub fn prefix_at(input: &[u8]) -> Option<usize> {
-    PREFIX.iter().find(|form| input.starts_with(form)).map(|form| form.len())
 }
 
 /// Standard input, read without blocking the runtime.

@@ -6,5 +6,7 @@ pub const RESOLVE: &str = "resolve";
 pub const SERVICES: &str = "services";
 /// Adopted entries, `ListStrays`, `Update`, `KillTreeRequest.dry_run`, and pids from other namespaces.
 pub const ADOPTION: &str = "adoption";
+/// History, asking windows what they support, `SendInputRequest.paste`, titles and foregrounds.
+pub const FIDELITY: &str = "fidelity";
 
-pub const ALL: [&str; 3] = [RESOLVE, SERVICES, ADOPTION];
+pub const ALL: [&str; 4] = [RESOLVE, SERVICES, ADOPTION, FIDELITY];

@@ -43,7 +43,9 @@ fn a_paused_subagent_is_held_and_denied_before_its_hook_would_time_out() {
     let mut held = hook(&w, "", "PreToolUse", call);
     assert!(held.is_waiting());
     w.ok(&format!("resume {token}"));
-    assert_eq!((held.code(), held.output()), (0, String::new()));
+    assert_eq!(held.code(), 0);
+    let said: Value = serde_json::from_str(&held.output()).unwrap();
+    assert_eq!(said, json!({"systemMessage": format!("termd held this call: paused by {token}")}));
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod client_faults;
 mod compatibility;
 mod crash;
 mod daemon;
+mod fidelity;
 mod hints;
 mod hooks;
 mod input;

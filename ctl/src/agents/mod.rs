@@ -1,6 +1,7 @@
 //! Coding agents: the MCP server, the hooks, and setting both up.
 
 mod callers;
+mod cursors;
 mod event;
 mod hook;
 mod integrate;

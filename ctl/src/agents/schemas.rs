@@ -85,7 +85,7 @@ pub(super) fn tools() -> Vec<Tool> {
             &["terminal"],
             json!({
                 "terminal": terminal,
-                "text": field("string", "A regular expression; earlier output counts too, unless a cursor is given"),
+                "text": field("string", "A regular expression, to find in output that you have not been shown yet; with cursor 0, in all of it"),
                 "port": field("integer", "A TCP port"),
                 "idle_seconds": field("number", "Seconds with no output"),
                 "cursor": cursor,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use termd_proto::v1::{self, ListRequest, ProcessScope, StartRequest, Terminal, T
 use termd_proto::{Error, features};
 use tokio::sync::Mutex;
 
+use super::cursors::{self, Cursors};
 use crate::args;
 use crate::calls::{self, fields, logs};
 use crate::client::Client;
@@ -17,8 +19,12 @@ use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::{self, interventions, terminals};
 
-/// An agent's command must start no pager: nobody is there to press q.
-const NO_PAGERS: [(&str, &str); 6] = [
+/// An agent's command must start no pager and no editor: nobody is there to quit them. With its editor, git takes a
+/// message as it stands, and refuses an empty one.
+const NO_PAGERS: [(&str, &str); 9] = [
+    ("GIT_EDITOR", "true"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),
@@ -35,6 +41,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// After a start or input, the reply waits for this much quiet.
 const QUIET: Duration = Duration::from_millis(250);
 const MAX_QUIET_WAIT: Duration = Duration::from_secs(2);
+
+/// One process serves one agent.
+static CURSORS: LazyLock<Cursors> = LazyLock::new(Cursors::default);
 
 /// The arguments of every tool; the schemas say which takes which.
 #[derive(Default, Deserialize)]
@@ -245,6 +254,7 @@ fn headline(terminal: &Terminal) -> String {
 /// The terminal's state, its output after `cursor` or else its last lines, and the next cursor.
 async fn report(client: &Client, terminal: &Terminal, cursor: Option<u64>, lines: u32) -> Result<String> {
     let output = logs::read(client, &terminal.id, cursor.unwrap_or(0), cursor.is_none().then_some(lines)).await?;
+    CURSORS.note_read(&client.caller.thread_id, &terminal.id, output.next_offset);
     let cut = output.text.ceil_char_boundary(output.text.len().saturating_sub(MAX_OUTPUT));
     let omitted = cut as u64 + output.dropped_bytes;
     let omitted = if omitted > 0 { format!("[{omitted} earlier bytes left out]\n") } else { String::new() };
@@ -272,37 +282,52 @@ async fn read(client: &Client, terminal: &Terminal, a: Arguments) -> Result<Stri
     let screen = call!(
         client,
         Repeat,
-        terminals.get_screen(v1::GetScreenRequest { caller: None, terminal: terminal.id.clone() })
+        terminals.get_screen(v1::GetScreenRequest { caller: None, terminal: terminal.id.clone(), history_lines: 0 })
     )?
     .screen
     .unwrap_or_default();
+    CURSORS.note_read(&client.caller.thread_id, &terminal.id, screen.offset);
     Ok(format!("{}\n{}\ncursor: {}", headline(terminal), screen.lines.join("\n").trim_end(), screen.offset))
 }
 
 async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
-    let (text, mut keys) = (a.text.unwrap_or_default(), a.keys.unwrap_or_default());
-    if a.enter.unwrap_or(keys.is_empty() && !text.ends_with(['\n', '\r'])) {
+    let (mut text, mut keys) = (a.text.unwrap_or_default(), a.keys.unwrap_or_default());
+    // A last line end is an Enter: within a paste it would submit nothing.
+    if text.ends_with(['\n', '\r']) {
+        text.truncate(text.strip_suffix("\r\n").map_or(text.len() - 1, str::len));
+        keys.insert(0, "Enter".into());
+    }
+    if a.enter.unwrap_or(keys.is_empty()) {
         keys.push("Enter".into());
     }
     let before = logs::read(client, id, 0, Some(0)).await?.next_offset;
-    let request = v1::SendInputRequest { caller: None, terminal: id.into(), data: text.into_bytes(), keys, eof: false };
+    // One line is typed, since it may be a command to an editor or a key for a menu.
+    let (data, paste) = (text.clone().into_bytes(), text.contains('\n'));
+    let request = v1::SendInputRequest { caller: None, terminal: id.into(), data, keys, eof: false, paste };
     let stalled = |_| Error::failed("the program does not read its input; only part of it was sent");
     tokio::time::timeout(DEFAULT_TIMEOUT, async { call!(client, Never, terminals.send_input(request.clone())) })
         .await
         .map_err(stalled)??;
-    report(client, &when_quiet(client, id).await?, Some(before), 0).await
+    let terminal = when_quiet(client, id).await?;
+    let mut raw = Vec::new();
+    let request = v1::ReadLogRequest { terminal: id.into(), from_offset: before, raw: true, ..Default::default() };
+    logs::stream(client, request, |piece| raw.extend(piece.data)).await?;
+    CURSORS.note_echo(&client.caller.thread_id, id, before + cursors::echo_length(&text, &raw) as u64);
+    report(client, &terminal, Some(before), 0).await
 }
 
 async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
-    let (idle, from_offset) = (fields::duration(seconds(a.idle_seconds)?), a.cursor.unwrap_or(0));
+    let (idle, from_offset) =
+        (fields::duration(seconds(a.idle_seconds)?), CURSORS.search_from(&client.caller.thread_id, id, a.cursor));
     let request =
         WaitRequest { terminal: id.into(), text: a.text, port: a.port, idle, from_offset, ..Default::default() };
     let (verdict, terminal) =
         match calls::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
             Ok(reply) => (if reply.satisfied { "" } else { "it ended first\n" }, reply.terminal),
-            Err(failure) if failure.code == TIMED_OUT => {
-                ("timed out; you may wait again\n", calls::get(client, id).await?.terminal)
-            }
+            Err(failure) if failure.code == TIMED_OUT => (
+                "timed out; you may wait again. Text counts only in new output\n",
+                calls::get(client, id).await?.terminal,
+            ),
             Err(failure) => return Err(failure),
         };
     Ok(format!("{verdict}{}", report(client, &terminal.unwrap_or_default(), a.cursor, SUMMARY_LINES).await?))

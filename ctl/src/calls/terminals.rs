@@ -21,7 +21,7 @@ use crate::render::{self, listing, terminals};
 pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
     let mut request = StartRequest { caller: client.who(), request_id: request_id(), ..Default::default() };
     for (name, value) in std::env::vars_os()
-        .filter(|(name, _)| !name.as_encoded_bytes().contains(&b'='))
+        .filter(|(name, value)| !name.as_encoded_bytes().contains(&b'=') && !describes_own_window(name, value))
         .chain(extra)
         .collect::<BTreeMap<_, _>>()
     {
@@ -39,6 +39,11 @@ pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString,
         Some(rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX));
     request.set_process_scope(ProcessScope::Workspace);
     request
+}
+
+/// These would belie the new pty. A caller with no terminal of its own often has a dumb one.
+fn describes_own_window(name: &OsString, value: &OsString) -> bool {
+    name == "COLUMNS" || name == "LINES" || name == "TERM" && value == "dumb"
 }
 
 pub async fn start(client: &Client, request: StartRequest) -> Result<StartResponse> {

@@ -23,7 +23,7 @@ pub struct Ls {
     /// Ended terminals too
     #[arg(long, short = 'a')]
     ended: bool,
-    /// With CPU and memory
+    /// With CPU, memory, title, foreground job and its folder
     #[arg(long, short)]
     long: bool,
     /// Ids only

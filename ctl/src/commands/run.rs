@@ -1,6 +1,7 @@
 //! `termctl run`.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
@@ -82,6 +83,8 @@ pub struct Run {
     /// Stay attached, and exit as the command does
     #[arg(long)]
     pub(super) attach: bool,
+    #[command(flatten)]
+    manners: attach::Manners,
     /// The program and its arguments; termctl's own flags go before it [default: $SHELL]
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -96,8 +99,8 @@ impl Run {
         let request = self.request(client)?;
         let options = request.options.clone().unwrap_or_default();
         let reply = calls::start(client, request).await?;
-        reply.notes.iter().for_each(|note| remark!("{}", inert(note)));
-        if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id) {
+        reply.notes.iter().filter(|_| !self.manners.quiet).for_each(|note| remark!("{}", inert(note)));
+        if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id).filter(|_| !self.manners.quiet) {
             remark!("thread \"{}\" is new; if you meant \"{}\", give that whole id", inert(&new), inert(&similar));
         }
         let mut terminal = reply.terminal.unwrap_or_default();
@@ -107,7 +110,7 @@ impl Run {
             return announce(client, &terminal).and(Err(failure));
         }
         if self.attach {
-            return attach::foreground(client, terminal.id, self.reuse).await;
+            return attach::foreground(client, terminal.id, self.reuse, self.manners).await;
         }
         announce(client, &terminal)?;
         if self.command.is_empty() && !client.json {
@@ -146,6 +149,8 @@ impl Run {
             name: self.name.clone(),
             labels: self.label.iter().cloned().collect(),
             size: self.size.or_else(|| self.attach.then(tty::size).flatten()),
+            pixels: tty::pixels().filter(|_| self.attach && self.size.is_none()),
+            window_follows: self.attach && std::io::stdin().is_terminal() && std::io::stdout().is_terminal(),
             timeout: fields::duration(self.timeout),
             holder: fields::owner(self.owner_pid),
             no_queue: self.no_queue,

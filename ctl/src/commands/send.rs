@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
+use termd_proto::features;
 use termd_proto::v1::SendInputRequest;
 
 use crate::args::Target;
@@ -12,16 +13,23 @@ use crate::client::Client;
 use crate::failure::Result;
 use crate::tty::Input;
 
+/// The daemon's limit on the input of one call.
+const MAX_PASTE: usize = 3 << 20;
+
 #[derive(Args)]
 #[command(after_help = "Examples:
   termctl send shell 'make test' --enter
   termctl send web --key C-c
+  termctl send repl --paste --enter < snippet.py
   termctl send repl --eof < script.py")]
 pub struct Send {
     #[command(flatten)]
     target: Target,
     /// What to type [default: standard input, unless a key is given]
     text: Option<OsString>,
+    /// Send the text as one paste, to a program that has asked to be told of those
+    #[arg(long)]
+    paste: bool,
     /// Then press Enter
     #[arg(long)]
     enter: bool,
@@ -35,9 +43,13 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, client: &Client) -> Result<u8> {
+        if self.paste {
+            client.require(features::FIDELITY).await?;
+        }
+        let paste = self.paste;
         let (mut terminal, mut written_bytes) = (self.target.terminal, 0);
         let mut send = async |data: Vec<u8>, keys: Vec<String>, eof| -> Result<()> {
-            let request = SendInputRequest { caller: client.who(), terminal: terminal.clone(), data, keys, eof };
+            let request = SendInputRequest { caller: client.who(), terminal: terminal.clone(), data, keys, eof, paste };
             let reply = call!(client, Never, terminals.send_input(request.clone())).inspect_err(|_| {
                 if written_bytes > 0 {
                     remark!("{written_bytes} bytes were sent before this:");
@@ -54,7 +66,14 @@ impl Send {
                 remark!("sending what you type, until Ctrl-D");
             }
             let mut input = Input::open();
-            while let Some(chunk) = input.read().await {
+            while let Some(mut chunk) = input.read().await {
+                // A paste goes in one call, which the daemon refuses if it is too long.
+                while paste
+                    && chunk.len() <= MAX_PASTE
+                    && let Some(more) = input.read().await
+                {
+                    chunk.extend(more);
+                }
                 send(chunk, Vec::new(), false).await?;
                 copied = true;
             }

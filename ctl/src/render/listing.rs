@@ -107,6 +107,11 @@ impl Group<'_> {
             if !own.is_empty() {
                 *out += &line(NOTE_INDENT, &format!("paused: {}", own.join(", ")));
             }
+            if let Some(job) = &terminal.foreground {
+                let title = terminal.title.iter().map(|title| format!("\"{}\"", fit(title, 40)));
+                let cwd = terminal.current_cwd.iter().map(|cwd| format!("in {}", path(cwd)));
+                *out += &line(NOTE_INDENT, &title.chain([fit(job, 60)]).chain(cwd).collect::<Vec<_>>().join("  "));
+            }
             out.extend(terminal.preview.as_ref().map(|last| line(NOTE_INDENT, &format!("↳ {last}"))));
         }
     }

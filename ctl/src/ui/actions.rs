@@ -22,6 +22,8 @@ pub enum Action {
     Show(String),
     ShowThread(String),
     NewShell,
+    /// Up by so many lines, or down.
+    Scroll(isize),
     ListOverflow,
     ListThreads,
     BeginAnswer,
@@ -43,6 +45,7 @@ impl App {
                 self.choose(thread, Some(id)).await;
             }
             Action::ShowThread(id) => self.choose(Some(id), None).await,
+            Action::Scroll(lines) => return self.scroll(lines).await,
             Action::NewShell => {
                 let thread = self.brief.as_ref().and_then(|brief| brief.thread.clone());
                 let workspace = thread.as_ref().map(|thread| thread.workspace.clone());

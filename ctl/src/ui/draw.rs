@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use termd_proto::RESET_MODES;
 use termd_proto::json::word;
 use termd_proto::text::{fit, inert, width};
 use termd_proto::v1::{Tab, TerminalState, ThreadStatus};
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
 use super::keys::HELP;
 use super::{App, Mode};
@@ -65,7 +65,10 @@ impl App {
         // Another window may have made the terminal taller than this one; the cursor stays in view.
         let hidden = (screen.cursor_row as usize + 1).saturating_sub(height);
         let mut body: Vec<_> = match (&self.watched, &self.brief) {
-            (Some(_), _) => screen.lines.into_iter().skip(hidden).collect(),
+            (Some(_), _) => match &self.scrollback {
+                Some(scrollback) => scrollback.view(height).into(),
+                None => screen.lines.into_iter().skip(hidden).collect(),
+            },
             (None, brief) => {
                 let brief = brief.as_ref().map(threads::brief).unwrap_or_default();
                 [NO_TERMINAL, ""].into_iter().chain(brief.lines()).map(|line| fit(line, columns)).collect()
@@ -87,11 +90,15 @@ impl App {
             [self.strip_row(columns)].into_iter().chain(body).chain([self.status_row(columns)]).collect();
 
         let mut out = String::from("\x1b[?25l");
-        let typing = matches!(self.mode, Mode::Typing | Mode::Command) && self.watched.is_some();
-        if self.painter.modes.replace(frame.input_modes.clone()).as_ref() != Some(&frame.input_modes) {
+        let typing =
+            matches!(self.mode, Mode::Typing | Mode::Command) && self.watched.is_some() && self.scrollback.is_none();
+        // Reports of the window's size and of the mouse in pixels would be wrong for the part that the program has.
+        let mut modes = frame.input_modes.replace("\x1b[?2048h", "").replace("\x1b[?1016h", "");
+        modes.extend((frame.kitty_keyboard_flags > 0).then(|| format!("\x1b[>{}u", frame.kitty_keyboard_flags)));
+        if self.painter.modes.replace(modes.clone()).as_ref() != Some(&modes) {
             // Clicks are always reported for the strip, in SGR form: the older form ends at column 223.
             let clicks = if frame.wants_mouse { "" } else { "\x1b[?1000h" };
-            out = format!("{RESET_MODES}{}{clicks}\x1b[?1006h\x1b[?7l\x1b[?25l", frame.input_modes);
+            out = format!("{RESET_MODES}{RESET_KITTY_KEYS}{modes}{clicks}\x1b[?1006h\x1b[?7l\x1b[?25l");
         }
         for (index, row) in rows.iter().enumerate().filter(|(index, row)| self.painter.rows.get(*index) != Some(row)) {
             let _ = write!(out, "\x1b[{}H\x1b[0m\x1b[2K{row}", index + 1);
@@ -131,6 +138,10 @@ impl App {
             (Mode::Answer { text, .. }, ..) => {
                 let typed = wrap(text, columns.saturating_sub(5).max(2)).pop().unwrap_or_default();
                 styled(CHOSEN, &format!(" > {typed}_"), columns)
+            }
+            _ if self.scrollback.is_some() => {
+                let back = self.scrollback.as_ref().map_or(0, |scrollback| scrollback.back);
+                styled(CHOSEN, &format!(" {back} lines back  PageUp PageDown scroll  Esc returns"), columns)
             }
             (_, Some(notice), _) => styled(ALERT, &format!(" {notice}"), columns),
             (_, _, Some(question)) => {

@@ -3,7 +3,7 @@
 use super::actions::{Action, Extent};
 use super::{App, Mode};
 use crate::failure::Result;
-use crate::tty;
+use crate::keys;
 
 /// Fits 80 columns.
 pub const HELP: &str = "n/p/1-9 tab  c shell  t thread  a answer  z pause  x stop  d quit  ? all keys";
@@ -24,11 +24,14 @@ const COMMANDS: [(u8, &str); 11] = [
 ];
 const WHEEL_UP: u32 = 64;
 const WHEEL_DOWN: u32 = 65;
+const WHEEL_LINES: isize = 3;
+const PAGE_UP: &[u8] = b"\x1b[5~";
+const PAGE_DOWN: &[u8] = b"\x1b[6~";
 
 /// The keys, for `--help`.
 pub fn manual() -> String {
     let lines = COMMANDS.iter().map(|(key, what)| format!("\n  {}  {what}", char::from(*key)));
-    format!("{COMMANDS_TITLE}:{}", lines.collect::<String>())
+    format!("{COMMANDS_TITLE}:{}\n  PageUp  scroll back, as the wheel does", lines.collect::<String>())
 }
 
 /// An SGR mouse report, with its column and row from 0.
@@ -38,36 +41,6 @@ struct Mouse {
     column: u32,
     row: u32,
     pressed: bool,
-}
-
-/// The length of the first key in the input: an escape sequence, a character or a byte.
-fn key_length(input: &[u8]) -> usize {
-    match input {
-        [0x1b, b'[', rest @ ..] => {
-            rest.iter().position(|byte| (0x40..0x7f).contains(byte)).map_or(input.len(), |at| at + 3)
-        }
-        [0x1b, b'O', _, ..] => 3,
-        [0xc0..=0xff, rest @ ..] => 1 + rest.iter().take_while(|byte| (0x80..0xc0).contains(*byte)).count(),
-        _ => 1,
-    }
-}
-
-/// Decodes a key that came as an escape sequence because the program on show asked for modifiers to be reported.
-fn plain(key: &[u8]) -> Option<String> {
-    let text = str::from_utf8(key.strip_prefix(b"\x1b[")?).ok()?;
-    let (code, modifiers) = match text.strip_suffix('u') {
-        Some(numbers) => numbers.split_once(';').unwrap_or((numbers, "1")),
-        None => {
-            text.strip_prefix("27;")?.strip_suffix('~')?.split_once(';').map(|(modifiers, code)| (code, modifiers))?
-        }
-    };
-    let letter = char::from_u32(code.parse().ok()?)?;
-    match modifiers {
-        "1" => Some(letter.into()),
-        "2" => Some(letter.to_uppercase().collect()),
-        "5" if letter.is_ascii_lowercase() => Some(char::from(letter as u8 & 0x1f).into()),
-        _ => None,
-    }
 }
 
 fn mouse(key: &[u8]) -> Option<Mouse> {
@@ -87,7 +60,7 @@ impl App {
     pub(super) async fn press_all(&mut self, mut input: &[u8]) -> Result<bool> {
         let mut typed = Vec::new();
         while !input.is_empty() {
-            let key = input.split_off(..key_length(input)).unwrap_or_default();
+            let key = input.split_off(..keys::length(input)).unwrap_or_default();
             // The release of a click must not clear the notice that the click caused.
             if mouse(key).is_none_or(|mouse| mouse.pressed) {
                 self.notice = None;
@@ -109,12 +82,23 @@ impl App {
     }
 
     fn press(&mut self, key: &[u8], typed: &mut Vec<u8>) -> Option<Action> {
-        let is_prefix = tty::prefix_at(key).is_some();
-        let plain = plain(key);
-        let meaning = plain.as_ref().map_or(key, String::as_bytes);
+        let meaning = &keys::meaning(key)[..];
+        let (is_prefix, page) =
+            (meaning == keys::PREFIX.as_bytes(), self.body().rows.saturating_sub(1).max(1) as isize);
+        if meaning.is_empty() {
+            typed.extend(key.iter().filter(|_| matches!(self.mode, Mode::Typing) && self.scrollback.is_none()));
+            return None;
+        }
         match (std::mem::replace(&mut self.mode, Mode::Typing), meaning) {
             (Mode::Typing, _) if is_prefix => self.mode = Mode::Command,
-            (Mode::Typing, _) => typed.extend(key),
+            (Mode::Command, PAGE_UP) => return Some(Action::Scroll(page)),
+            (Mode::Typing, PAGE_UP) if self.scrollback.is_some() => return Some(Action::Scroll(page)),
+            (Mode::Typing, PAGE_DOWN) if self.scrollback.is_some() => return Some(Action::Scroll(-page)),
+            (Mode::Typing, b"\x1b") if self.scrollback.is_some() => self.scrollback = None,
+            (Mode::Typing, _) => {
+                self.scrollback = None;
+                typed.extend(key);
+            }
             (Mode::Command, _) if is_prefix => typed.extend(key),
             (Mode::Command, b"?") => {
                 let item = |&(key, what): &(u8, &str)| {
@@ -206,7 +190,15 @@ impl App {
         }
         // The program's rows begin below the strip, and it may want the older form of report.
         let frame = self.frame.borrow();
-        if frame.wants_mouse && (1..=self.body().rows).contains(&row) {
+        if !frame.wants_mouse && matches!(button, WHEEL_UP | WHEEL_DOWN) {
+            if !frame.alternate_screen {
+                return Some(Action::Scroll(if button == WHEEL_UP { WHEEL_LINES } else { -WHEEL_LINES }));
+            }
+            // A pager has no lines above its screen, and scrolls by the cursor keys.
+            let introducer = if frame.input_modes.contains("[?1h") { 'O' } else { '[' };
+            let key = format!("\x1b{introducer}{}", if button == WHEEL_UP { 'A' } else { 'B' });
+            typed.extend(key.repeat(WHEEL_LINES as usize).bytes());
+        } else if frame.wants_mouse && (1..=self.body().rows).contains(&row) {
             if frame.input_modes.contains("[?1006h") {
                 typed.extend(format!("\x1b[<{button};{};{row}{}", column + 1, if pressed { 'M' } else { 'm' }).bytes());
             } else {
@@ -219,19 +211,5 @@ impl App {
             }
         }
         None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::plain;
-
-    #[test]
-    fn spelled_out_keys_mean_the_same_to_the_strip() {
-        assert_eq!(plain(b"\x1b[27;2;90~").as_deref(), Some("Z"));
-        assert_eq!(plain(b"\x1b[120;2u").as_deref(), Some("X"));
-        assert_eq!(plain(b"\x1b[27u").as_deref(), Some("\x1b"));
-        assert_eq!(plain(b"\x1b[27;5;99~").as_deref(), Some("\x03"));
-        assert_eq!([plain(b"\x1b[A"), plain(b"\x1b[27;3;120~"), plain(b"x")], [None, None, None]);
     }
 }

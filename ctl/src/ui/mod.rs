@@ -3,6 +3,7 @@
 mod actions;
 mod draw;
 mod keys;
+mod scrollback;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use termd_proto::v1::{self, Brief, GetTabsResponse, Size, Tab, WatchScreenResponse};
-use termd_proto::{Error, RESET_MODES};
+use termd_proto::window::{self, Answers};
+use termd_proto::{Error, RESET_KITTY_KEYS, RESET_MODES};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
@@ -74,6 +76,9 @@ struct App {
     notices: mpsc::UnboundedSender<String>,
     notice: Option<String>,
     painter: draw::Painter,
+    scrollback: Option<scrollback::Scrollback>,
+    /// What this window has said that it supports.
+    answers: Answers,
 }
 
 /// The alternate screen, until this is dropped.
@@ -81,7 +86,7 @@ struct FullScreen;
 
 impl Drop for FullScreen {
     fn drop(&mut self) {
-        let _ = tty::write(format!("{RESET_MODES}\x1b[?1049l").as_bytes());
+        let _ = tty::write(format!("{RESET_MODES}{RESET_KITTY_KEYS}\x1b[?1049l").as_bytes());
     }
 }
 
@@ -108,13 +113,15 @@ impl Ui {
             notices,
             notice: None,
             painter: draw::Painter::default(),
+            scrollback: None,
+            answers: Answers::default(),
         };
         app.refresh().await?;
 
         let (mut exit_signals, mut resizes, mut frames) =
             (ExitSignals::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
         let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
-        tty::write(b"\x1b[?1049h")?;
+        tty::write(format!("\x1b[?1049h{}", window::questions()).as_bytes())?;
         let (changed, activated, known) = (Notify::new(), RefCell::new(Vec::new()), app.active_threads.clone());
         let mut events = std::pin::pin!(calls::follow_events(client, None, None, |event| {
             let mut known = known.borrow_mut();
@@ -131,7 +138,7 @@ impl Ui {
             app.paint()?;
             let step = tokio::select! {
                 keys = input.read() => match keys {
-                    Some(keys) => app.press_all(&keys).await,
+                    Some(keys) => app.take_input(keys).await,
                     None => return Ok(0),
                 },
                 _ = frames.changed() => Ok(true),
@@ -179,6 +186,16 @@ fn type_in_order(client: &'static Client, notices: mpsc::UnboundedSender<String>
 }
 
 impl App {
+    /// Handles what was read from the window. False means quit.
+    async fn take_input(&mut self, input: Vec<u8>) -> Result<bool> {
+        let (was_complete, keys) = (self.answers.is_complete, self.answers.sift(input));
+        if self.answers.is_complete && !was_complete {
+            self.unwatch();
+            self.refresh().await?;
+        }
+        self.press_all(&keys).await
+    }
+
     fn tabs(&self) -> Vec<&Tab> {
         let mut tabs: Vec<_> =
             self.strip.groups.iter().chain(&self.strip.overflow).flat_map(|group| &group.tabs).collect();
@@ -206,6 +223,7 @@ impl App {
     }
 
     fn unwatch(&mut self) {
+        self.scrollback = None;
         if let Some((_, task)) = self.watched.take() {
             task.abort();
         }
@@ -246,8 +264,9 @@ impl App {
         if self.watched.as_ref().map(|(id, _)| id) != active.as_ref() {
             self.unwatch();
             self.frame.send_replace(Default::default());
-            self.watched =
-                active.map(|id| (id.clone(), tokio::spawn(watch_screen(client, id, self.body(), self.frame.clone()))));
+            let answers = if self.answers.is_complete { self.answers.bytes.clone() } else { Vec::new() };
+            let watch = |id| tokio::spawn(watch_screen(client, id, self.body(), answers, self.frame.clone()));
+            self.watched = active.map(|id| (id.clone(), watch(id)));
         }
         Ok(())
     }
@@ -270,11 +289,18 @@ async fn watch_screen(
     client: &'static Client,
     terminal: String,
     size: Size,
+    window_answers: Vec<u8>,
     frames: watch::Sender<WatchScreenResponse>,
 ) -> Result<()> {
     resize(client, &terminal, size).await;
-    let request = v1::WatchScreenRequest { caller: None, terminal, max_cols: size.cols };
-    stream!(client, Retry::AwaitDaemon, terminals.watch_screen(request), |_, frame| {
+    let request = v1::WatchScreenRequest { caller: None, terminal, max_cols: size.cols, window_answers };
+    let mut clipboard = Vec::new();
+    stream!(client, Retry::AwaitDaemon, terminals.watch_screen(request), |_, frame: WatchScreenResponse| {
+        // A write may go on in the next frame, and nothing may be drawn in the middle of it.
+        clipboard.extend(&frame.clipboard_writes);
+        if clipboard.ends_with(b"\x07") || clipboard.ends_with(b"\x1b\\") || clipboard.ends_with(b"\x18") {
+            let _ = tty::write(&std::mem::take(&mut clipboard));
+        }
         frames.send_replace(frame);
     })
 }

@@ -85,7 +85,7 @@ impl Keeper {
         if spec.subreaper {
             process::set_child_subreaper(Some(process::getpid())).map_err(failed_at(crate::protocol::FAILED_FORK))?;
         }
-        let tty = Tty::open(spec.cols as u16, spec.rows as u16).map_err(failed_at(FAILED_PTY))?;
+        let tty = Tty::open(&spec).map_err(failed_at(FAILED_PTY))?;
         // Written now and overwritten in place later, so that a full disk cannot lose the exit status.
         let status = File::create(STATUS_FILE).map_err(failed_at(FAILED_STATUS_FILE))?;
         status.write_all_at(&report.encode(), 0).map_err(failed_at(FAILED_STATUS_FILE))?;

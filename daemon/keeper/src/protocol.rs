@@ -35,6 +35,8 @@ pub struct Spec {
     pub subreaper: bool,
     /// The keeper stays when the terminal is empty, for `Again`, until `LastRun`.
     pub reruns: bool,
+    /// The width and height in pixels; 0 if unknown.
+    pub pixels: (u64, u64),
 }
 
 /// The caller's niceness and resource limits, for the command.
@@ -146,7 +148,7 @@ impl Message for Order {
         match self {
             Self::Prepare(spec) => (Frame::new(1).program(&spec.program).bytes(&spec.cwd).bytes(&spec.cgroup))
                 .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()])
-                .numbers([spec.reruns.into()]),
+                .numbers([spec.reruns.into(), spec.pixels.0, spec.pixels.1]),
             Self::Go => Frame::new(2),
             Self::Watch { offset } => Frame::new(3).numbers([*offset]),
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
@@ -175,6 +177,7 @@ impl Message for Order {
                 log_limit: fields.number()?,
                 subreaper: fields.number()? != 0,
                 reruns: fields.added_number() != 0,
+                pixels: (fields.added_number(), fields.added_number()),
             }),
             2 => Self::Go,
             3 => Self::Watch { offset: fields.number()? },

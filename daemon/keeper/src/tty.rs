@@ -9,6 +9,8 @@ use rustix::process::{self, Pid};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, OptionalActions, Termios, Winsize};
 
+use crate::protocol::Spec;
+
 pub struct Tty {
     pub master: OwnedFd,
     /// Kept open, so that the master never reports a hang-up and output is never discarded.
@@ -17,7 +19,7 @@ pub struct Tty {
 }
 
 impl Tty {
-    pub fn open(cols: u16, rows: u16) -> io::Result<Self> {
+    pub fn open(spec: &Spec) -> io::Result<Self> {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
@@ -26,7 +28,9 @@ impl Tty {
         let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
         rustix::io::ioctl_fionbio(&master, true)?;
         process::ioctl_tiocsctty(&slave)?;
-        termios::tcsetwinsize(&slave, Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 })?;
+        let [ws_row, ws_col, ws_xpixel, ws_ypixel] =
+            [spec.rows, spec.cols, spec.pixels.0, spec.pixels.1].map(|it| it as u16);
+        termios::tcsetwinsize(&slave, Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel })?;
         let mut modes = termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;

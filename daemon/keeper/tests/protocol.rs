@@ -29,7 +29,7 @@ fn orders_are_as_version_1_keepers_read_them() {
         rows: 24,
         log_limit: 99,
         subreaper: true,
-        reruns: false,
+        ..Spec::default()
     };
     let mut prepare = frame(1, &[&encoded, &numbers(&[1]), b"/", &numbers(&[0, 18, 64, 80, 24, 99, 1])]);
     assert!(Order::Prepare(spec.clone()).encode()[8..].starts_with(&prepare[8..]));

@@ -19,6 +19,7 @@ pub mod thread;
 pub mod time;
 pub mod turn;
 pub mod views;
+pub mod window;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use termd_proto::text::{fit, width};
 use termd_proto::v1::{TerminalState, ThreadStatus};
 
+use super::views::Foreground;
+
 const LABEL_WIDTH: usize = 32;
 const DIVIDER: &str = "  |  ";
 
@@ -15,6 +17,7 @@ pub struct Candidate {
     pub thread_id: Option<String>,
     pub thread_title: Option<String>,
     pub name: Option<String>,
+    /// What tells it from others if it has no name.
     pub program: String,
     pub state: TerminalState,
     pub thread_status: ThreadStatus,
@@ -126,6 +129,21 @@ fn group(terminals: &[Candidate], view: &Viewpoint) -> Vec<TabGroup> {
             tabs: terminals.iter().filter(|terminal| terminal.workspace == *path).map(tab).collect(),
         })
         .collect()
+}
+
+/// What to call a terminal that has no name: its title, else the job that its shell runs, else that shell and its folder.
+pub fn activity(program: String, title: Option<&str>, foreground: Option<&Foreground>) -> String {
+    let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().trim_start_matches('-').to_owned();
+    match (title, foreground) {
+        (Some(title), _) => title.into(),
+        (None, None) => program,
+        (None, Some(Foreground { command, is_shell, cwd })) => {
+            let (first, arguments) = command.split_once(' ').unwrap_or((command, ""));
+            let folder = cwd.as_ref().map(|cwd| file_name(&cwd.lossy())).unwrap_or_default();
+            let is_at_prompt = *is_shell && file_name(first) == program;
+            format!("{} {}", file_name(first), if is_at_prompt { &folder } else { arguments }).trim_end().into()
+        }
+    }
 }
 
 fn label(terminal: &Candidate, has_siblings: bool) -> String {

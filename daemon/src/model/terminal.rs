@@ -14,6 +14,7 @@ use super::options::{self, Options};
 use super::rerun::Reruns;
 use super::stop::Stop;
 use super::time::{Countdown, Moment, Uptime};
+use super::window::{Pixels, WindowFacts};
 use super::{Holder, Identity, OsText};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +65,14 @@ pub struct Terminal {
     /// Set if an agent ran it, and not termd.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted: Option<Adopted>,
+    /// Of its latest window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Box<WindowFacts>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pixels: Option<Pixels>,
+    /// The last that a program set, once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -271,6 +280,9 @@ impl Terminal {
             assigned_port: None,
             reruns: Reruns::default(),
             adopted: None,
+            window: None,
+            pixels: None,
+            title: None,
         }
     }
 

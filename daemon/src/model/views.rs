@@ -24,8 +24,20 @@ pub struct TerminalView {
     pub preview: Option<String>,
     pub ports: Vec<u16>,
     pub pause_tokens: Vec<Token>,
-    /// Only where it was asked for.
+    pub title: Option<String>,
+    /// The pids of the clients that are attached.
+    pub viewers: Vec<i32>,
+    /// These two only where they were asked for.
     pub usage: Option<Usage>,
+    pub foreground: Option<Foreground>,
+}
+
+/// The job that has a terminal's keyboard.
+#[derive(Clone, Debug)]
+pub struct Foreground {
+    pub command: String,
+    pub is_shell: bool,
+    pub cwd: Option<OsText>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +107,9 @@ impl Weight for TerminalView {
         let readiness = &record.options.readiness;
         ITEM + paths.map(Weight::weight).sum::<usize>()
             + texts(record.labels.iter().flat_map(|(key, value)| [key, value]))
-            + texts(record.name.iter().chain(&self.preview).chain(record.thread.iter().map(|id| &id.0)))
+            + texts(
+                record.name.iter().chain(&self.preview).chain(&self.title).chain(record.thread.iter().map(|id| &id.0)),
+            )
             + texts(self.pause_tokens.iter().map(|token| &token.0))
             + texts(readiness.text.iter().chain(&readiness.command))
             + TEXT * self.ports.len()

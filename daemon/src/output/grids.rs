@@ -10,7 +10,7 @@ use crate::model::terminal::Size;
 
 /// The most combining marks on one cell. The emulator would keep any number.
 pub const MAX_MARKS: usize = 16;
-/// The most cells of a screen that are decorated: that have combining marks or an underline colour.
+/// The most cells of a screen that are decorated: that have combining marks, an underline colour or a link.
 pub const MAX_DECORATED: usize = 64 << 10;
 /// The emulator keeps a cell's decoration on the heap. This is its size with all the marks that it may have.
 const DECORATION_BYTES: usize = 144;
@@ -52,13 +52,13 @@ fn for_both<T: EventListener>(term: &mut Term<T>, mut visit: impl FnMut(&mut Gri
 }
 
 fn lines(grid: &Grid<Cell>) -> impl Iterator<Item = Line> + use<> {
-    (0..grid.screen_lines()).map(Line::from)
+    (grid.topmost_line().0..=grid.bottommost_line().0).map(Line)
 }
 
 /// Resizes both grids, and frees what the new size does not need.
 pub fn resize<T: EventListener>(term: &mut Term<T>, size: Size) {
     loop {
-        let cols = next_width(term.columns(), size);
+        let cols = next_width(term.columns(), size, term.history_size());
         term.resize(Size { cols: cols as u16, ..size });
         for_both(term, |grid| {
             grid.truncate();
@@ -75,16 +75,27 @@ pub fn resize<T: EventListener>(term: &mut Term<T>, size: Size) {
 
 /// The emulator cuts a long line piece by piece, and each piece keeps the memory of all that followed it: 6 GB for
 /// 1,000 full rows from 1,000 columns to 2. So a large screen is narrowed by halves.
-fn next_width(columns: usize, wanted: Size) -> usize {
-    let pieces = wanted.screen_lines() * columns.div_ceil(wanted.columns());
+fn next_width(columns: usize, wanted: Size, history: usize) -> usize {
+    let pieces = (wanted.screen_lines() + history) * columns.div_ceil(wanted.columns());
     let fits = pieces * (columns / 2) * size_of::<Cell>() <= REWRAP_BYTES;
     if fits { wanted.columns() } else { wanted.columns().max(columns / 2) }
+}
+
+/// How many decorated cells take as much memory as a link of this length, which its cells share.
+pub fn link_weight(bytes: usize) -> usize {
+    1 + bytes / DECORATION_BYTES
 }
 
 /// Counts the decorated cells. If they take more than half of their room, it strips them all and returns 0.
 pub fn limit_decorations<T: EventListener>(term: &mut Term<T>) -> usize {
     let mut decorated = 0;
-    for_both(term, |grid| decorated += grid.display_iter().filter(|cell| cell.extra.is_some()).count());
+    for_both(term, |grid| {
+        let mut last_link = None;
+        for cell in lines(grid).flat_map(|line| &grid[line][..]).filter(|cell| cell.extra.is_some()) {
+            let link = cell.hyperlink().filter(|link| last_link.replace(link.clone()).as_ref() != Some(link));
+            decorated += 1 + link.map_or(0, |link| link_weight(link.id().len() + link.uri().len()));
+        }
+    });
     if decorated <= MAX_DECORATED / 2 {
         return decorated;
     }

@@ -5,11 +5,13 @@ use std::path::Path;
 use termd_keeper::echo::is_echo;
 use termd_keeper::log::segment_path;
 
+use super::filter::Filter;
 use super::log::{self, Cursor};
 use super::plain::{self, Plain};
-use super::queries::{Filter, classify};
+use super::queries::classify;
 use super::screen::Screen;
 use super::tokens::{Token, Tokenizer};
+use super::transcript::Transcript;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
@@ -21,31 +23,36 @@ pub fn any_output(bytes: &[u8], read_size: usize) {
     assert_eq!(read(bytes, read_size), (text.clone(), passed.clone(), repaint.clone()));
     assert!(text.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)), "{text:?}");
     assert!(!contains_a_query(&passed) && !contains_a_query(repaint.as_bytes()));
+    let mut answers = termd_proto::window::Answers::default();
+    let keys: usize = bytes.chunks(read_size).map(|chunk| answers.sift(chunk.into()).len()).sum();
+    assert!(keys + answers.bytes.len() <= bytes.len());
+    assert!(super::queries::facts_of(&answers.bytes).colours.values().all(|colour| !colour.contains(char::is_control)));
     if is_echo(bytes) {
         let mut filter = Filter::default();
-        assert!(filter.feed(bytes) == bytes && filter.0.is_at_rest());
+        assert!(filter.feed(bytes, true) == bytes && filter.tokenizer.is_at_rest());
     }
 }
 
 /// The plain text, what an attached client gets, and a repaint at another size.
 fn read(bytes: &[u8], read_size: usize) -> (String, Vec<u8>, String) {
     let (mut plain, mut filter, mut screen) = (Plain::default(), Filter::default(), Screen::new(SIZE));
-    let (mut text, mut passed) = (String::new(), Vec::new());
+    let (mut text, mut passed, mut transcript) = (String::new(), Vec::new(), Transcript::new(SIZE));
     for chunk in bytes.chunks(read_size) {
         plain.feed(chunk, &mut text);
-        passed.extend(filter.feed(chunk));
+        passed.extend(filter.feed(chunk, true));
         screen.feed(chunk);
+        transcript.feed(chunk, None);
     }
     let mut repaint = screen.repaint();
     screen.resize(Size { cols: bytes.len() as u16 % 20, rows: bytes.len() as u16 % 9 });
     repaint += &screen.repaint();
-    (text + &plain.unfinished(), passed, repaint)
+    (text + &plain.unfinished() + &transcript.take_all().text + &transcript.unfinished(), passed, repaint)
 }
 
 fn contains_a_query(bytes: &[u8]) -> bool {
     let mut found = false;
     Tokenizer::default().feed(bytes, |token, _| {
-        found |= matches!(token, Token::Sequence(sequence) if classify(sequence).is_some());
+        found |= matches!(token, Token::Sequence(sequence) if classify(sequence, &<_>::default()).is_some());
     });
     found
 }

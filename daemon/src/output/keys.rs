@@ -12,6 +12,19 @@ pub fn encode(key: &str, application_cursor: bool) -> Result<Vec<u8>> {
     })
 }
 
+/// The text as a bracketed paste. An end-of-paste sequence in it loses its escape, so that it cannot end the paste.
+pub fn bracket(mut text: &[u8]) -> Vec<u8> {
+    const END: &[u8] = b"\x1b[201~";
+    let mut paste = b"\x1b[200~".to_vec();
+    while let Some(at) = memchr::memmem::find(text, END) {
+        paste.extend(&text[..at]);
+        while paste.pop_if(|byte| *byte == 0x1b).is_some() {}
+        paste.extend(&END[1..]);
+        text = &text[at + END.len()..];
+    }
+    [&paste, text, END].concat()
+}
+
 fn bytes(key: &str, application_cursor: bool) -> Option<String> {
     if key.chars().count() == 1 {
         return Some(key.into());

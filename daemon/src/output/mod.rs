@@ -1,6 +1,9 @@
 //! What a terminal printed: the log, its plain text, its screen, and the queries in it.
 
+mod corrections;
+pub mod filter;
 mod grids;
+pub mod history;
 pub mod keys;
 pub mod log;
 pub mod marks;
@@ -9,10 +12,14 @@ pub mod modes;
 mod paint;
 pub mod plain;
 pub mod queries;
+pub mod reader;
+pub mod recent;
 pub mod replay;
+mod rows;
 pub mod screen;
 pub mod screens;
 pub mod tokens;
+pub mod transcript;
 mod work;
 
 #[cfg(test)]
@@ -21,3 +28,5 @@ mod floods;
 pub mod invariants;
 #[cfg(test)]
 mod properties;
+#[cfg(test)]
+mod transcripts;

@@ -7,10 +7,15 @@ use super::tokens::Csi;
 
 const ALTERNATE_SCREEN: u16 = 1049;
 /// Each is a way of reporting the mouse, and setting one unsets the others.
-const MOUSE: [u16; 3] = [1000, 1002, 1003];
-const MOUSE_ENCODINGS: [u16; 2] = [1005, 1006];
-/// Cursor keys, cursor visibility, focus reports, bracketed paste.
-const OTHER_INPUT: [u16; 4] = [1, 25, 1004, 2004];
+const MOUSE: [u16; 4] = [9, 1000, 1002, 1003];
+const MOUSE_ENCODINGS: [u16; 4] = [1005, 1006, 1015, 1016];
+/// Cursor keys, cursor visibility, focus reports, bracketed paste, and reports of the colour scheme and the size.
+const OTHER_INPUT: [u16; 6] = [1, 25, 1004, BRACKETED_PASTE, 2031, 2048];
+const BRACKETED_PASTE: u16 = 2004;
+/// A deeper stack of titles or of keyboard modes loses its oldest.
+const MAX_STACK: usize = 8;
+/// A longer title is cut, and a longer cwd forgotten.
+const MAX_TEXT: usize = 1024;
 const LINE_WRAP: u16 = 7;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +25,12 @@ pub struct Modes {
     keypad: bool,
     cursor_shape: u16,
     other_keys: u16,
+    /// The stacks of kitty keyboard flags of the main and the alternate screen.
+    kitty: [Vec<u16>; 2],
+    title: Option<String>,
+    saved_titles: Vec<Option<String>>,
+    /// The URL of the cwd, as a shell has reported it.
+    cwd: Option<String>,
     /// The scrolling region's first and last row, from 1; a last row of 0 is the screen's.
     pub region: Option<(u16, u16)>,
 }
@@ -29,7 +40,9 @@ impl Modes {
         match sequence {
             b"\x1bc" => *self = Self::default(),
             b"\x1b=" | b"\x1b>" => self.keypad = sequence[1] == b'=',
-            [.., b'h' | b'l' | b'r' | b'q'] | [_, _, b'>', .., b'm'] => {
+            [_, b']', b'0' | b'2', b';', text @ ..] => self.title = Some(string_text(text)).filter(|it| !it.is_empty()),
+            [_, b']', b'7', b';', text @ ..] => self.cwd = (text.len() < MAX_TEXT).then(|| string_text(text)),
+            [.., b'h' | b'l' | b'r' | b'q' | b'u' | b't'] | [_, _, b'>', .., b'm'] => {
                 if let Some(csi) = Csi::parse(sequence) {
                     self.control(&csi);
                 }
@@ -49,7 +62,29 @@ impl Modes {
             }
             (0, b" q") => self.cursor_shape = csi.number(0),
             (b'>', b"m") if csi.number(0) == 4 => self.other_keys = csi.number(1),
+            (b'>' | b'<' | b'=', b"u") => self.change_kitty_keys(csi),
+            (0, b"t") if csi.number(0) == 22 && csi.number(1) != 1 => push(&mut self.saved_titles, self.title.clone()),
+            (0, b"t") if csi.number(0) == 23 && csi.number(1) != 1 => {
+                self.title = self.saved_titles.pop().unwrap_or(self.title.take());
+            }
             _ => {}
+        }
+    }
+
+    fn change_kitty_keys(&mut self, csi: &Csi<'_>) {
+        let (old, number) = (self.kitty_flags(), csi.number(0));
+        let stack = &mut self.kitty[usize::from(self.is_on_alternate_screen())];
+        match csi.private {
+            b'>' => push(stack, number),
+            b'<' => stack.truncate(stack.len().saturating_sub(number.max(1).into())),
+            _ => {
+                stack.pop();
+                stack.push(match csi.number(1) {
+                    2 => old | number,
+                    3 => old & !number,
+                    _ => number,
+                });
+            }
         }
     }
 
@@ -67,6 +102,38 @@ impl Modes {
 
     pub fn application_cursor(&self) -> bool {
         self.private.contains_key(&1)
+    }
+
+    /// For a mode that is off by default.
+    pub fn is_set(&self, mode: u16) -> bool {
+        self.private.contains_key(&mode)
+    }
+
+    pub fn is_on_alternate_screen(&self) -> bool {
+        self.is_set(ALTERNATE_SCREEN)
+    }
+
+    pub fn wants_bracketed_paste(&self) -> bool {
+        self.is_set(BRACKETED_PASTE)
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    pub fn kitty_flags(&self) -> u16 {
+        self.kitty[usize::from(self.is_on_alternate_screen())].last().copied().unwrap_or(0)
+    }
+
+    /// Sequences that build the stack of kitty keyboard flags of one screen.
+    pub fn kitty_sequences(&self, alternate: bool) -> String {
+        self.kitty[usize::from(alternate)].iter().map(|flags| format!("\x1b[>{flags}u")).collect()
+    }
+
+    /// Sequences that give a window the title and the cwd.
+    pub fn name_sequences(&self) -> String {
+        let title = self.title.iter().map(|title| format!("\x1b]2;{title}\x07"));
+        title.chain(self.cwd.iter().map(|cwd| format!("\x1b]7;{cwd}\x07"))).collect()
     }
 
     pub fn wants_mouse(&self) -> bool {
@@ -92,7 +159,10 @@ impl Modes {
 
     /// Sequences that bring a fresh terminal, or a fresh `Modes`, to all of these.
     pub fn sequences(&self) -> String {
-        self.private_sequences(|mode| mode == ALTERNATE_SCREEN || mode == LINE_WRAP)
+        self.kitty_sequences(false)
+            + &self.private_sequences(|mode| mode == ALTERNATE_SCREEN || mode == LINE_WRAP)
+            + &if self.is_on_alternate_screen() { self.kitty_sequences(true) } else { String::new() }
+            + &self.name_sequences()
             + &self.region_sequence()
             + &self.input_sequences()
     }
@@ -103,4 +173,15 @@ impl Modes {
             out
         })
     }
+}
+
+fn push<T>(stack: &mut Vec<T>, item: T) {
+    stack.drain(..stack.len().saturating_sub(MAX_STACK - 1));
+    stack.push(item);
+}
+
+/// The text of a string sequence, without its terminator and with nothing that could end it or act on a window.
+fn string_text(rest: &[u8]) -> String {
+    let text = rest.strip_suffix(b"\x1b\\").unwrap_or(rest);
+    String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]).chars().filter(|letter| !letter.is_control()).collect()
 }

@@ -5,11 +5,12 @@ use std::fmt::Write;
 use alacritty_terminal::grid::{Cursor, Dimensions, Grid};
 use alacritty_terminal::index::Line;
 use alacritty_terminal::term::TermMode;
-use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::{CharsetIndex, Color, StandardCharset};
-use termd_proto::RESET_MODES;
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
 use super::grids;
+use super::modes::Modes;
 use super::screen::Screen;
 
 const ATTRIBUTES: [(Flags, &str); 11] = [
@@ -46,7 +47,7 @@ pub(super) fn style(cell: &Cell) -> String {
 }
 
 /// The cells that begin a character, each with its column and text. Half of a wide character shows as a blank.
-fn glyphs(cells: &[Cell]) -> impl Iterator<Item = (usize, &Cell, String)> {
+fn glyphs(cells: &[Cell]) -> impl Iterator<Item = (usize, &Cell, impl Iterator<Item = char>)> {
     let whole = |at: usize| {
         cells[at].flags.contains(Flags::WIDE_CHAR)
             && cells.get(at + 1).is_some_and(|next| next.flags.contains(Flags::WIDE_CHAR_SPACER))
@@ -55,12 +56,12 @@ fn glyphs(cells: &[Cell]) -> impl Iterator<Item = (usize, &Cell, String)> {
         let cell = &cells[at];
         let blank = cell.c == '\t' || cell.flags.contains(Flags::WIDE_CHAR) && !whole(at);
         let marks = cell.zerowidth().unwrap_or_default();
-        (at, cell, [if blank { ' ' } else { cell.c }].iter().chain(marks).collect())
+        (at, cell, [if blank { ' ' } else { cell.c }].into_iter().chain(marks.iter().copied()))
     })
 }
 
 pub fn text(cells: &[Cell]) -> String {
-    glyphs(cells).map(|(_, _, glyph)| glyph).collect::<String>().trim_end_matches(' ').into()
+    glyphs(cells).flat_map(|(_, _, glyph)| glyph).collect::<String>().trim_end_matches(' ').into()
 }
 
 pub fn styled(cells: &[Cell], max_cols: usize) -> String {
@@ -68,22 +69,40 @@ pub fn styled(cells: &[Cell], max_cols: usize) -> String {
 }
 
 /// Draws a row from and back to the plain style; `in_full` keeps its trailing blanks.
-fn draw(cells: &[Cell], in_full: bool) -> String {
-    let (mut out, mut present, mut kept) = (String::new(), PLAIN.to_owned(), 0);
-    for (_, cell, glyph) in glyphs(cells) {
-        let wanted = style(cell);
-        if wanted != present {
-            out += &wanted;
-            present = wanted;
-            kept = out.len();
+pub(super) fn draw(cells: &[Cell], in_full: bool) -> String {
+    let blank = Cell::default();
+    let is_blank = |cell: &Cell| cell.c == ' ' && cell.extra.is_none() && have_same_style(cell, &blank);
+    // One cell more, which may be the second half of a wide letter.
+    let used = if in_full { cells.len() } else { cells.iter().rposition(|it| !is_blank(it)).map_or(0, |at| at + 2) };
+    let (mut out, mut last, mut link, mut kept) = (String::new(), &blank, None, 0);
+    for (_, cell, glyph) in glyphs(&cells[..used.min(cells.len())]) {
+        if !have_same_style(cell, last) || cell.hyperlink() != link {
+            out.extend((!have_same_style(cell, last)).then(|| style(cell)));
+            out.extend((cell.hyperlink() != link).then(|| link_sequence(cell.hyperlink())));
+            (last, link, kept) = (cell, cell.hyperlink(), out.len());
         }
-        out += &glyph;
-        if in_full || glyph != " " || present != PLAIN {
+        let before = out.len();
+        out.extend(glyph);
+        if in_full || &out[before..] != " " || !have_same_style(cell, &blank) || link.is_some() {
             kept = out.len();
         }
     }
     out.truncate(kept);
-    if present == PLAIN { out } else { out + PLAIN }
+    out.extend(link.map(|_| link_sequence(None)));
+    if have_same_style(last, &blank) { out } else { out + PLAIN }
+}
+
+fn have_same_style(one: &Cell, other: &Cell) -> bool {
+    let layout = Flags::WRAPLINE | Flags::WIDE_CHAR | Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER;
+    let style = |cell: &Cell| (cell.flags - layout, cell.fg, cell.bg, cell.underline_color());
+    style(one) == style(other)
+}
+
+fn link_sequence(link: Option<Hyperlink>) -> String {
+    let Some(link) = link else { return "\x1b]8;;\x1b\\".into() };
+    // The emulator makes up an id where the program gave none.
+    let id = if link.id().ends_with("_alacritty") { String::new() } else { format!("id={}", link.id()) };
+    format!("\x1b]8;{}\x1b\\", format!("{id};{}", link.uri()).replace(char::is_control, ""))
 }
 
 fn draw_grid(grid: &Grid<Cell>, out: &mut String) {
@@ -110,7 +129,7 @@ fn place_cursor(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut St
     if let Some((at, cell, glyph)) =
         glyphs(&grid[cursor.point.line][..]).last().filter(|_| cursor.input_needs_wrap && column + 1 == grid.columns())
     {
-        (column, again) = (at, style(cell) + &glyph);
+        (column, again) = (at, style(cell) + &glyph.collect::<String>());
     }
     let _ = write!(out, "\x1b(B\x1b)B\x1b[{row};{}H{again}{}", column + 1, style(&cursor.template));
     for (index, designate) in [(CharsetIndex::G0, "\x1b(0"), (CharsetIndex::G1, "\x1b)0")] {
@@ -118,15 +137,20 @@ fn place_cursor(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut St
     }
 }
 
-pub fn repaint(screen: &mut Screen) -> String {
+pub fn repaint(screen: &mut Screen, history: &str, with_kitty_keys: bool) -> String {
+    let kitty_keys = |modes: &Modes, alternate| {
+        with_kitty_keys.then(|| format!("{RESET_KITTY_KEYS}{}", modes.kitty_sequences(alternate))).unwrap_or_default()
+    };
     let mode = *screen.term.mode();
-    let mut out = format!("\x18\x1b[?1049l\x1b[?6l\x1b[r{RESET_MODES}\x1b[H\x1b[2J");
+    let mut out = format!("\x18\x1b[?1049l\x1b[?6l\x1b[r{RESET_MODES}\x1b[H\x1b[2J{history}");
+    out += &kitty_keys(&screen.modes, false);
     if mode.contains(TermMode::ALT_SCREEN) {
         grids::with_hidden(&mut screen.term, |main| {
             draw_grid(main, &mut out);
             place_cursor(main, &main.cursor, 0, &mut out);
         });
         out += "\x1b[?1049h\x1b(B\x1b[0m\x1b[2J";
+        out += &kitty_keys(&screen.modes, true);
     }
     let grid = screen.term.grid();
     draw_grid(grid, &mut out);
@@ -143,5 +167,6 @@ pub fn repaint(screen: &mut Screen) -> String {
     out.extend((!mode.contains(TermMode::LINE_WRAP)).then_some("\x1b[?7l"));
     out.extend(mode.contains(TermMode::INSERT).then_some("\x1b[4h"));
     out.extend(mode.contains(TermMode::LINE_FEED_NEW_LINE).then_some("\x1b[20h"));
-    out + &screen.modes.input_sequences()
+    out.extend(screen.term.grid().cursor.template.hyperlink().map(|link| link_sequence(Some(link))));
+    out + &screen.modes.input_sequences() + &screen.modes.name_sequences()
 }

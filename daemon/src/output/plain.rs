@@ -1,4 +1,6 @@
 //! Output as plain text: LF line ends, no escapes, and only the last of a line's redraws.
+//!
+//! Each line is final when it ends, which suits waits and previews. [`Transcript`](super::transcript::Transcript) builds on it.
 
 use std::ops::Range;
 use std::path::Path;
@@ -24,9 +26,11 @@ pub struct Plain {
 }
 
 #[derive(Default)]
-struct Line {
-    letters: Vec<char>,
-    column: usize,
+pub(super) struct Line {
+    pub letters: Vec<char>,
+    pub column: usize,
+    /// The column before a move to the left edge, until something is printed there.
+    pub returned_from: usize,
     excess_blanks: usize,
 }
 
@@ -34,7 +38,12 @@ impl Plain {
     /// Appends the lines that these bytes complete.
     pub fn feed(&mut self, bytes: &[u8], out: &mut String) {
         self.tokenizer.feed(bytes, |token, _| match token {
-            Token::Text(text) => String::from_utf8_lossy(text).chars().for_each(|letter| self.line.put(letter, out)),
+            Token::Text(text) => {
+                let mut rest = &*String::from_utf8_lossy(text);
+                while !rest.is_empty() {
+                    rest = self.line.put_run(rest, out);
+                }
+            }
             Token::Sequence(sequence) => {
                 if let Some(csi) = Csi::parse(sequence) {
                     self.line.control(&csi, out);
@@ -46,21 +55,36 @@ impl Plain {
 
     /// The line that has no end yet.
     pub fn unfinished(&self) -> String {
-        self.line.letters.iter().collect()
-    }
-
-    pub fn pending(&self) -> u64 {
-        self.tokenizer.pending()
-    }
-
-    /// Ends the present line where bytes are missing.
-    pub fn gap(&mut self, out: &mut String) {
-        self.tokenizer.finish();
-        self.line.break_off(out);
+        self.line.text()
     }
 }
 
 impl Line {
+    /// With the cursor at its end.
+    pub fn of(text: &str) -> Self {
+        let letters: Vec<_> = text.chars().take(MAX_LINE - 1).collect();
+        Self { column: letters.len(), letters, ..Self::default() }
+    }
+
+    pub fn text(&self) -> String {
+        self.letters.iter().collect()
+    }
+
+    /// Prints at least the first letter, and returns the rest. A run of ASCII at the end of the line goes in one step.
+    pub fn put_run<'a>(&mut self, text: &'a str, out: &mut String) -> &'a str {
+        let room = if self.column == self.letters.len() { MAX_LINE.saturating_sub(self.column + 1) } else { 0 };
+        let length = text.bytes().take(room).take_while(|byte| (b' '..=b'~').contains(byte)).count();
+        if length == 0 {
+            let mut letters = text.chars();
+            letters.next().into_iter().for_each(|letter| self.put(letter, out));
+            return letters.as_str();
+        }
+        self.excess_blanks = self.excess_blanks.saturating_sub(BLANKS_PER_TOKEN * length);
+        self.letters.extend(text.as_bytes()[..length].iter().map(|&byte| char::from(byte)));
+        (self.column, self.returned_from) = (self.column + length, 0);
+        &text[length..]
+    }
+
     fn put(&mut self, letter: char, out: &mut String) {
         self.excess_blanks = self.excess_blanks.saturating_sub(BLANKS_PER_TOKEN);
         match letter {
@@ -68,7 +92,7 @@ impl Line {
                 self.flush(out);
                 out.push('\n');
             }
-            '\r' => self.column = 0,
+            '\r' => self.go_to(0),
             '\x08' => self.column = self.column.saturating_sub(1),
             _ if letter.is_control() && letter != '\t' => {}
             _ => {
@@ -81,12 +105,16 @@ impl Line {
                     self.letters.resize(self.column + 1, ' ');
                 }
                 self.letters[self.column] = letter;
-                self.column += 1;
+                (self.column, self.returned_from) = (self.column + 1, 0);
                 if self.column >= MAX_LINE {
                     self.flush(out);
                 }
             }
         }
+    }
+
+    fn go_to(&mut self, column: usize) {
+        (self.column, self.returned_from) = (column, self.returned_from.max(self.column));
     }
 
     /// Accounts for the blanks between the line's end and the cursor, and moves the cursor back if they are too many.
@@ -99,14 +127,14 @@ impl Line {
         }
     }
 
-    fn control(&mut self, csi: &Csi<'_>, out: &mut String) {
+    pub fn control(&mut self, csi: &Csi<'_>, out: &mut String) {
         self.excess_blanks = self.excess_blanks.saturating_sub(BLANKS_PER_TOKEN);
         // No screen is wider than this, and a few bytes must not turn into megabytes of blanks.
         let count = usize::from(csi.number(0).clamp(1, 1000));
         match (csi.private, csi.action) {
             (0, b"K" | b"J") if csi.number(0) == 0 => self.letters.truncate(self.column),
             (0, b"K") if csi.number(0) == 2 => self.letters.clear(),
-            (0, b"G") => self.column = count - 1,
+            (0, b"G") => self.go_to(count - 1),
             (0, b"C") => self.column = (self.column + count).min(self.letters.len().max(1000)),
             (0, b"D") => self.column = self.column.saturating_sub(count),
             (0, b"P") if self.column < self.letters.len() => {
@@ -125,8 +153,9 @@ impl Line {
     }
 
     fn flush(&mut self, out: &mut String) {
-        out.extend(self.letters.drain(..));
-        self.column = 0;
+        out.extend(&self.letters);
+        self.letters.clear();
+        (self.column, self.returned_from) = (0, 0);
     }
 }
 
@@ -180,6 +209,8 @@ mod tests {
 
     #[test]
     fn text_comes_back_after_a_string_that_never_ends() {
+        assert_eq!(plain(b"a\x1bPstray\nb\x1bPq#0\n~\x1b\\c"), "a\nbc");
+        assert_eq!(plain(&[b"\x1b_".as_slice(), &[b'x'; 5000], b"\nback"].concat()), "\nback");
         let endless = [b"\x1b]0;".as_slice(), &vec![b'x'; 2 << 20], b"\nback\n"].concat();
         assert!(plain(&endless).ends_with("\nback\n"));
     }

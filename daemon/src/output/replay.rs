@@ -11,7 +11,7 @@ use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 /// The most output that is replayed to bring a screen up to date: some 50 ms of work.
-const WINDOW: u64 = 4 << 20;
+pub(super) const WINDOW: u64 = 4 << 20;
 
 /// How often the modes are checkpointed, in bytes of output.
 pub fn stride(log_limit: u64) -> u64 {
@@ -41,6 +41,10 @@ pub struct Replay {
     pub(super) budget: Budget,
     /// The screen, and the offset that it has read up to.
     model: Option<(Screen, Offset)>,
+    /// Nothing before this is replayed.
+    from: Offset,
+    /// How many rows above the screen the model keeps.
+    history: usize,
 }
 
 /// What a look will do, so that memory can be set aside for it first.
@@ -67,7 +71,18 @@ enum Step {
 
 impl Replay {
     pub fn new(folder: &Path, log_limit: u64) -> Self {
-        Self { folder: folder.into(), stride: stride(log_limit), budget: Budget::STANDARD, model: None }
+        Self {
+            folder: folder.into(),
+            stride: stride(log_limit),
+            budget: Budget::STANDARD,
+            model: None,
+            from: Offset::START,
+            history: 0,
+        }
+    }
+
+    pub(super) fn with_history(folder: &Path, log_limit: u64, from: Offset, history: usize) -> Self {
+        Self { from, history, ..Self::new(folder, log_limit) }
     }
 
     /// The most memory that the model takes now.
@@ -77,7 +92,6 @@ impl Replay {
 
     /// Looks at the screen as it was at offset `end`. `size` counts if the terminal was never resized.
     /// The offset that `look` gets is where a client would continue from.
-    #[cfg(test)]
     pub fn at<T>(&mut self, end: Offset, size: Size, look: impl Fn(&mut Screen, Offset) -> T) -> T {
         let plan = self.plan(end, size);
         self.carry_out(&plan, look)
@@ -86,13 +100,13 @@ impl Replay {
     /// Decides where to replay from, and drops a model that is too far behind `end`, or past it.
     pub(super) fn plan(&mut self, end: Offset, size: Size) -> Plan {
         let marks = Marks::load(&self.folder);
-        let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).min(end);
+        let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).max(self.from).min(end);
         self.model.take_if(|(_, at)| !(oldest..=end).contains(at));
         let (from, size, modes) = match &self.model {
             Some((screen, at)) => (*at, screen.size(), String::new()),
             None => {
                 // Modes that changed just before the oldest byte are in the first checkpoint after it.
-                let slack = if oldest == Offset::START { 0 } else { self.stride + log::CHUNK as u64 };
+                let slack = if oldest == self.from { 0 } else { self.stride + log::CHUNK as u64 };
                 let latest = oldest.plus(slack.min(end.since(oldest) / 2));
                 let (at, modes) = marks.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
                 let from = at.max(oldest);
@@ -124,7 +138,8 @@ impl Replay {
     }
 
     fn advance(&mut self, plan: &Plan) -> Screen {
-        let mut screen = self.model.take().map_or_else(|| Screen::new(plan.size), |(screen, _)| screen);
+        let mut screen =
+            self.model.take().map_or_else(|| Screen::with_history(plan.size, self.history), |(screen, _)| screen);
         screen.feed(plan.modes.as_bytes());
 
         let resizes = plan.marks.sizes_in(plan.from..=plan.end).map(|(at, size)| (at, Step::Resize(size)));

@@ -1,23 +1,26 @@
-//! The screen model: a terminal emulator with no history and no I/O.
+//! The screen model: a terminal emulator with no I/O and, as a rule, no history.
 
 use std::sync::mpsc;
 
 use alacritty_terminal::Term;
 use alacritty_terminal::event::{Event, EventListener};
-use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::grid::{Dimensions, Grid};
 use alacritty_terminal::index::Line;
-use alacritty_terminal::term::Config;
+use alacritty_terminal::term::cell::Cell;
+use alacritty_terminal::term::{Config, TermMode};
 use alacritty_terminal::vte::ansi::{Processor, Timeout};
 use unicode_width::UnicodeWidthChar;
 
 use super::grids::{self, MAX_DECORATED, MAX_MARKS};
 use super::modes::Modes;
 use super::tokens::{Csi, Token, Tokenizer};
-use super::{paint, work};
+use super::{corrections, paint, work};
 use crate::model::terminal::Size;
 
 /// Text is drawn in pieces of this many bytes, and the limits are checked between them.
 const TEXT_PIECE: usize = 512;
+/// A hyperlink with a longer sequence is left out.
+const MAX_LINK: usize = 2048;
 
 pub struct Screen {
     pub(super) term: Term<Replies>,
@@ -27,13 +30,13 @@ pub struct Screen {
     pub modes: Modes,
     /// Whether the second character set is shifted in.
     pub(super) shifted: bool,
-    /// The emulator's reply to the last sequence, if that was a query.
+    /// The reply to the last sequence, if that was a query.
     pub answer: Option<String>,
     /// The terminal's size, which the emulator takes on late if output is being skipped.
     size: Size,
     /// The character that a REP sequence repeats.
     last_letter: Option<char>,
-    /// At most this many cells have combining marks or an underline colour.
+    /// At most this many cells have combining marks, an underline colour or a link.
     decorated: usize,
     /// In the units of [`work`], since the screen was made.
     pub(super) work_done: usize,
@@ -83,8 +86,12 @@ impl Dimensions for Size {
 
 impl Screen {
     pub fn new(size: Size) -> Self {
+        Self::with_history(size, 0)
+    }
+
+    pub(super) fn with_history(size: Size, rows: usize) -> Self {
         let (sender, replies) = mpsc::channel();
-        let term = Term::new(Config { scrolling_history: 0, ..Config::default() }, &size, Replies(sender));
+        let term = Term::new(Config { scrolling_history: rows, ..Config::default() }, &size, Replies(sender));
         Self {
             term,
             parser: Processor::default(),
@@ -178,13 +185,33 @@ impl Screen {
         }
         self.shifted &= sequence != b"\x1bc";
         match sequence {
-            // Strings are titles, links, colours and the clipboard: nothing that a repaint should repeat.
+            [_, b']', b'8', b';', ..] if sequence.len() <= MAX_LINK => {
+                self.decorated += grids::link_weight(sequence.len());
+                self.emulate(sequence);
+            }
+            [_, b']', b'8', b';', ..] => self.emulate(b"\x1b]8;;\x07"),
+            // The other strings draw nothing.
             [_, b']' | b'P' | b'X' | b'^' | b'_', ..] => {}
             b"\x1b[?47h" | b"\x1b[?1047h" => self.emulate(b"\x1b[?1049h"),
             b"\x1b[?47l" | b"\x1b[?1047l" => self.emulate(b"\x1b[?1049l"),
-            b"\x1b[?6n" => {
-                self.emulate(b"\x1b[6n");
-                self.answer = self.answer.take().map(|reply| reply.replace('[', "[?"));
+            b"\x1b[6n" | b"\x1b[?6n" => {
+                let (row, column) = corrections::reported_position(&self.term, &self.modes);
+                self.answer = Some(format!("\x1b[{}{row};{column}R", if sequence[2] == b'?' { "?" } else { "" }));
+            }
+            b"\x1b[1J" => {
+                self.emulate(sequence);
+                corrections::finish_erase_above(&mut self.term);
+            }
+            b"\x1b[!p" => {
+                let point = self.term.grid().cursor.point;
+                corrections::SOFT_RESET.iter().for_each(|sequence| self.control(sequence));
+                self.term.grid_mut().cursor.point = point;
+            }
+            [.., b'A' | b'B' | b'E' | b'F' | b'G' | b'`' | b'e'] => {
+                let csi = Csi::parse(sequence).filter(|csi| csi.private == 0);
+                if !csi.is_some_and(|csi| corrections::move_cursor(&mut self.term, &self.modes, &csi)) {
+                    self.emulate(sequence);
+                }
             }
             [.., b'b' | b'Z' | b't'] => self.emulate_within_bounds(sequence),
             _ => self.emulate(sequence),
@@ -268,8 +295,23 @@ impl Screen {
         rows.map(|cells| styled.map_or_else(|| paint::text(cells), |max_cols| paint::styled(cells, max_cols))).collect()
     }
 
+    /// Calls `visit` with the main screen, even while the alternate one is on show.
+    pub(super) fn with_main_grid<T>(&mut self, visit: impl FnOnce(&Grid<Cell>) -> T) -> T {
+        if self.term.mode().contains(TermMode::ALT_SCREEN) {
+            grids::with_hidden(&mut self.term, |grid| visit(grid))
+        } else {
+            visit(self.term.grid())
+        }
+    }
+
     /// Bytes that make an emulator of the same size show this screen, in these modes.
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn repaint(&mut self) -> String {
-        paint::repaint(self)
+        self.repaint_after("", true)
+    }
+
+    /// As `repaint`, with `history` written to the cleared window first.
+    pub fn repaint_after(&mut self, history: &str, with_kitty_keys: bool) -> String {
+        paint::repaint(self, history, with_kitty_keys)
     }
 }

@@ -8,7 +8,7 @@ const MAX_SEQUENCE: usize = 4096;
 /// Room for an inline image. A string that is still open after this much is taken to be broken.
 const MAX_STRING: usize = 1 << 20;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
     /// Never ends inside a UTF-8 character.
     Text(&'a [u8]),
@@ -23,6 +23,7 @@ pub struct Tokenizer {
     unfinished: Vec<u8>,
     /// Inside an overlong string: how much more of it is tolerated.
     string_bytes_left: usize,
+    string_has_lines: bool,
 }
 
 impl Tokenizer {
@@ -65,10 +66,15 @@ impl Tokenizer {
                 self.string_bytes_left = 0;
                 return Some((Token::Opaque(&[CANCEL]), 0));
             }
-            let end = string_end(window);
+            let end = string_end(window, self.string_has_lines);
+            if end == Some(0) && window[0] == b'\n' {
+                self.string_bytes_left = 0;
+                return Some((Token::Opaque(&[CANCEL]), 0));
+            }
+            let is_broken = end.is_some_and(|at| window[at] == b'\n');
             // The ESC of a terminator is left to be read as the sequence that it begins.
-            let length = end.map_or(window.len(), |at| at + usize::from(window[at] != ESC));
-            self.string_bytes_left = if end.is_some() { 0 } else { self.string_bytes_left - length };
+            let length = end.map_or(window.len(), |at| at + usize::from(window[at] != ESC && !is_broken));
+            self.string_bytes_left = if end.is_some() && !is_broken { 0 } else { self.string_bytes_left - length };
             return Some((Token::Opaque(&bytes[..length]), length));
         }
         if first != ESC {
@@ -81,7 +87,7 @@ impl Tokenizer {
             Some(End::Broken(length)) => Some((Token::Opaque(&[]), length)),
             None if window.len() < MAX_SEQUENCE => None,
             None if is_string(window[1]) => {
-                self.string_bytes_left = MAX_STRING;
+                (self.string_bytes_left, self.string_has_lines) = (MAX_STRING, may_have_lines(window));
                 Some((Token::Opaque(&window[..MAX_SEQUENCE - 1]), MAX_SEQUENCE - 1))
             }
             None => Some((Token::Opaque(&[]), MAX_SEQUENCE)),
@@ -99,14 +105,22 @@ fn is_string(introducer: u8) -> bool {
     b"]PX^_".contains(&introducer)
 }
 
-fn string_end(bytes: &[u8]) -> Option<usize> {
-    memchr::memchr3(ESC, 0x07, CANCEL, bytes)
+/// Clipboard writes, inline images and what tmux is to pass on. Any other string with a line feed in it is a stray
+/// `ESC P` or the like, which must not hide the lines that follow.
+fn may_have_lines(string: &[u8]) -> bool {
+    let is_sixel = string[1] == b'P' && string[2..].iter().find(|byte| !matches!(byte, b'0'..=b';')) == Some(&b'q');
+    is_sixel || [&b"]52;"[..], b"]1337;", b"Ptmux;"].iter().any(|start| string[1..].starts_with(start))
+}
+
+fn string_end(bytes: &[u8], has_lines: bool) -> Option<usize> {
+    let end = memchr::memchr3(ESC, 0x07, CANCEL, bytes);
+    memchr::memchr(b'\n', &bytes[..end.unwrap_or(bytes.len())]).filter(|_| !has_lines).or(end)
 }
 
 fn sequence_end(bytes: &[u8]) -> Option<End> {
     let introducer = *bytes.get(1)?;
     if is_string(introducer) {
-        let at = 2 + string_end(&bytes[2..])?;
+        let at = 2 + string_end(&bytes[2..], may_have_lines(bytes))?;
         return Some(match bytes[at] {
             0x07 if introducer == b']' => End::Complete(at + 1),
             ESC if *bytes.get(at + 1)? == b'\\' => End::Complete(at + 2),

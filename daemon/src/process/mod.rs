@@ -47,7 +47,7 @@ const EXIT_POLL: Duration = Duration::from_millis(200);
 const FOLDER_POLL: Duration = Duration::from_secs(5);
 /// What a stop is told to spare for [`Process::is_shared_server`].
 pub const SHARED_SERVER: &str = "codex app-server";
-const SHELLS: [&str; 14] =
+pub const SHELLS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "elvish", "xonsh", "pwsh"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

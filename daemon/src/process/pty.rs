@@ -7,6 +7,7 @@ use rustix::termios::{self, InputModes, LocalModes, SpecialCodeIndex, Winsize};
 use tokio::io::Interest;
 
 use crate::model::terminal::Size;
+use crate::model::window::Pixels;
 
 /// The longest line, less its end, that the tty keeps in canonical mode. It drops the rest and reports success.
 pub const MAX_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
@@ -22,11 +23,21 @@ pub struct LineMode {
 }
 
 impl Pty {
-    pub fn resize(&self, size: Size) -> io::Result<()> {
-        Ok(termios::tcsetwinsize(
-            &self.0,
-            Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 },
-        )?)
+    pub fn resize(&self, size: Size, pixels: Option<Pixels>) -> io::Result<()> {
+        let (ws_xpixel, ws_ypixel) = pixels.map_or((0, 0), |pixels| pixels.at(size));
+        Ok(termios::tcsetwinsize(&self.0, Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel, ws_ypixel })?)
+    }
+
+    /// Whether the program has yet to read some of its input. Only Linux can tell.
+    pub fn has_unread_input(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer};
+            let slave = ioctl_tiocgptpeer(&self.0, OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC);
+            slave.and_then(rustix::io::ioctl_fionread).is_ok_and(|unread| unread > 0)
+        }
+        #[cfg(not(target_os = "linux"))]
+        false
     }
 
     pub fn size(&self) -> Option<Size> {

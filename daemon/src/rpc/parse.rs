@@ -16,6 +16,7 @@ use crate::model::inheritance::{self, Environment, Inheritance};
 use crate::model::limits::{self, Limit};
 use crate::model::page::Page;
 use crate::model::terminal::Size;
+use crate::model::window::Pixels;
 use crate::supervisor::HolderName;
 use crate::supervisor::naming::{Caller, ScopeName};
 
@@ -189,6 +190,16 @@ pub fn size(v1::Size { cols, rows }: v1::Size) -> Result<Size> {
             .hint(format!("each side is from 1 to {}", sides.end())));
     }
     Ok(Size { cols: cols as u16, rows: rows as u16 })
+}
+
+/// `None` unless a window knows both its sides in pixels.
+pub fn pixels(pixels: Option<v1::Pixels>, of: Option<Size>) -> Option<Pixels> {
+    let side = |pixels: u32| u16::try_from(pixels).ok().filter(|&pixels| pixels > 0);
+    Some(Pixels { width: side(pixels?.width)?, height: side(pixels?.height)?, of: of? })
+}
+
+pub fn history(lines: u32) -> Result<usize> {
+    limits::HISTORY.check("history", lines as usize).map(|()| lines as usize)
 }
 
 pub fn pattern(pattern: &str) -> Result<Regex> {

@@ -30,6 +30,7 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
     let mut options = options::parse(r.options)?;
     options.pinned.retain(|name| inheritance.environment.contains_key(name));
+    let size = r.size.map(parse::size).transpose()?;
     Ok(StartOrder {
         command: parse::command(r.command, r.command_bytes)?,
         cwd: parse::path("cwd", parse::filled(r.cwd), r.cwd_bytes)?,
@@ -37,7 +38,9 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
         thread: parse::thread(r.thread_id)?,
         name: r.name.as_deref().map(ids::parse_name).transpose()?,
         labels: parse::labels(r.labels)?,
-        size: r.size.map(parse::size).transpose()?.unwrap_or_default(),
+        size: size.unwrap_or_default(),
+        pixels: parse::pixels(r.pixels, size),
+        expects_window: r.window_follows,
         timeout: parse::duration(r.timeout)?,
         holder,
         no_queue: r.no_queue,

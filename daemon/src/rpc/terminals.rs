@@ -14,7 +14,7 @@ use crate::supervisor::detached;
 use crate::supervisor::listing::ListFilter;
 use crate::supervisor::naming::{Access, ScopeName};
 use crate::supervisor::stop::{StopMode, StopOrder};
-use crate::supervisor::streams::{AttachInput, Attachment, Conditions, LogQuery};
+use crate::supervisor::streams::{AttachInput, Attachment, Conditions, Input, LogQuery, Watch};
 use crate::supervisor::terminals::{Amendment, Restarted, StartReply};
 
 #[tonic::async_trait]
@@ -197,7 +197,8 @@ impl TerminalService for Api {
         let (r, peer) = parse::open(request);
         limits::INPUT.check("input", r.data.len())?;
         let caller = parse::caller(peer, r.caller)?;
-        let (id, written) = self.0.streams.send_input(&caller, &r.terminal, r.data, &r.keys, r.eof).await?;
+        let input = Input { text: r.data, paste: r.paste, keys: r.keys, eof: r.eof };
+        let (id, written) = self.0.streams.send_input(&caller, &r.terminal, input).await?;
         reply(SendInputResponse { written_bytes: written as u64, terminal_id: id.0 })
     }
 
@@ -210,16 +211,21 @@ impl TerminalService for Api {
 
     async fn get_screen(&self, request: Request<GetScreenRequest>) -> Reply<GetScreenResponse> {
         let (r, peer) = parse::open(request);
-        let frame = self.0.streams.screen(&parse::caller(peer, r.caller)?, &r.terminal).await?;
-        reply(GetScreenResponse { screen: Some(frame.into()) })
+        let (caller, history) = (parse::caller(peer, r.caller)?, parse::history(r.history_lines)?);
+        let (frame, styled_lines) = self.0.streams.screen(&caller, &r.terminal, history).await?;
+        reply(GetScreenResponse { screen: Some(frame.into()), styled_lines })
     }
 
     type WatchScreenStream = Messages<WatchScreenResponse>;
 
     async fn watch_screen(&self, request: Request<WatchScreenRequest>) -> Reply<Self::WatchScreenStream> {
-        let ((r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
+        let sandbox = guard::sandbox(&request);
+        let ((mut r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
+        guard::check(&sandbox, !r.window_answers.is_empty())?;
+        r.window_answers.truncate(termd_proto::window::MAX_ANSWERS);
         let max_cols = if r.max_cols == 0 { usize::MAX } else { r.max_cols as usize };
-        self.0.streams.watch_screen(&parse::caller(peer, r.caller)?, &r.terminal, max_cols, outbox).await?;
+        let watch = Watch { terminal: r.terminal, max_cols, window_answers: r.window_answers };
+        self.0.streams.watch_screen(&parse::caller(peer, r.caller)?, watch, outbox).await?;
         reply(messages)
     }
 
@@ -231,7 +237,7 @@ impl TerminalService for Api {
             (parse::open(request), stream(Some(self.0.claim_call(ATTACHED)?)));
         let mut first = requests.message().await?.unwrap_or_default();
         let unopened = || Error::invalid("the first message does not say what to attach to").hint("set its field open");
-        let AttachOpen { caller, terminal, read_only, from_offset, lossless, window } =
+        let AttachOpen { caller, terminal, read_only, from_offset, lossless, window, history_lines, is_window } =
             first.open.take().ok_or_else(unopened)?;
         guard::check(&sandbox, !read_only)?;
         let reserved_keys = window.filter(|window| window.pid == peer as u32).map(|window| window.reserved_keys);
@@ -240,6 +246,8 @@ impl TerminalService for Api {
             read_only,
             from: from_offset.map(Offset),
             lossless,
+            history: parse::history(history_lines)?,
+            is_window,
             first: attach_input(first),
             reserved_keys,
         };
@@ -258,5 +266,6 @@ impl TerminalService for Api {
 /// A window is as large as it is: one past the limit gets the limit, and one with no size sets none.
 fn attach_input(request: AttachRequest) -> AttachInput {
     let clamp = |size: Size| Size { cols: size.cols.min(limits::MAX_SIDE), rows: size.rows.min(limits::MAX_SIDE) };
-    AttachInput { bytes: request.input, size: request.size.and_then(|size| parse::size(clamp(size)).ok()) }
+    let size = request.size.and_then(|size| parse::size(clamp(size)).ok());
+    AttachInput { bytes: request.input, size, pixels: parse::pixels(request.pixels, size) }
 }

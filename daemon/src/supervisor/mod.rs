@@ -67,7 +67,7 @@ impl Supervisor {
         let screens = for_ever(screens::Screens::new(state.settings().config.log_limit)?);
         let listing = for_ever(listing::Listing::new(state, naming, adoption));
         let terminals = for_ever(terminals::Terminals::new(state, naming, stops, screens));
-        let streams = for_ever(streams::Streams::new(state, naming, adoption, screens, listing));
+        let streams = for_ever(streams::Streams::new(state, naming, adoption, screens, listing)?);
         let threads = for_ever(threads::Threads::new(state, naming, adoption, stops, pauses));
         let holders = for_ever(holders::Holders::new(state, stops, pauses, threads));
 

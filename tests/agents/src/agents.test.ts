@@ -210,12 +210,6 @@ test("interactive codex runs the hooks once trusted, reports Escape, and ends it
 ${await screen()}`),
     );
   const press = (key: string) => user.termctl("send", "tui", "--key", key);
-  // As a paste, since Codex takes an Enter that follows fast typing for a line break.
-  const enter = async (text: string) => {
-    await user.termctl("send", "tui", `\x1b[200~${text}\x1b[201~`);
-    await shows(`› ${text}`);
-    await press("Enter");
-  };
   await shows("Trust all and continue");
   // A key that arrives as this prompt opens can be lost, so the choice is steered by what the screen shows.
   await until("the second choice is selected", async () => {
@@ -228,7 +222,7 @@ ${await screen()}`),
   await shows("› 2. Trust all");
   await press("Enter");
   await shows("scripted default");
-  await enter("Serve the shop");
+  await user.termctl("send", "tui", "Serve the shop", "--paste", "--enter");
 
   // Codex also asks the model for a title, with no tools.
   const hasTools = ({ body }: Exchange) => body.includes("mcp__termd");
@@ -241,7 +235,7 @@ ${await screen()}`),
   await until("the turn is interrupted", async () => (await user.brief(thread)).turns[0]?.state === "interrupted");
   assert.equal(await web.hit(), 1);
   assert.equal((await user.brief(thread)).thread.host_terminal_id, (await user.terminal("tui")).id);
-  await enter("/exit");
+  await user.termctl("send", "tui", "/exit", "--enter");
   await web.ends();
 });
 

@@ -12,7 +12,7 @@ import { messages, Model, type Protocol, responses, type ToolCall } from "./mode
 import { Scratch } from "./scratch.js";
 
 export const CODEX = join(import.meta.dirname, "../node_modules/@openai/codex/bin/codex.js");
-const CLAUDE = join(import.meta.dirname, "../node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs");
+export const CLAUDE = join(import.meta.dirname, "../node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs");
 
 export interface Agent {
   name: "codex" | "claude";

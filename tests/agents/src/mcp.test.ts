@@ -70,7 +70,7 @@ test("a server is ready when it is returned, is listed, and is gone once stopped
   // The port is free because the network namespace is this suite's own.
   await call("start_terminal", { command: `sleep 1; ${SERVER} 3000`, name: "web", ready_port: 3000 });
   assert.equal(await (await fetch("http://127.0.0.1:3000/")).text(), "1");
-  const web = new Web(await call("wait_terminal", { terminal: "web", text: "ready" }));
+  const web = new Web(await call("wait_terminal", { terminal: "web", text: "ready", cursor: 0 }));
   await until("the port is listed", async () => /web +running +:3000/.test(await call("list_terminals")));
 
   await call("stop_terminal", { terminal: "web" });
@@ -86,7 +86,7 @@ test("input reaches a program, and a cursor reads only what is new", async (t) =
   assert.match(first, /repl running\nname\?\n/);
 
   await call("send_input", { terminal: "repl", text: "Ada" });
-  await call("wait_terminal", { terminal: "repl", text: "hello Ada\\n" });
+  await call("wait_terminal", { terminal: "repl", text: "hello Ada\\n", cursor: cursorOf(first) });
   const next = await call("read_terminal", { terminal: "repl", cursor: cursorOf(first) });
   assert.deepEqual(next.split("\n").slice(1, -1), ["Ada", "hello Ada"]);
   assert.match(await call("read_terminal", { terminal: "repl", cursor: cursorOf(next) }), /\[no output\]/);
@@ -95,6 +95,26 @@ test("input reaches a program, and a cursor reads only what is new", async (t) =
 
   await call("send_input", { terminal: "repl", keys: ["C-d"] });
   assert.match(await call("wait_terminal", { terminal: "repl" }), /exited \(3\)/);
+});
+
+test("a wait finds no text in the command just sent, nor in output already read", async (t) => {
+  const { call } = await connect(new Scratch(t));
+  const first = await call("start_terminal", { command: "echo done; PS1='> ' sh", name: "sh", ready_text: ">" });
+  await call("send_input", { terminal: "sh", text: "sleep 3; echo done" });
+  const early = { terminal: "sh", text: "done", timeout_seconds: 0.3 };
+  assert.match(await call("wait_terminal", early), /^timed out/);
+  assert.match(await call("wait_terminal", { ...early, cursor: cursorOf(first) }), /^timed out/);
+  assert.match(await call("wait_terminal", { terminal: "sh", text: "done" }), /echo done\ndone\n/);
+});
+
+test("several lines arrive as one paste, and git opens no editor", async (t) => {
+  const { call } = await connect(new Scratch(t), [], { GIT_EDITOR: "vi", EDITOR: "vi" });
+  const command = String.raw`stty raw -echo; printf '\033[?2004hready'; cat -v`;
+  await call("start_terminal", { command, name: "repl", ready_text: "ready" });
+  assert.match(await call("send_input", { terminal: "repl", text: "if x:\n  y\n" }), /200~if x:\n {2}y\^\[\[201~\^M/);
+  const commit = "git init -q && git -c user.name=a -c user.email=a@b commit --allow-empty";
+  await call("start_terminal", { command: commit, name: "git" });
+  assert.match(await call("wait_terminal", { terminal: "git" }), /exited \(1\)[^]*empty commit message/);
 });
 
 test("a command runs in its cwd with no pager, and a flood makes a short reply", async (t) => {

@@ -1,23 +1,24 @@
 //! Finding the detach key among what is typed.
 
-use crate::tty;
+use crate::keys;
 
-/// Says whether `keys` has the prefix key and then `d`, and leaves in it only what is for the program.
+/// Says whether `input` has the prefix key and then `d`, and leaves in it only what is for the program.
 /// A prefix at the very end waits in `pending_prefix` for the next call.
-pub(super) fn take_detach(keys: &mut Vec<u8>, pending_prefix: &mut Vec<u8>) -> bool {
-    let typed = std::mem::take(keys);
+pub(super) fn take_detach(input: &mut Vec<u8>, pending_prefix: &mut Vec<u8>) -> bool {
+    let typed = std::mem::take(input);
     let mut rest = &typed[..];
-    while let Some(&key) = rest.first() {
-        let prefix = tty::prefix_at(rest);
-        let (this, after) = rest.split_at(prefix.unwrap_or(1));
-        match (pending_prefix.is_empty(), prefix.is_some()) {
-            (true, true) => pending_prefix.extend(this),
-            (false, false) if key == b'd' => return true,
+    while !rest.is_empty() {
+        let key = rest.split_off(..keys::length(rest)).unwrap_or_default();
+        let meaning = keys::meaning(key);
+        match (pending_prefix.is_empty(), meaning == keys::PREFIX.as_bytes()) {
+            (true, true) => pending_prefix.extend(key),
+            (false, false) if meaning == b"d" => return true,
+            // Letting go of Ctrl-] is reported too, where the program has asked for that.
+            (false, false) if meaning.is_empty() => {}
             // Pressed twice, it is sent once.
-            (false, true) => keys.append(pending_prefix),
-            (_, false) => keys.extend(pending_prefix.drain(..).chain([key])),
+            (false, true) => input.append(pending_prefix),
+            (_, false) => input.extend(pending_prefix.drain(..).chain(key.iter().copied())),
         }
-        rest = after;
     }
     false
 }

@@ -1,5 +1,6 @@
 //! `attach`, and the foreground half of `run --attach`.
 
+mod aftermath;
 mod detach;
 mod session;
 
@@ -7,6 +8,7 @@ use std::io::IsTerminal;
 
 use clap::Args;
 use session::{Exit, attach};
+use termd_proto::features;
 use termd_proto::v1::{AttachOpen, EndReason, Terminal, TerminalState};
 
 use crate::args::Target;
@@ -22,13 +24,35 @@ pub struct Attach {
     /// Only watch: type nothing, and leave its size alone
     #[arg(long, short)]
     read_only: bool,
+    /// First put this many lines from above the screen in this window's scrollback [default: 1000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000))]
+    history: Option<u32>,
+    #[command(flatten)]
+    manners: Manners,
+}
+
+const DEFAULT_HISTORY: u32 = 1000;
+
+/// For an editor, in whose tab termctl is not to be noticed.
+#[derive(Args, Clone, Copy)]
+pub struct Manners {
+    /// While attached, give Ctrl-] to the program like any other key
+    #[arg(long)]
+    pub no_detach_key: bool,
+    /// While attached, print nothing of termctl's own but errors
+    #[arg(long, short)]
+    pub quiet: bool,
 }
 
 impl Attach {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
-        let open = AttachOpen { terminal: self.target.terminal, read_only: self.read_only, ..Default::default() };
-        let (exit, terminal) = attach(client, open).await?;
-        if let Exit::Ended = exit {
+        if self.history.is_some_and(|lines| lines > 0) {
+            client.require(features::FIDELITY).await?;
+        }
+        let (terminal, history_lines) = (self.target.terminal, self.history.unwrap_or(DEFAULT_HISTORY));
+        let open = AttachOpen { terminal, read_only: self.read_only, history_lines, ..Default::default() };
+        let (exit, terminal) = attach(client, open, self.manners).await?;
+        if matches!(exit, Exit::Ended) && !self.manners.quiet {
             remark!("[{}: {}]", terminal.id, state(&terminal));
         }
         Ok(if let Exit::Signalled(signal) = exit { tty::status_of(signal) } else { 0 })
@@ -36,13 +60,15 @@ impl Attach {
 }
 
 /// Shows all of a terminal's output, and returns its command's status. One that was `reused` is repainted instead.
-pub async fn foreground(client: &'static Client, terminal: String, reused: bool) -> Result<u8> {
+pub async fn foreground(client: &'static Client, terminal: String, reused: bool, manners: Manners) -> Result<u8> {
     let from_offset = (!reused || !std::io::stdout().is_terminal()).then_some(0);
-    match attach(client, AttachOpen { terminal, from_offset, lossless: true, ..Default::default() }).await? {
+    let open =
+        AttachOpen { terminal, from_offset, lossless: true, history_lines: DEFAULT_HISTORY, ..Default::default() };
+    match attach(client, open, manners).await? {
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
         (Exit::Ended, terminal) => {
-            if let Some(why) = why_stopped(&terminal) {
+            if let Some(why) = why_stopped(&terminal).filter(|_| !manners.quiet) {
                 remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
             }
             super::wait::exit_status(&terminal)

@@ -4,16 +4,18 @@ use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, IsTerminal};
 use std::time::Duration;
 
-use termd_proto::RESET_MODES;
 use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, LentWindow, SignalRequest, Terminal, TerminalState};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::Manners;
+use super::aftermath::{Aftermath, RESTORE_TITLE, SAVE_TITLE};
 use super::detach::take_detach;
 use crate::client::{Client, Retry};
 use crate::failure::Result;
+use crate::keys;
 use crate::tty::{self, ExitSignals, Input, Raw};
 
 /// Keystrokes that a program does not read queue up here, and the detach key still gets through.
@@ -49,17 +51,20 @@ struct Session {
     terminal: watch::Sender<Terminal>,
     keyboard: watch::Sender<Keyboard>,
     window_in_use: Cell<bool>,
-    alternate_screen: Cell<bool>,
-    at_line_start: Cell<bool>,
+    manners: Manners,
+    aftermath: RefCell<Aftermath>,
 }
 
-pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<(Exit, Terminal)> {
+pub(super) async fn attach(client: &'static Client, open: AttachOpen, manners: Manners) -> Result<(Exit, Terminal)> {
     client.connect().await?;
     let mut exit_signals = ExitSignals::catch()?;
     let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
-    let window =
-        raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys: tty::PREFIX.map(Vec::from).into() });
-    let open = RefCell::new(AttachOpen { caller: client.who(), window, ..open });
+    let reserved_keys = if manners.no_detach_key { Vec::new() } else { keys::PREFIX_MARKS.map(Vec::from).into() };
+    let window = raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys });
+    let open = RefCell::new(AttachOpen { caller: client.who(), window, is_window: raw.is_some(), ..open });
+    if std::io::stdout().is_terminal() {
+        tty::write(SAVE_TITLE.as_bytes())?;
+    }
     let session = Session {
         client,
         open,
@@ -67,14 +72,14 @@ pub(super) async fn attach(client: &'static Client, open: AttachOpen) -> Result<
         terminal: watch::Sender::default(),
         keyboard: watch::Sender::default(),
         window_in_use: Cell::new(false),
-        alternate_screen: Cell::new(false),
-        at_line_start: Cell::new(true),
+        manners,
+        aftermath: RefCell::default(),
     };
     let exit = session.run(&mut exit_signals, raw.is_some()).await;
     drop(raw);
     let terminal = session.terminal.borrow().clone();
     drop(session);
-    if let Ok(Exit::Detached) = exit {
+    if matches!(exit, Ok(Exit::Detached)) && !manners.quiet {
         remark!("[detached from {}]", terminal.id);
     }
     Ok((exit?, terminal))
@@ -105,7 +110,8 @@ impl Session {
                 self.requests.send_replace(Some(sender));
                 let open = self.open.borrow().clone();
                 self.keyboard.send_replace(if open.window.is_some() { Keyboard::Lent } else { Keyboard::Here });
-                let first = AttachRequest { open: Some(open), input: Vec::new(), size: tty::size() };
+                let first =
+                    AttachRequest { open: Some(open), input: Vec::new(), size: tty::size(), pixels: tty::pixels() };
                 tokio_stream::once(first).chain(ReceiverStream::new(requests))
             };
             let mut messages = call!(self.client, AwaitDaemon, terminals.attach(attempt()))?;
@@ -142,7 +148,7 @@ impl Session {
             self.keyboard.send_replace(Keyboard::Returned(message.returned_keys));
             return Ok(());
         }
-        if message.dropped_bytes > 0 && self.open.borrow().lossless {
+        if message.dropped_bytes > 0 && self.open.borrow().lossless && !self.manners.quiet {
             remark!("termctl: {} bytes here are no longer in the log", message.dropped_bytes);
         }
         self.window_in_use.set(message.window_in_use);
@@ -150,16 +156,7 @@ impl Session {
             self.keyboard.send_if_modified(|keyboard| std::mem::take(keyboard) != Keyboard::Here);
             tty::write(&message.data)?;
         }
-        // The daemon never splits a sequence between messages.
-        let switch = |window: &[u8]| {
-            [&b"[?1049"[..], b"[?1047"].iter().find_map(|mode| window.strip_prefix(*mode)).map(|it| it == b"h")
-        };
-        if let Some(on) = message.data.windows(7).rev().find_map(switch) {
-            self.alternate_screen.set(on);
-        }
-        if let Some(&last) = message.data.last() {
-            self.at_line_start.set(last == b'\n');
-        }
+        self.aftermath.borrow_mut().follow(&message.data);
         let mut open = self.open.borrow_mut();
         open.from_offset = Some(message.next_offset);
         if let Some(terminal) = message.terminal {
@@ -206,7 +203,7 @@ impl Session {
                 },
             };
             let Some(mut keys) = keys else { return };
-            let detach = take_detach(&mut keys, &mut prefix);
+            let detach = !self.manners.no_detach_key && take_detach(&mut keys, &mut prefix);
             // A keystroke that finds no daemon or no room is dropped, not kept for later, so that detaching always works.
             if let Some(stream) = self.requests.borrow().as_ref().filter(|_| !keys.is_empty()) {
                 let _ = stream.try_send(AttachRequest { input: keys, ..Default::default() });
@@ -241,7 +238,7 @@ impl Session {
         let mut resizes = signal(SignalKind::window_change())?;
         loop {
             resizes.recv().await;
-            self.send(AttachRequest { size: tty::size(), ..Default::default() }).await;
+            self.send(AttachRequest { size: tty::size(), pixels: tty::pixels(), ..Default::default() }).await;
         }
     }
 
@@ -260,10 +257,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if std::io::stdout().is_terminal() && !self.terminal.borrow().id.is_empty() {
-            let leave = if self.alternate_screen.get() { "\x1b[?1049l" } else { "" };
-            let newline = if self.at_line_start.get() { "" } else { "\r\n" };
-            let _ = tty::write(format!("\x18{leave}\x1b7\x1b[r\x1b8{RESET_MODES}{newline}").as_bytes());
+        if std::io::stdout().is_terminal() {
+            let has_shown = !self.terminal.borrow().id.is_empty();
+            let _ =
+                tty::write(if has_shown { self.aftermath.borrow().undo() } else { RESTORE_TITLE.into() }.as_bytes());
         }
     }
 }

@@ -31,8 +31,15 @@ impl From<Frame> for v1::Screen {
 }
 
 impl From<Frame> for v1::WatchScreenResponse {
-    fn from(frame: Frame) -> Self {
-        Self { input_modes: frame.input_modes.clone(), wants_mouse: frame.wants_mouse, screen: Some(frame.into()) }
+    fn from(mut frame: Frame) -> Self {
+        Self {
+            input_modes: std::mem::take(&mut frame.input_modes),
+            clipboard_writes: std::mem::take(&mut frame.clipboard),
+            wants_mouse: frame.wants_mouse,
+            alternate_screen: frame.is_alternate,
+            kitty_keyboard_flags: frame.kitty_flags.into(),
+            screen: Some(frame.into()),
+        }
     }
 }
 

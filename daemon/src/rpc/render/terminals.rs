@@ -3,10 +3,10 @@
 use termd_proto::v1;
 
 use super::{all, ids, page, pauses};
-use crate::model::OsText;
 use crate::model::tabs::{Strip, Tab, TabGroup};
 use crate::model::terminal::{Containment, EndReason, Exit, Life};
 use crate::model::views::TerminalView;
+use crate::model::{Holder, OsText};
 use crate::process::signals;
 use crate::rpc::options;
 use crate::supervisor::adoption::Stray;
@@ -55,6 +55,11 @@ impl From<TerminalView> for v1::Terminal {
             restarts: record.reruns.total,
             assigned_port: record.assigned_port.map(Into::into),
             options: options::render(record),
+            title: view.title,
+            current_cwd: view.foreground.as_ref().and_then(|job| job.cwd.as_ref()).map(OsText::lossy),
+            foreground: view.foreground.map(|job| job.command),
+            viewer_pids: view.viewers.iter().map(|&pid| pid as u32).collect(),
+            owner_pid: if let Some(Holder::Process(owner)) = record.holder { Some(owner.pid as u32) } else { None },
             origin: if record.adopted.is_some() { v1::Origin::Adopted } else { v1::Origin::Started }.into(),
         }
     }

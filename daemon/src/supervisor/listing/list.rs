@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use termd_proto::Result;
 
-use super::Listing;
+use super::{Listing, foreground};
 use crate::clock;
 use crate::model::OsText;
 use crate::model::ids::ThreadId;
@@ -81,6 +81,7 @@ impl Listing {
         };
         if filter.include_usage {
             self.measure(&mut list.terminals.items).await;
+            self.add_foregrounds(&mut list.terminals.items).await;
         }
         Ok(list)
     }
@@ -105,7 +106,19 @@ impl Listing {
             })
             .await;
         }
-        Ok((self.describe(handle.id())?, members))
+        handle.fully_scanned().await;
+        let mut view = self.describe(handle.id())?;
+        self.add_foregrounds(std::slice::from_mut(&mut view)).await;
+        Ok((view, members))
+    }
+
+    pub(super) async fn add_foregrounds(&self, terminals: &mut [TerminalView]) {
+        let handle = |view: &TerminalView| self.state.read().live(&view.record.id).map(|live| live.handle().clone());
+        let (live, handles): (Vec<_>, Vec<_>) =
+            terminals.iter_mut().filter_map(|it| handle(it).map(|handle| (it, handle))).unzip();
+        for (view, foreground) in live.into_iter().zip(blocking(move || foreground::of(handles)).await) {
+            view.foreground = foreground;
+        }
     }
 
     async fn measure(&self, terminals: &mut [TerminalView]) {

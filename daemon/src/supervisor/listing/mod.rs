@@ -3,6 +3,7 @@
 //! It owns what is found out only when somebody looks: terminals' ports and last lines.
 
 mod brief;
+mod foreground;
 mod list;
 mod ports;
 mod previews;

@@ -1,4 +1,4 @@
-//! Each terminal's last line, which is read only when somebody looks.
+//! Each terminal's last line and title, which are read only when somebody looks.
 
 use termd_proto::Result;
 
@@ -23,12 +23,14 @@ impl Listing {
 
     fn refresh_previews_of(&self, is_wanted: impl Fn(&Live) -> bool) {
         self.state.record(|change| {
-            let behind = change
-                .all_live()
-                .filter(|live| is_wanted(live) && live.transient().previewed != live.handle().now().log_end);
+            let is_behind = |live: &Live| {
+                let (shown, handle) = (live.transient(), live.handle());
+                shown.previewed != handle.now().log_end || shown.title != handle.scanned().title
+            };
+            let behind = change.all_live().filter(|live| is_wanted(live) && is_behind(live));
             for handle in behind.map(|live| live.handle().clone()).collect::<Vec<_>>() {
                 let Some(transient) = change.transient_mut(handle.id()) else { continue };
-                transient.previewed = handle.now().log_end;
+                (transient.previewed, transient.title) = (handle.now().log_end, handle.scanned().title);
                 transient.preview = plain::last_line(handle.folder(), transient.previewed).or(transient.preview.take());
             }
         });

@@ -7,6 +7,8 @@ use termd_proto::Result;
 use super::{Listing, list};
 use crate::model::ids::ThreadId;
 use crate::model::tabs::{self, Candidate, Strip, Viewpoint};
+use crate::model::terminal::Terminal;
+use crate::process::SHELLS;
 use crate::supervisor::naming::Caller;
 
 impl Listing {
@@ -22,6 +24,15 @@ impl Listing {
             self.adoption.look().await;
         }
         let workspace = self.naming.workspace_if_quick(caller).await;
+        self.refresh_previews();
+        let mut shells: Vec<_> = {
+            let state = self.state.read();
+            let unnamed = state.all_live().map(|live| live.record()).filter(|record| record.name.is_none());
+            unnamed.filter(|record| is_interactive_shell(record)).map(|record| state.terminal_view(record)).collect()
+        };
+        self.add_foregrounds(&mut shells).await;
+        let foregrounds: HashMap<_, _> =
+            shells.iter().filter_map(|it| Some((&it.record.id, it.foreground.as_ref()?))).collect();
         let state = self.state.read();
         let active = workspace.as_ref().map(|workspace| state.store().active_thread(workspace)).transpose()?.flatten();
         let named = thread.map(|id| state.thread(&id)).transpose()?.map(|thread| thread.id);
@@ -38,7 +49,11 @@ impl Listing {
                 thread_id: record.thread.clone().map(|id| id.0),
                 thread_title: thread.and_then(|view| view.thread.title.clone()),
                 name: record.name.clone(),
-                program: record.program(),
+                program: tabs::activity(
+                    record.program(),
+                    live.transient().title.as_deref(),
+                    foregrounds.get(live.id()).copied(),
+                ),
                 state: live.state(),
                 thread_status: thread.map(|view| view.status()).unwrap_or_default(),
             }
@@ -46,4 +61,10 @@ impl Listing {
         let view = Viewpoint { workspace: workspace.map(|it| it.lossy()), thread_id, chosen_terminal, width };
         Ok(tabs::layout(&candidates.collect::<Vec<_>>(), view))
     }
+}
+
+/// Any other command says by itself what its terminal is for.
+fn is_interactive_shell(record: &Terminal) -> bool {
+    let runs_script = record.command.iter().any(|word| word.0 == b"-c" || word.0 == b"-lc");
+    record.adopted.is_none() && !runs_script && SHELLS.contains(&record.program().as_str())
 }

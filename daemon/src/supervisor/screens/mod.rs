@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use super::state::Handle;
 use super::tasks::Pool;
 use crate::model::offset::Offset;
+use crate::output::history::{self, Row};
 use crate::output::screen::Screen;
 use crate::output::screens::Screens as Models;
 
@@ -45,6 +46,22 @@ impl Screens {
     ) -> T {
         let handle = handle.clone();
         self.run(move || self.models.at(handle.folder(), handle.log_end(), handle.now().size, look)).await
+    }
+
+    /// As `look`, with up to so many of the rows above the screen.
+    pub async fn look_with_history<T: Send + 'static>(
+        &'static self,
+        handle: &Arc<Handle>,
+        rows: usize,
+        look: impl Fn(&mut Screen, Offset, Vec<Row>) -> T + Send + 'static,
+    ) -> T {
+        let folder = handle.folder().to_owned();
+        let with_history = move |screen: &mut Screen, offset| {
+            let history =
+                if rows == 0 { Vec::new() } else { history::above(screen, &folder, offset, rows, self.log_limit) };
+            look(screen, offset, history)
+        };
+        self.look(handle, with_history).await
     }
 
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -7,13 +7,14 @@ use termd_keeper::protocol::Order;
 
 use super::Screens;
 use crate::model::offset::Offset;
+use crate::model::terminal::Terminal;
 use crate::output::log::Cursor;
 use crate::output::marks::Marks;
 use crate::output::modes::Modes;
 use crate::output::queries::{Query, classify};
 use crate::output::replay;
 use crate::output::tokens::{Token, Tokenizer};
-use crate::supervisor::state::Handle;
+use crate::supervisor::state::{Handle, Scanned, SharedState};
 
 /// More output than this within one period is a flood, and is read once a period.
 const FLOOD: u64 = 16 << 10;
@@ -23,7 +24,7 @@ const MAX_QUERIES: usize = 512;
 
 impl Screens {
     /// Follows a terminal to its end. The queries up to `replied` have had their replies.
-    pub async fn reply_to_queries(&'static self, handle: Arc<Handle>, replied: Offset) {
+    pub async fn reply_to_queries(&'static self, state: &SharedState, handle: Arc<Handle>, replied: Offset) {
         let stride = replay::stride(self.log_limit);
         let (at, mut checkpoint) = Marks::load(handle.folder()).modes.pop().unwrap_or_default();
         let mut cursor = Cursor::new(handle.folder(), at.max(handle.now().log_end.minus(4 * stride)));
@@ -46,15 +47,17 @@ impl Screens {
                     let offset = cursor.offset.minus(following as u64);
                     modes.follow(sequence);
                     if offset > replied && queries.len() < MAX_QUERIES {
-                        queries.extend(classify(sequence).map(|query| (offset, query)));
+                        queries.extend(classify(sequence, &modes).map(|query| (offset, query)));
                     }
                 });
-                handle.set_application_cursor(modes.application_cursor());
-                if queries.iter().any(|(_, query)| matches!(query, Query::Screen)) {
-                    let handle = handle.clone();
-                    self.run(move || self.reply(&handle, queries)).await;
-                } else {
-                    self.reply(&handle, queries);
+                handle.set_scanned(Scanned {
+                    end: cursor.offset,
+                    title: modes.title().map(Into::into),
+                    application_cursor: modes.application_cursor(),
+                    bracketed_paste: modes.wants_bracketed_paste(),
+                });
+                if !queries.is_empty() {
+                    self.reply_in_order(state, &handle, queries).await;
                 }
                 if cursor.offset.since(checked_at) >= stride {
                     checked_at = cursor.offset;
@@ -80,13 +83,29 @@ impl Screens {
         }
     }
 
+    async fn reply_in_order(&'static self, state: &SharedState, handle: &Arc<Handle>, queries: Vec<(Offset, Query)>) {
+        if queries.iter().any(|(_, query)| matches!(query, Query::Window(_))) {
+            handle.await_window().await;
+        }
+        let Some(record) = state.read().live(handle.id()).map(|live| live.record().clone()) else { return };
+        if queries.iter().any(|(_, query)| matches!(query, Query::Screen)) {
+            let handle = handle.clone();
+            self.run(move || self.reply(&handle, &record, queries)).await;
+        } else {
+            self.reply(handle, &record, queries);
+        }
+    }
+
     /// Replies go through the keeper, which remembers the last one, so that no crash can make one go twice.
-    fn reply(&self, handle: &Handle, queries: Vec<(Offset, Query)>) {
+    fn reply(&self, handle: &Handle, record: &Terminal, queries: Vec<(Offset, Query)>) {
         for (offset, query) in queries {
             let reply = match query {
                 Query::Fixed(reply) => Some(reply.to_owned()),
                 Query::Screen => {
                     self.models.at(handle.folder(), offset, handle.now().size, |screen, _| screen.answer.clone())
+                }
+                Query::Window(query) => {
+                    query.reply(&record.window.clone().unwrap_or_default(), record.pixels, record.size)
                 }
                 Query::Unanswered => None,
             };

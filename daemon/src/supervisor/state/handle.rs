@@ -2,9 +2,9 @@
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use termd_keeper::protocol::Order;
@@ -19,6 +19,7 @@ use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
 use crate::output::log;
+use crate::output::reader::Source;
 use crate::process::cgroup::Cgroup;
 use crate::process::keeper::Link;
 use crate::process::pty::Pty;
@@ -28,6 +29,10 @@ use crate::supervisor::tasks::blocking;
 
 /// The folder of terminals' folders, relative to the daemon's cwd.
 pub const TERMINALS: &str = "terminals";
+/// How long a program waits for what only a window that is on its way can tell it.
+const WINDOW_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a call waits for the output so far to be scanned.
+const SCAN_PATIENCE: Duration = Duration::from_millis(100);
 
 pub fn folder_of(id: &TerminalId) -> PathBuf {
     Path::new(TERMINALS).join(&id.0)
@@ -49,10 +54,29 @@ pub struct Handle {
     keeper_version: AtomicU64,
     status: watch::Sender<Status>,
     signalling: Arc<tokio::sync::Mutex<()>>,
-    /// Locked by whoever is typing; the length of the line that has no end yet.
-    typing: tokio::sync::Mutex<usize>,
-    application_cursor: AtomicBool,
+    /// Locked by whoever is typing.
+    typing: tokio::sync::Mutex<Typing>,
+    scanned: Mutex<Scanned>,
+    /// When a window that is to say what it supports came, or was announced, until it has.
+    window_expected: Mutex<Option<Instant>>,
     wakeups: Arc<Wakeups>,
+}
+
+pub struct Typing {
+    /// The length of the line that has no end yet.
+    pub open_line: usize,
+    /// When a client last sent text, as opposed to keys.
+    pub last_text: Option<Instant>,
+}
+
+/// What the output has said up to some offset.
+#[derive(Clone, Default)]
+pub struct Scanned {
+    pub end: Offset,
+    pub title: Option<String>,
+    /// Whether the program has asked for the cursor keys' other encoding.
+    pub application_cursor: bool,
+    pub bracketed_paste: bool,
 }
 
 /// What tasks wait on.
@@ -137,8 +161,9 @@ impl Handle {
             keeper_version: AtomicU64::new(termd_keeper::protocol::VERSION),
             status: watch::Sender::new(status),
             signalling: Arc::default(),
-            typing: tokio::sync::Mutex::new(record.open_line),
-            application_cursor: AtomicBool::new(false),
+            typing: tokio::sync::Mutex::new(Typing { open_line: record.open_line, last_text: None }),
+            scanned: Mutex::default(),
+            window_expected: Mutex::default(),
             wakeups: state.wakeups.clone(),
         }
     }
@@ -343,17 +368,51 @@ impl Handle {
         Error::new(ErrorReason::Ended, format!("{id} has ended")).hint(format!("`termctl restart {id}` runs it again"))
     }
 
-    /// Waits for the turn to type. The guard holds the length of the line that has no end yet.
-    pub async fn lock_typing(&self) -> tokio::sync::MutexGuard<'_, usize> {
+    /// Waits for the turn to type.
+    pub async fn lock_typing(&self) -> tokio::sync::MutexGuard<'_, Typing> {
         self.typing.lock().await
     }
 
-    /// Whether the program has asked for the cursor keys' other encoding.
-    pub fn application_cursor(&self) -> bool {
-        self.application_cursor.load(Ordering::Relaxed)
+    // Its output, and its windows.
+
+    pub fn source(&self) -> Source {
+        Source { folder: self.folder.clone(), size: self.now().size }
     }
 
-    pub fn set_application_cursor(&self, on: bool) {
-        self.application_cursor.store(on, Ordering::Relaxed);
+    pub fn scanned(&self) -> Scanned {
+        self.scanned.lock().clone()
+    }
+
+    pub fn set_scanned(&self, scanned: Scanned) {
+        *self.scanned.lock() = scanned;
+    }
+
+    /// As `scanned`, once that covers all the output so far. The scan is a moment behind at most.
+    pub async fn fully_scanned(&self) -> Scanned {
+        let end = if self.is_adopted { Offset::START } else { self.log_end() };
+        wait_briefly(SCAN_PATIENCE, || self.scanned.lock().end >= end || self.now().has_ended()).await;
+        self.scanned()
+    }
+
+    pub fn expect_window(&self) {
+        *self.window_expected.lock() = Some(Instant::now());
+    }
+
+    pub fn window_has_answered(&self) {
+        *self.window_expected.lock() = None;
+    }
+
+    /// Returns once a window that is on its way has said what it supports, or has had its time.
+    pub async fn await_window(&self) {
+        let is_over = || self.window_expected.lock().is_none_or(|since| since.elapsed() > WINDOW_PATIENCE);
+        wait_briefly(WINDOW_PATIENCE * 2, is_over).await;
+    }
+}
+
+/// For waits that are rare and short, and not worth a channel in every terminal.
+async fn wait_briefly(patience: Duration, is_over: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_over() && began.elapsed() < patience {
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }

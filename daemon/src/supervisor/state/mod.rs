@@ -32,12 +32,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use termd_proto::Result;
 
-pub use attendance::Notice;
+pub use attendance::{Attending, Notice};
 pub use change::Change;
 pub use descriptors::Claim;
-pub use handle::{Handle, SignalLock, Status, TERMINALS, folder_of};
+pub use handle::{Handle, Scanned, SignalLock, Status, TERMINALS, Typing, folder_of};
 pub use holders::HolderName;
-pub use terminals::Live;
+pub use terminals::{Live, Viewing};
 pub use wakeups::Wakeups;
 
 use super::Settings;

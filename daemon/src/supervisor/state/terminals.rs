@@ -38,6 +38,17 @@ pub struct Transient {
     /// Its last line, and how long the log was when that was read.
     pub preview: Option<String>,
     pub previewed: Offset,
+    /// As of then too.
+    pub title: Option<String>,
+    pub viewers: Vec<Viewing>,
+}
+
+/// A client that is attached.
+#[derive(Clone, PartialEq)]
+pub struct Viewing {
+    pub pid: i32,
+    /// The terminal that it runs in.
+    pub from: Option<TerminalId>,
 }
 
 impl Live {
@@ -70,21 +81,9 @@ impl Live {
     pub(super) fn looks_like(&self, other: &Self) -> bool {
         fn shown(live: &Live) -> impl PartialEq {
             let Terminal { name, labels, thread, holder, containment, size, life, started, reruns, .. } = &*live.record;
-            let Transient { ports, preview, .. } = &live.transient;
-            (
-                live.state(),
-                name,
-                labels,
-                thread,
-                holder,
-                containment,
-                size,
-                life.exit(),
-                started,
-                reruns.total,
-                ports,
-                preview,
-            )
+            let Transient { ports, preview, title, viewers, .. } = &live.transient;
+            let given = (name, labels, thread, holder, containment, size);
+            (live.state(), given, life.exit(), started, reruns.total, ports, preview, title, viewers)
         }
         shown(self) == shown(other)
     }

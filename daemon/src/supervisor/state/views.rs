@@ -23,7 +23,10 @@ impl State {
                 preview: live.transient.preview.clone(),
                 ports: live.transient.ports.clone(),
                 pause_tokens: self.pauses_of(&live.record).iter().map(|pause| pause.token.clone()).collect(),
+                title: live.transient.title.clone(),
+                viewers: live.transient.viewers.iter().map(|viewing| viewing.pid).collect(),
                 usage: None,
+                foreground: None,
             },
             None => TerminalView {
                 record: record.clone(),
@@ -31,7 +34,10 @@ impl State {
                 preview: record.preview.clone(),
                 ports: Vec::new(),
                 pause_tokens: Vec::new(),
+                title: record.title.clone(),
+                viewers: Vec::new(),
                 usage: None,
+                foreground: None,
             },
         }
     }

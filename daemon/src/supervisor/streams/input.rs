@@ -1,48 +1,83 @@
 //! Typing into a terminal, resizing it, and signalling its foreground.
 
+use std::time::{Duration, Instant};
+
 use termd_proto::{Error, Result};
 
 use super::Frame;
 use super::Streams;
 use crate::model::ids::TerminalId;
 use crate::model::terminal::Size;
+use crate::model::window::Pixels;
 use crate::output::keys;
 use crate::output::marks::Marks;
-use crate::process::pty::{LineMode, MAX_LINE, writable, write_some};
+use crate::process::pty::{LineMode, MAX_LINE, Pty, writable, write_some};
 use crate::process::{self, signals};
 use crate::supervisor::naming::{Access, Caller};
-use crate::supervisor::state::Handle;
+use crate::supervisor::state::{Handle, Typing};
 use crate::supervisor::tasks::blocking;
 
 /// A line must change by more than this to be worth a write. Typing at a prompt rarely is, so no password leaves its length.
 const LINE_SLACK: usize = 128;
 
+/// Codex takes an Enter within 120 ms of a burst of keys for a part of a paste, and other programs do the like.
+const ENTER_DELAY: Duration = Duration::from_millis(150);
+/// How long a program gets to read the text before that delay begins, and how often that is checked.
+const READ_PATIENCE: Duration = Duration::from_secs(2);
+const READ_POLL: Duration = Duration::from_millis(5);
+
+pub struct Input {
+    pub text: Vec<u8>,
+    /// Whether the text is a paste, to a program that has asked to be told.
+    pub paste: bool,
+    pub keys: Vec<String>,
+    pub eof: bool,
+}
+
 impl Streams {
     /// Returns the terminal, and how many bytes it took.
-    pub async fn send_input(
-        &self,
-        caller: &Caller,
-        terminal: &str,
-        mut bytes: Vec<u8>,
-        keys: &[String],
-        eof: bool,
-    ) -> Result<(TerminalId, usize)> {
+    pub async fn send_input(&self, caller: &Caller, terminal: &str, input: Input) -> Result<(TerminalId, usize)> {
         let handle = self.naming.handle(caller, terminal, Access::Change).await?;
+        let needs_modes = input.paste || !input.keys.is_empty();
+        let modes = if needs_modes { handle.fully_scanned().await } else { Default::default() };
+        let keys =
+            input.keys.iter().map(|key| keys::encode(key, modes.application_cursor)).collect::<Result<Vec<_>>>()?;
+        let is_bracketed = input.paste && modes.bracketed_paste && !input.text.is_empty();
+        let mut bytes = if is_bracketed { keys::bracket(&input.text) } else { input.text };
+
+        let mut typing = handle.lock_typing().await;
+        let (pty, mut written) = (handle.unpaused_pty()?, 0);
         for key in keys {
-            bytes.extend(keys::encode(key, handle.application_cursor())?);
+            if key == b"\r" && pty.line_mode().is_none() {
+                written += self.type_text(&handle, &mut typing, std::mem::take(&mut bytes)).await?;
+                wait_before_enter(&pty, &mut typing).await;
+            }
+            bytes.extend(key);
         }
-        Ok((handle.id().clone(), self.type_into(&handle, bytes, eof).await?))
+        let ends_in_text = input.keys.is_empty() && !bytes.is_empty();
+        written += self.write(&handle, &mut typing.open_line, bytes, input.eof).await?;
+        typing.last_text = ends_in_text.then(Instant::now);
+        Ok((handle.id().clone(), written))
+    }
+
+    async fn type_text(&self, handle: &Handle, typing: &mut Typing, text: Vec<u8>) -> Result<usize> {
+        let written = self.write(handle, &mut typing.open_line, text, false).await?;
+        typing.last_text = (written > 0).then(Instant::now).or(typing.last_text);
+        Ok(written)
+    }
+
+    pub(super) async fn type_into(&self, handle: &Handle, bytes: Vec<u8>) -> Result<usize> {
+        self.write(handle, &mut handle.lock_typing().await.open_line, bytes, false).await
     }
 
     /// Writes all the bytes, for as long as that takes. Only this caller, and others typing after it, wait.
-    pub(super) async fn type_into(&self, handle: &Handle, mut bytes: Vec<u8>, eof: bool) -> Result<usize> {
-        let mut line = handle.lock_typing().await;
+    async fn write(&self, handle: &Handle, line: &mut usize, mut bytes: Vec<u8>, eof: bool) -> Result<usize> {
         let pty = handle.unpaused_pty()?;
         let mode = pty.line_mode();
         *line = mode.as_ref().map_or(Ok(0), |mode| open_line(mode, *line, &bytes))?;
         if eof {
             // After an unfinished line, the first EOF character only hands that line over.
-            let presses = if std::mem::take(&mut *line) > 0 { 2 } else { 1 };
+            let presses = if std::mem::take(line) > 0 { 2 } else { 1 };
             bytes.extend(std::iter::repeat_n(mode.map_or(4, |mode| mode.eof), presses));
         }
         self.remember_line(handle, *line);
@@ -75,19 +110,25 @@ impl Streams {
 
     pub async fn resize(&self, caller: &Caller, terminal: &str, size: Size) -> Result<Frame> {
         let handle = self.naming.handle(caller, terminal, Access::Change).await?;
-        self.set_size(&handle, size)?;
+        self.set_size(&handle, size, None)?;
         Ok(self.frame(&handle, None).await)
     }
 
-    pub(super) fn set_size(&self, handle: &Handle, size: Size) -> Result<()> {
+    /// Without `pixels`, its cells stay as large as they were.
+    pub(super) fn set_size(&self, handle: &Handle, size: Size, pixels: Option<Pixels>) -> Result<()> {
         let (pty, old) = (handle.pty()?, handle.now().size);
-        if size == old {
+        let old_pixels = self.state.read().live(handle.id()).and_then(|live| live.record().pixels);
+        let pixels = pixels.or(old_pixels);
+        if (size, pixels) == (old, old_pixels) {
             return Ok(());
+        } else if size != old {
+            // Marked first, so that whatever the program draws in reply is replayed at the new size.
+            Marks::update(handle.folder(), |marks| marks.resize(handle.log_end(), old, size));
         }
-        // Marked first, so that whatever the program draws in reply is replayed at the new size.
-        Marks::update(handle.folder(), |marks| marks.resize(handle.log_end(), old, size));
-        pty.resize(size).map_err(|error| Error::failed(format!("cannot resize {}: {error}", handle.id())))?;
-        self.state.record(|change| change.record_mut(handle.id()).into_iter().for_each(|record| record.size = size));
+        pty.resize(size, pixels).map_err(|error| Error::failed(format!("cannot resize {}: {error}", handle.id())))?;
+        self.state.record(|change| {
+            change.record_mut(handle.id()).into_iter().for_each(|record| (record.size, record.pixels) = (size, pixels));
+        });
         Ok(())
     }
 
@@ -122,6 +163,19 @@ impl Streams {
                 .hint(format!("`termctl stop {}` reaches what lingers", handle.id()))),
         }
     }
+}
+
+/// So that an Enter arrives in a read of its own, and well after the text before it.
+async fn wait_before_enter(pty: &Pty, typing: &mut Typing) {
+    let Some(mut last_seen) = typing.last_text.take() else { return };
+    let began = Instant::now();
+    // The kernel hands input on to the program a moment after it was written.
+    tokio::time::sleep(READ_POLL.saturating_sub(last_seen.elapsed())).await;
+    while pty.has_unread_input() && began.elapsed() < READ_PATIENCE {
+        tokio::time::sleep(READ_POLL).await;
+        last_seen = Instant::now();
+    }
+    tokio::time::sleep(ENTER_DELAY.saturating_sub(last_seen.elapsed())).await;
 }
 
 /// The length of the line that is unfinished after these bytes, unless the tty would cut one short.

@@ -1,7 +1,5 @@
-//! Streaming a terminal's log, as bytes or as plain text.
+//! Streaming one terminal's log, as bytes or as plain text.
 
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,13 +9,15 @@ use super::Streams;
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::output::log::{self, Cursor};
-use crate::output::plain::{self, Plain};
+use crate::output::reader::{self, Reader};
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::Outbox;
 
 /// A follower is shown an unfinished line, such as a prompt, once it has stood this long.
 const SETTLE: Duration = Duration::from_millis(100);
+/// Text is sent in pieces of at most this size, however much one piece of the log has come to.
+const MAX_TEXT: usize = 1 << 20;
 
 pub struct LogQuery {
     pub from: Offset,
@@ -37,11 +37,11 @@ pub struct LogPiece {
     pub dropped_bytes: u64,
 }
 
-struct Reader {
+struct TextStream {
     handle: Arc<Handle>,
-    cursor: Cursor,
-    /// `None` for raw bytes.
-    plain: Option<Plain>,
+    reader: Reader,
+    /// How many lines are still to be left out, as they come before the tail.
+    skipped: usize,
     /// The part of the unfinished line that the client already has.
     shown: String,
     outbox: Outbox<LogPiece>,
@@ -49,7 +49,7 @@ struct Reader {
 
 impl Streams {
     pub async fn read_log(
-        &self,
+        &'static self,
         caller: &Caller,
         terminal: &str,
         query: LogQuery,
@@ -57,38 +57,75 @@ impl Streams {
     ) -> Result<()> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
         let following = self.adoption.follow_output(&handle).await?;
-        let end = handle.log_end();
-        let from = query.from.min(end);
-        let from = query.tail.map_or(from, |lines| tail_start(handle.folder(), from..end, lines, query.raw));
-        let (cursor, plain) = (Cursor::new(handle.folder(), from), (!query.raw).then(Plain::default));
         tokio::spawn(async move {
-            Reader { handle, cursor, plain, shown: String::new(), outbox }.run(end, query.follow).await;
-            drop(following);
+            let _following = following;
+            if query.raw {
+                stream_bytes(&handle, query, &outbox).await
+            } else {
+                self.stream_text(handle, query, outbox).await
+            }
         });
         Ok(())
     }
+
+    async fn stream_text(&self, handle: Arc<Handle>, query: LogQuery, outbox: Outbox<LogPiece>) -> Option<()> {
+        let (source, end) = (handle.source(), handle.log_end());
+        let from = query.from.min(end);
+        let begin = move || {
+            let tail = query.tail.map(|lines| reader::tail(&source, from..end, lines, |it| it.text.lines().count()));
+            match tail.filter(|tail| tail.count > 0) {
+                Some(tail) => (Reader::at(&source, tail.from), tail.skipped),
+                None => {
+                    let mut reader = Reader::after(&source, tail.map_or(from, |_| end));
+                    reader.transcript.drop_unfinished();
+                    (reader, 0)
+                }
+            }
+        };
+        let (reader, skipped) = self.readers.run(begin).await;
+        TextStream { handle, reader, skipped, shown: String::new(), outbox }.run(end, query.follow).await
+    }
 }
 
-/// Where the last `lines` lines begin. In plain text, mere escapes after the last line's end are no line.
-fn tail_start(folder: &Path, Range { start, end }: Range<Offset>, lines: usize, raw: bool) -> Offset {
-    let is_blank = || {
-        let last = log::tail_start(folder, start, end, 1);
-        end.since(last) <= log::CHUNK as u64 && plain::text(folder, last..end).is_empty()
-    };
-    log::tail_start(folder, start, end, lines + usize::from(lines > 0 && !raw && is_blank()))
+async fn stream_bytes(handle: &Handle, query: LogQuery, outbox: &Outbox<LogPiece>) -> Option<()> {
+    let mut end = handle.log_end();
+    let from = query
+        .tail
+        .map_or(query.from.min(end), |lines| log::tail_start(handle.folder(), query.from.min(end), end, lines));
+    let mut cursor = Cursor::new(handle.folder(), from);
+    send(handle, outbox, LogPiece { next_offset: from, ..Default::default() }).await?;
+    loop {
+        while let Some(piece) = cursor.read(end) {
+            let (data, dropped_bytes, next_offset) = (piece.bytes, piece.dropped, cursor.offset);
+            send(handle, outbox, LogPiece { data, dropped_bytes, next_offset, ..Default::default() }).await?;
+        }
+        let status = tokio::select! {
+            status = handle.until(|status| status.log_end > end), if query.follow => status,
+            () = outbox.closed(), if query.follow => return None,
+            else => return Some(()),
+        };
+        end = Some(status.log_end).filter(|&now| now > end)?;
+    }
 }
 
-impl Reader {
+async fn send(handle: &Handle, outbox: &Outbox<LogPiece>, piece: LogPiece) -> Option<()> {
+    outbox.send(Ok(LogPiece { terminal: Some(handle.id().clone()), ..piece })).await.ok()?;
+    tokio::task::yield_now().await;
+    Some(())
+}
+
+impl TextStream {
     async fn run(mut self, end: Offset, follow: bool) -> Option<()> {
         self.read_to(end).await?;
         self.show_unfinished().await?;
         let mut settled = true;
-        while follow && !(self.handle.now().has_ended() && self.cursor.offset >= self.handle.now().log_end) {
-            let (handle, outbox, offset) = (self.handle.clone(), self.outbox.clone(), self.cursor.offset);
+        while follow && !(self.handle.now().has_ended() && self.reader.offset() >= self.handle.now().log_end) {
+            let (handle, outbox, offset) = (self.handle.clone(), self.outbox.clone(), self.reader.offset());
             tokio::select! {
                 status = handle.until(|status| status.log_end > offset) => {
+                    self.reader.transcript.resize(status.size);
                     self.read_to(status.log_end).await?;
-                    settled = self.plain.as_ref().is_none_or(|plain| plain.unfinished() == self.shown);
+                    settled = self.reader.transcript.unfinished() == self.shown;
                 }
                 () = tokio::time::sleep(SETTLE), if !settled => settled = self.show_unfinished().await.map(|()| true)?,
                 () = outbox.closed() => return None,
@@ -98,42 +135,51 @@ impl Reader {
     }
 
     async fn read_to(&mut self, end: Offset) -> Option<()> {
-        while let Some(piece) = self.cursor.read(end) {
-            let mut message = LogPiece { dropped_bytes: piece.dropped, ..Default::default() };
-            match &mut self.plain {
-                None => message.data = piece.bytes,
-                Some(plain) => {
-                    if piece.dropped > 0 {
-                        plain.gap(&mut message.text);
-                    }
-                    plain.feed(&piece.bytes, &mut message.text);
-                    if !message.text.is_empty() {
-                        message.text = news(&std::mem::take(&mut self.shown), message.text);
-                    } else if piece.dropped == 0 {
-                        continue;
-                    }
-                }
-            }
-            self.send(message).await?;
+        while let Some(dropped_bytes) = self.reader.advance(end) {
+            let (is_last, transcript) = (self.reader.offset() >= end, &mut self.reader.transcript);
+            let lines = if is_last { transcript.take_all() } else { transcript.take_final() };
+            self.show_lines(lines.text, dropped_bytes).await?;
         }
         Some(())
     }
 
-    async fn show_unfinished(&mut self) -> Option<()> {
-        let line = self.plain.as_ref().map(Plain::unfinished).unwrap_or_default();
-        let text = news(&std::mem::replace(&mut self.shown, line.clone()), line);
-        self.send(LogPiece { text, ..Default::default() }).await
+    async fn show_lines(&mut self, mut text: String, dropped_bytes: u64) -> Option<()> {
+        self.skipped -= drop_lines(&mut text, self.skipped);
+        if !text.is_empty() {
+            text = news(&std::mem::take(&mut self.shown), text);
+        } else if dropped_bytes == 0 {
+            tokio::task::yield_now().await;
+            return Some(());
+        }
+        self.send(text, dropped_bytes).await
     }
 
-    async fn send(&self, message: LogPiece) -> Option<()> {
-        let next_offset = self.cursor.offset.minus(self.plain.as_ref().map_or(0, Plain::pending));
-        self.outbox
-            .send(Ok(LogPiece { next_offset, terminal: Some(self.handle.id().clone()), ..message }))
-            .await
-            .ok()?;
-        tokio::task::yield_now().await;
-        Some(())
+    async fn show_unfinished(&mut self) -> Option<()> {
+        let line = self.reader.transcript.unfinished();
+        let text = news(&std::mem::replace(&mut self.shown, line.clone()), line);
+        self.send(text, 0).await
     }
+
+    async fn send(&mut self, mut text: String, mut dropped_bytes: u64) -> Option<()> {
+        let next_offset = self.reader.resume_at();
+        loop {
+            let rest = text.split_off(text.floor_char_boundary(MAX_TEXT));
+            send(&self.handle, &self.outbox, LogPiece { text, dropped_bytes, next_offset, ..Default::default() })
+                .await?;
+            if rest.is_empty() {
+                return Some(());
+            }
+            (text, dropped_bytes) = (rest, 0);
+        }
+    }
+}
+
+/// Takes up to this many lines off the start of the text, and says how many there were.
+fn drop_lines(text: &mut String, most: usize) -> usize {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).take(most);
+    let (count, length) = ends.fold((0, 0), |(count, _), at| (count + 1, at + 1));
+    text.drain(..length);
+    count
 }
 
 /// What a client that has `shown` still lacks of `text`. What was shown cannot be redrawn, only followed.

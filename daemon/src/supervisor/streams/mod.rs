@@ -11,10 +11,14 @@ mod notices;
 mod probe;
 mod viewer;
 mod wait;
+mod windows;
+
+use termd_proto::Result;
 
 pub use attach::{AttachInput, Attachment};
 pub use events::Update;
-pub use frames::Frame;
+pub use frames::{Frame, Watch};
+pub use input::Input;
 pub use logs::{LogPiece, LogQuery};
 pub use viewer::Shown;
 pub use wait::Conditions;
@@ -24,6 +28,9 @@ use super::listing::Listing;
 use super::naming::Naming;
 use super::screens::Screens;
 use super::state::SharedState;
+use super::tasks::Pool;
+
+const READER_THREADS: usize = 2;
 
 pub struct Streams {
     state: &'static SharedState,
@@ -31,6 +38,8 @@ pub struct Streams {
     adoption: &'static Adoption,
     screens: &'static Screens,
     listing: &'static Listing,
+    /// For searching logs, which takes as long as they are.
+    readers: Pool,
 }
 
 impl Streams {
@@ -40,7 +49,7 @@ impl Streams {
         adoption: &'static Adoption,
         screens: &'static Screens,
         listing: &'static Listing,
-    ) -> Self {
-        Self { state, naming, adoption, screens, listing }
+    ) -> Result<Self> {
+        Ok(Self { state, naming, adoption, screens, listing, readers: Pool::new(READER_THREADS)? })
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::Streams;
 use crate::model::offset::Offset;
 use crate::model::views::TerminalView;
+use crate::output::filter::Filter;
+use crate::output::history;
 use crate::output::log::Cursor;
-use crate::output::queries::Filter;
 use crate::process::echo::Echo;
 use crate::process::window::Window;
 use crate::supervisor::state::{Handle, Status};
@@ -43,13 +44,33 @@ pub(super) struct Viewer {
     /// Whether the client has, or claims to have, the output before the cursor.
     has_begun: bool,
     echo: Option<Echo>,
+    /// How many rows above the screen the first repaint has, and how high the window is.
+    history: (usize, u16),
+    /// Output before this offset is a replay.
+    live_from: Offset,
+    /// What to ask the window, before any output.
+    questions: String,
+}
+
+/// How an attachment begins.
+pub(super) struct Beginning {
+    pub from: Option<Offset>,
+    pub lossless: bool,
+    pub history: (usize, u16),
+    pub live_from: Offset,
+    pub questions: String,
+    pub passes_kitty_keys: bool,
 }
 
 impl Viewer {
-    pub fn new(handle: Arc<Handle>, from: Option<Offset>, lossless: bool, echo: Option<Echo>) -> Self {
+    pub fn new(handle: Arc<Handle>, beginning: Beginning, echo: Option<Echo>) -> Self {
+        let Beginning { from, lossless, history, live_from, questions, passes_kitty_keys } = beginning;
         Self {
             cursor: Cursor::new(handle.folder(), from.unwrap_or_default().min(handle.log_end())),
-            filter: Filter::default(),
+            filter: Filter::new(passes_kitty_keys),
+            history,
+            live_from,
+            questions,
             lossless,
             needs_repaint: from.is_none(),
             has_begun: from.is_some(),
@@ -70,11 +91,13 @@ impl Viewer {
             let caught_up = !self.needs_repaint && self.cursor.offset >= status.log_end;
             let over = caught_up && (status.has_ended() || status.life.command_is_over() && !came_late);
             if over {
-                message.data.extend(self.filter.0.finish());
+                message.data.extend(self.filter.tokenizer.finish());
             }
             if let Some(window) = window {
                 window.write(&message.data[echoed..]).await.ok()?;
-                if let Some(echo) = self.echo.as_mut().filter(|_| caught_up && !over && self.filter.0.is_at_rest()) {
+                if let Some(echo) =
+                    self.echo.as_mut().filter(|_| caught_up && !over && self.filter.tokenizer.is_at_rest())
+                {
                     echo.invite(window, self.cursor.offset);
                 }
             }
@@ -82,7 +105,7 @@ impl Viewer {
                 message.terminal = streams.listing.describe(self.handle.id()).ok();
             }
             message.window_in_use = window.is_some();
-            message.next_offset = self.cursor.offset.minus(self.filter.0.pending());
+            message.next_offset = self.cursor.offset.minus(self.filter.tokenizer.pending());
             room.send(Ok(message));
             if over {
                 return Some(());
@@ -96,29 +119,39 @@ impl Viewer {
 
     /// The next output before `end`, and how many bytes of it the keeper has echoed to the window already.
     async fn next(&mut self, streams: &Streams, end: Offset) -> (Shown, usize) {
+        if !self.questions.is_empty() && !self.needs_repaint {
+            return (Shown { data: std::mem::take(&mut self.questions).into(), ..Default::default() }, 0);
+        }
         if let Some(echo) = self.echo.as_mut().filter(|_| end > self.cursor.offset) {
             echo.take_turn().await;
         }
         if self.needs_repaint || !self.lossless && end.since(self.cursor.offset) > MAX_LAG {
             return (self.repaint(streams).await, 0);
         }
-        let piece = self.cursor.read(end).unwrap_or_default();
+        let is_live = self.cursor.offset >= self.live_from;
+        let piece = self.cursor.read(if is_live { end } else { end.min(self.live_from) }).unwrap_or_default();
         if piece.dropped > 0 {
             self.skip_echoed(piece.dropped as usize);
-            self.filter = Filter::default();
+            self.filter = Filter::new(self.filter.passes_kitty_keys);
             self.needs_repaint = !self.lossless;
         }
-        let data = if self.needs_repaint { Vec::new() } else { self.filter.feed(&piece.bytes) };
+        let data = if self.needs_repaint { Vec::new() } else { self.filter.feed(&piece.bytes, is_live) };
         let echoed = self.skip_echoed(data.len());
         (Shown { data, dropped_bytes: piece.dropped, ..Default::default() }, echoed)
     }
 
     /// Draws the screen as it is now, and goes on from there.
     async fn repaint(&mut self, streams: &Streams) -> Shown {
-        let (painted, offset) = streams.screens.look(&self.handle, |screen, offset| (screen.repaint(), offset)).await;
+        let ((rows, height), kitty_keys) = (std::mem::take(&mut self.history), self.filter.passes_kitty_keys);
+        // The window is asked while it is blank, since asking moves its saved cursor.
+        let questions = std::mem::take(&mut self.questions);
+        let look = streams.screens.look_with_history(&self.handle, rows, move |screen, offset, rows| {
+            (screen.repaint_after(&(questions.clone() + &history::scroll_off(&rows, height)), kitty_keys), offset)
+        });
+        let (painted, offset) = look.await;
         let dropped_bytes = if self.has_begun { offset.since(self.cursor.offset) } else { 0 };
         self.cursor = Cursor::new(self.handle.folder(), offset);
-        self.filter = Filter::default();
+        self.filter = Filter::new(self.filter.passes_kitty_keys);
         (self.needs_repaint, self.has_begun) = (false, true);
         self.skip_echoed(usize::MAX);
         Shown { data: painted.into(), repaint: true, dropped_bytes, ..Default::default() }

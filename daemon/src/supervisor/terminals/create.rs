@@ -58,6 +58,9 @@ impl Terminals {
             let _ = std::fs::remove_dir_all(&folder);
             cgroup.iter().for_each(Cgroup::remove);
         })?;
+        if plan.expects_window {
+            handle.expect_window();
+        }
         handle.tell(&orders);
         // The command may call in before its keeper has reported, and must be known as this terminal's even then.
         handle.set_keeper(keeper);
@@ -116,8 +119,10 @@ fn spec(settings: &Settings, record: &Terminal, plan: &Plan) -> Spec {
     if let Some(port) = record.assigned_port {
         program.arguments.iter_mut().for_each(|word| *word = fill_port(word, port));
     }
+    let (width, height) = record.pixels.map_or((0, 0), |pixels| pixels.at(record.size));
     Spec {
         program,
+        pixels: (width.into(), height.into()),
         cwd: record.cwd.0.clone(),
         cgroup: record.cgroup.clone().unwrap_or_default().0,
         umask: plan.inheritance.umask.into(),

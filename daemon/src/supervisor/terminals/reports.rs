@@ -52,7 +52,7 @@ impl Terminals {
                 self.state.record(|change| self.take_report(change, &handle, &report));
             }
             if report.log_end > 0 && !std::mem::replace(&mut has_printed, true) {
-                tokio::spawn(self.screens.reply_to_queries(handle.clone(), Offset(report.answered)));
+                tokio::spawn(self.screens.reply_to_queries(self.state, handle.clone(), Offset(report.answered)));
             }
         }
         self.keeper_gone(&handle).await;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use termd_keeper::protocol::Order;
-use termd_proto::RESET_MODES;
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
 use super::Terminals;
 use crate::clock;
@@ -102,7 +102,10 @@ fn begin_run(change: &mut Change<'_>, handle: &Handle) -> Option<Order> {
     let Life::Restarting { exit, .. } = record.life else { return None };
     let cause = failure.map_or_else(|| cause(record, exit), |error| termd_proto::text::fit(&error.message, 200));
     (record.life, record.reruns) = (Life::Held, record.reruns.started());
-    let notice = format!("{MAIN_SCREEN}{RESET_MODES}[termd: {cause}; restart {}]\r\n", record.reruns.total);
+    let notice = format!(
+        "{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}[termd: {cause}; restart {}]\r\n",
+        record.reruns.total
+    );
     Some(Order::Again { run: record.reruns.total.into(), notice: notice.into() })
 }
 

@@ -17,6 +17,7 @@ use crate::model::inheritance::Inheritance;
 use crate::model::options::Options;
 use crate::model::terminal::{Size, Terminal, Timeout};
 use crate::model::views::TerminalView;
+use crate::model::window::Pixels;
 use crate::process::{self, program};
 use crate::supervisor::naming::{Caller, workspace};
 use crate::supervisor::state::{Handle, HolderName};
@@ -32,6 +33,9 @@ pub struct StartOrder {
     pub name: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub size: Size,
+    pub pixels: Option<Pixels>,
+    /// A window is about to attach.
+    pub expects_window: bool,
     pub timeout: Option<Duration>,
     pub holder: Option<HolderName>,
     pub no_queue: bool,
@@ -60,6 +64,7 @@ pub(super) struct Plan {
     pub predecessor: Option<Predecessor>,
     /// Whether a live terminal of the same name stands in for it.
     pub is_reused: bool,
+    pub expects_window: bool,
 }
 
 /// The terminal that a new one takes the place of.
@@ -85,6 +90,7 @@ impl Terminals {
             thread: order.thread.clone().or(caller.thread.clone()),
             request_id: order.request_id,
             size: order.size,
+            pixels: order.pixels,
             timeout: order.timeout.map(Timeout::new),
             options: order.options,
             ..self.blank_record(command, cwd, named_workspace.clone().unwrap_or_default())
@@ -104,6 +110,7 @@ impl Terminals {
         plan.record.holder = order.holder.map(|name| self.state.update(|change| change.holder(&name))).transpose()?;
         plan.parent = caller.thread.clone().filter(|own| Some(own) != plan.record.thread.as_ref());
         (plan.no_queue, plan.on_name_conflict) = (order.no_queue, order.on_name_conflict);
+        plan.expects_window = order.expects_window;
         let similar_thread = order.thread.and_then(|id| self.naming.thread_mistaken_for(&id));
         let terminal = self.carry_out(&caller, &mut plan).await?;
         let notes = if plan.is_reused { self.notes_on_reuse(&plan, &terminal.record).await } else { Vec::new() };
@@ -143,6 +150,7 @@ impl Terminals {
                 on_name_conflict: NameConflict::Unspecified,
                 predecessor: None,
                 is_reused: false,
+                expects_window: false,
             })
         };
         self.naming.on_disk(paths, work).await

@@ -1,0 +1,107 @@
+//! Reading a part of a log as lines of plain text.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::log::{self, Cursor};
+use super::marks::Marks;
+use super::recent::Lines;
+use super::transcript::Transcript;
+use crate::model::offset::Offset;
+use crate::model::terminal::Size;
+
+/// A reader that begins at an offset first reads this much before it, to know the lines that may be redrawn.
+const LEAD_IN: u64 = 16 << 10;
+
+pub struct Reader {
+    cursor: Cursor,
+    pub transcript: Transcript,
+    /// Those that are still to come, the next last.
+    resizes: Vec<(Offset, Size)>,
+}
+
+/// What is needed to read a terminal's log.
+#[derive(Clone)]
+pub struct Source {
+    pub folder: PathBuf,
+    /// It counts if the terminal was never resized.
+    pub size: Size,
+}
+
+/// Where the last lines begin: after so many lines of what is read from an offset.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    pub from: Offset,
+    pub skipped: usize,
+    /// How many lines follow.
+    pub count: usize,
+}
+
+impl Reader {
+    /// One that knows nothing of what came before.
+    pub fn at(source: &Source, from: Offset) -> Self {
+        let marks = Marks::load(&source.folder);
+        let mut resizes: Vec<_> = marks.sizes_in(from..=Offset(u64::MAX)).collect();
+        resizes.reverse();
+        let transcript = Transcript::new(marks.size_at(from).unwrap_or(source.size));
+        Self { cursor: Cursor::new(&source.folder, from), transcript, resizes }
+    }
+
+    /// For somebody who has had the lines before this offset.
+    pub fn after(source: &Source, from: Offset) -> Self {
+        let start = line_start(&source.folder, from.minus(LEAD_IN).max(log::span(&source.folder).start).min(from));
+        let mut reader = Self::at(source, start);
+        while reader.advance(from).is_some() {}
+        reader.transcript.take_all();
+        reader
+    }
+
+    pub fn offset(&self) -> Offset {
+        self.cursor.offset
+    }
+
+    /// The offset from which another reader would go on, once this one's lines have all been taken.
+    pub fn resume_at(&self) -> Offset {
+        self.cursor.offset.minus(self.transcript.pending())
+    }
+
+    /// Reads one piece before `end`, and returns how many bytes before it are no longer in the log.
+    pub fn advance(&mut self, end: Offset) -> Option<u64> {
+        while let Some((_, size)) = self.resizes.pop_if(|(at, _)| *at <= self.cursor.offset) {
+            self.transcript.resize(size);
+        }
+        let piece = self.cursor.read(self.resizes.last().map_or(end, |(at, _)| end.min(*at)))?;
+        if piece.dropped > 0 {
+            self.transcript.gap();
+        }
+        self.transcript.feed(&piece.bytes, None);
+        Some(piece.dropped)
+    }
+}
+
+/// The start of the line that an offset is in, unless that is far away.
+fn line_start(folder: &Path, offset: Offset) -> Offset {
+    log::tail_start(folder, offset.minus(LEAD_IN), offset.plus(1), 1).min(offset)
+}
+
+/// Finds the last `wanted` lines of a part of the log, among those that `count` counts. An unfinished line is one too.
+pub fn tail(source: &Source, part: Range<Offset>, wanted: usize, count: impl Fn(&Lines) -> usize) -> Tail {
+    // Escapes after the last line feed are no line, and lines that are redrawn have many line feeds each.
+    let mut line_feeds = wanted.saturating_add(1);
+    loop {
+        let from =
+            if wanted == 0 { part.end } else { log::tail_start(&source.folder, part.start, part.end, line_feeds) };
+        let (mut reader, mut found) = (Reader::at(source, from), 0);
+        while reader.advance(part.end).is_some() {
+            found += count(&reader.transcript.take_final());
+        }
+        found += count(&reader.transcript.take_all());
+        found += count(&Lines { text: reader.transcript.unfinished(), times: Vec::new() });
+        // The first lines may be the remains of a redraw that began earlier.
+        let margin = if reader.transcript.has_redrawn() { source.size.rows.into() } else { 0 };
+        if found >= wanted.saturating_add(margin) || from <= part.start {
+            return Tail { from, skipped: found.saturating_sub(wanted), count: found.min(wanted) };
+        }
+        line_feeds = line_feeds.saturating_mul(8);
+    }
+}

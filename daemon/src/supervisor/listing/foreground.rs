@@ -1,0 +1,25 @@
+//! What is going on in a terminal just now. It is read from the kernel when somebody asks.
+
+use std::sync::Arc;
+
+use crate::model::views::Foreground;
+use crate::process::{self, Process, patient};
+use crate::supervisor::state::Handle;
+
+/// It blocks.
+pub(super) fn of(handles: Vec<Arc<Handle>>) -> Vec<Option<Foreground>> {
+    let describe = |handle: Arc<Handle>| {
+        let process = leader(&handle)?;
+        let cwd = process::cwd(process.pid()).map(Into::into);
+        Some(Foreground { command: process.command_line(), is_shell: process.is_shell(), cwd })
+    };
+    patient::map(handles, describe).into_iter().map(Option::flatten).collect()
+}
+
+/// The first process of the foreground job. Its leader may have gone, as the start of a pipeline does.
+fn leader(handle: &Handle) -> Option<Process> {
+    let group =
+        handle.pty().ok()?.foreground().filter(|&group| handle.keeper().is_none_or(|keeper| keeper.pid != group))?;
+    let leader = process::inspect(group).filter(|leader| leader.run != process::Run::Dead);
+    leader.or_else(|| handle.group().lock().list().members.into_iter().find(|member| member.group == group))
+}
