@@ -1,6 +1,7 @@
 //! Finding termd's programs, and changing a user's file in one step.
 
 use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use termd_proto::Error;
@@ -13,8 +14,59 @@ pub fn sibling(name: &str) -> Result<PathBuf> {
     Ok(own.canonicalize().unwrap_or(own).with_file_name(name))
 }
 
+/// What a file is to become.
+pub struct Change {
+    pub path: PathBuf,
+    /// With none, it is removed.
+    pub content: Option<String>,
+    pub is_program: bool,
+}
+
+impl Change {
+    pub fn new(path: PathBuf, content: Option<String>) -> Self {
+        Self { path, content, is_program: false }
+    }
+}
+
+/// Makes the changes in order. If one of them cannot be written, none is made.
+pub fn apply(changes: &[Change]) -> Result<()> {
+    let draft = |change: &Change| change.content.as_ref().map(|text| Draft::new(&change.path, text, change.is_program));
+    let drafts = changes.iter().map(|change| draft(change).transpose()).collect::<Result<Vec<_>>>()?;
+    for (change, draft) in changes.iter().zip(drafts) {
+        match draft {
+            Some(draft) => draft.commit()?,
+            None => std::fs::remove_file(&change.path).map_err(failed(&change.path))?,
+        }
+    }
+    Ok(())
+}
+
+/// A user's file, if it exists.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => Ok(Some(read.map_err(|error| unusable(path, &error.to_string()))?)),
+    }
+}
+
+/// The byte order mark, which may be empty, and the rest.
+pub fn split_mark(text: &str) -> (&str, &str) {
+    text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 })
+}
+
+/// The path without links, though the file may not exist yet.
+pub fn resolved(path: PathBuf) -> PathBuf {
+    let in_parent = || Some(resolved(path.parent()?.into()).join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_parent).unwrap_or(path.clone())
+}
+
+pub fn unusable(path: &Path, problem: &str) -> Error {
+    Error::failed(format!("cannot use {}: {}; nothing was changed", path.display(), problem.trim()))
+        .hint("correct the file, and run this again")
+}
+
 /// A file's new content, written beside it and not yet in its place.
-pub struct Draft(tempfile::NamedTempFile, PathBuf);
+struct Draft(tempfile::NamedTempFile, PathBuf);
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| {
@@ -25,14 +77,16 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
 
 impl Draft {
     /// A link into a dotfiles folder stays a link, and the file keeps its permissions.
-    pub fn new(path: &Path, content: &str) -> Result<Self> {
+    fn new(path: &Path, content: &str, is_program: bool) -> Result<Self> {
         let target = path.canonicalize().unwrap_or(path.into());
         let write = || {
             let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
-            std::fs::create_dir_all(folder)?;
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.write_all(content.as_bytes())?;
-            if let Ok(old) = target.metadata() {
+            if is_program {
+                draft.as_file().set_permissions(PermissionsExt::from_mode(0o700))?;
+            } else if let Ok(old) = target.metadata() {
                 draft.as_file().set_permissions(old.permissions())?;
             }
             draft.as_file().sync_all().map(|()| draft)
@@ -40,11 +94,11 @@ impl Draft {
         Ok(Self(write().map_err(failed(path))?, target))
     }
 
-    pub fn commit(self) -> Result<()> {
+    fn commit(self) -> Result<()> {
         Ok(self.0.persist(&self.1).map(drop).map_err(|error| failed(&self.1)(error.error))?)
     }
 }
 
 pub fn replace(path: &Path, content: &str) -> Result<()> {
-    Draft::new(path, content)?.commit()
+    Draft::new(path, content, false)?.commit()
 }

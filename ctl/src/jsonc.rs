@@ -22,12 +22,23 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// The text after `change` has edited its top-level object. A blank text counts as an empty object.
 pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<String, String> {
-    let document = CstRootNode::parse(text, &SYNTAX).map_err(|error| error.to_string())?;
+    let (mark, body) = crate::files::split_mark(text);
+    let document = CstRootNode::parse(body, &SYNTAX).map_err(|error| error.to_string())?;
     let root = document.object_value_or_create().ok_or("it is not a JSON object")?;
     let before = document.to_string();
     change(&root)?;
     let after = document.to_string();
-    Ok(if after == before { text.into() } else { after })
+    Ok(if after == before { text.into() } else { format!("{mark}{after}") })
+}
+
+/// The top-level object, to read.
+pub fn parse(text: &str) -> Result<Value, String> {
+    let mut value = None;
+    edit(text, |root| {
+        value = root.to_serde_value();
+        Ok(())
+    })?;
+    Ok(value.unwrap_or_default())
 }
 
 /// Of two properties with one name, JSON readers take the last.

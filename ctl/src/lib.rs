@@ -6,14 +6,15 @@
 //! |---|---|
 //! | `usage` | explains a command line that did not parse |
 //! | `commands` | the command line, with a file for each command |
-//! | `agents`, `ui` | MCP, hooks and their set-up; the tab strip |
+//! | `agents`, `vscode`, `ui` | MCP, hooks and their set-up; the editor's set-up; the tab strip |
 //! | `args` | arguments that several commands take |
 //! | `calls` | calls to the daemon that several of the above make |
 //! | `render`, `lease` | results as text; a lease |
 //! | `client` | the connection |
 //! | `launch` | starting the daemon |
 //! | `service` | systemd and launchd |
-//! | `files`, `jsonc` | finding termd's programs, and changing a user's file |
+//! | `jsonc` | editing a user's JSON |
+//! | `files` | finding termd's programs, and changing a user's file |
 //! | `failure` | errors and exit codes |
 //! | `print` | standard output and standard error |
 //! | `tty`, `keys`, `subcommand` | the user's terminal and its keys; a command that runs in termctl's place |
@@ -39,6 +40,7 @@ mod subcommand;
 mod tty;
 mod ui;
 mod usage;
+mod vscode;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

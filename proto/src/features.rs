@@ -8,5 +8,7 @@ pub const SERVICES: &str = "services";
 pub const ADOPTION: &str = "adoption";
 /// History, asking windows what they support, `SendInputRequest.paste`, titles and foregrounds.
 pub const FIDELITY: &str = "fidelity";
+/// `GetActiveThread`, and the parts of a `Tab`'s label.
+pub const EDITORS: &str = "editors";
 
-pub const ALL: [&str; 4] = [RESOLVE, SERVICES, ADOPTION, FIDELITY];
+pub const ALL: &[&str] = &[RESOLVE, SERVICES, ADOPTION, FIDELITY, EDITORS];

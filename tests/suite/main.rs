@@ -33,6 +33,7 @@ mod stop;
 mod stop_order;
 mod stress;
 mod threads;
+mod vscode;
 mod windows;
 
 /// A server that needs 300 ms after SIGTERM to write `$D/clean`, and dies of SIGHUP.

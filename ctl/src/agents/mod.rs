@@ -4,7 +4,6 @@ mod callers;
 mod cursors;
 mod event;
 mod hook;
-mod integrate;
 mod mcp;
 mod schemas;
 mod setup;
@@ -13,11 +12,11 @@ mod tools;
 #[cfg(feature = "fuzz")]
 pub use event::check_hook_input;
 pub use hook::Hook;
-pub use integrate::Integrate;
 pub use mcp::Mcp;
+pub use setup::Setup;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Agent {
+pub enum Agent {
     /// Claude Code
     Claude,
     /// The Codex CLI

@@ -9,6 +9,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::Agent;
 use crate::failure::Result;
+use crate::files::{self, Change};
 use crate::jsonc;
 
 const SERVER: &str = "termd";
@@ -43,7 +44,7 @@ pub struct Setup {
 
 impl Setup {
     /// The files that have to change, each with its new text. All are read and parsed before any is written.
-    pub fn changes(&self) -> Result<Vec<(PathBuf, String)>> {
+    pub fn changes(&self) -> Result<Vec<Change>> {
         self.files()?.into_iter().filter_map(|(path, edit)| self.change(path, edit).transpose()).collect()
     }
 
@@ -63,15 +64,13 @@ impl Setup {
         })
     }
 
-    /// The file's new text, if it has to change. A byte order mark is kept.
-    fn change(&self, path: PathBuf, edit: Edit) -> Result<Option<(PathBuf, String)>> {
-        let old = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
-            read => read.map_err(|error| unusable(&path, &error.to_string()))?,
-        };
-        let (mark, body) = old.split_at(if old.starts_with('\u{feff}') { 3 } else { 0 });
-        let new = edit(self, body).map_err(|problem| unusable(&path, &problem))?;
-        Ok((new != body).then(|| (path, format!("{mark}{new}"))))
+    /// A byte order mark is kept, and a file that is left with nothing in it is removed.
+    fn change(&self, path: PathBuf, edit: Edit) -> Result<Option<Change>> {
+        let old = files::read(&path)?.unwrap_or_default();
+        let (mark, body) = files::split_mark(&old);
+        let new = edit(self, body).map_err(|problem| files::unusable(&path, &problem))?;
+        let is_kept = !["", "{}"].contains(&new.trim()) || path.is_symlink() || !mark.is_empty();
+        Ok((new != body).then(|| Change::new(path, is_kept.then(|| format!("{mark}{new}")))))
     }
 
     fn hook_command(&self) -> String {
@@ -191,11 +190,6 @@ impl Setup {
         }
         Ok(document.to_string())
     }
-}
-
-fn unusable(path: &Path, problem: &str) -> Error {
-    Error::failed(format!("cannot use {}: {}; nothing was changed", path.display(), problem.trim()))
-        .hint("correct the file, and run this again")
 }
 
 /// termd's handlers of an event. Each event has a list of groups, and each group a list of handlers.

@@ -41,6 +41,14 @@ pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString,
     request
 }
 
+pub fn with_command(mut request: StartRequest, command: &[OsString]) -> StartRequest {
+    match command.iter().map(|word| word.to_str().map(String::from)).collect() {
+        Some(words) => request.command = words,
+        None => request.command_bytes = command.iter().map(|word| word.clone().into_vec()).collect(),
+    }
+    request
+}
+
 /// These would belie the new pty. A caller with no terminal of its own often has a dumb one.
 fn describes_own_window(name: &OsString, value: &OsString) -> bool {
     name == "COLUMNS" || name == "LINES" || name == "TERM" && value == "dumb"
@@ -57,7 +65,11 @@ pub async fn start(client: &Client, request: StartRequest) -> Result<StartRespon
 }
 
 pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
-    call!(client, Repeat, terminals.get(GetRequest { caller: client.who(), terminal: terminal.into() }))
+    call!(
+        client,
+        Repeat,
+        terminals.get(GetRequest { caller: client.who(), terminal: terminal.into(), skip_ports: false })
+    )
 }
 
 /// The id of the terminal that a word means now; a name could mean another by the time that a call is repeated.

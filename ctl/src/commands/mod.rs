@@ -12,6 +12,7 @@ mod daemon;
 mod doctor;
 mod events;
 mod gate;
+mod integrate;
 mod kill_tree;
 mod logs;
 mod ls;
@@ -150,8 +151,8 @@ commands! {
     Mcp(agents::Mcp),
     /// Handle one of an agent's hook events from standard input
     Hook(agents::Hook),
-    /// Add the MCP server and hooks to an agent's configuration
-    Integrate(agents::Integrate),
+    /// Set up Claude Code, Codex or VS Code to work with termd
+    Integrate(integrate::Integrate),
     /// Start, stop or look at the daemon
     Daemon(daemon::Daemon),
     /// Install or remove the user service
@@ -163,6 +164,9 @@ commands! {
     /// Write the man pages into a folder
     #[command(hide = true)]
     Manpages(manpages::Manpages),
+    /// Run a shell for an editor's tab
+    #[command(hide = true)]
+    EditorShell(attach::EditorShell),
 }
 
 impl Command {

@@ -131,11 +131,7 @@ impl Run {
             readiness: self.ready.message(),
             env_names: variables.iter().map(|(name, _)| name.to_string_lossy().into()).collect(),
         };
-        let mut request = calls::start_request(client, variables);
-        match self.command.iter().map(|word| word.to_str().map(String::from)).collect() {
-            Some(words) => request.command = words,
-            None => request.command_bytes = self.command.iter().map(|word| word.clone().into_vec()).collect(),
-        }
+        let mut request = calls::with_command(calls::start_request(client, variables), &self.command);
         request.cwd_bytes = self.cwd.clone().unwrap_or_default().into_os_string().into_vec();
         (request.workspace, request.workspace_bytes) = fields::folder(&self.workspace);
         if self.owner_pid.is_some() {

@@ -57,6 +57,8 @@ pub struct Tab {
     pub terminal_id: String,
     pub thread_id: Option<String>,
     pub label: String,
+    pub thread_label: Option<String>,
+    pub terminal_label: String,
     pub active: bool,
     pub state: TerminalState,
     pub thread_status: ThreadStatus,
@@ -117,6 +119,8 @@ fn group(terminals: &[Candidate], view: &Viewpoint) -> Vec<TabGroup> {
         thread_id: terminal.thread_id.clone(),
         label: label(terminal, siblings[&(&terminal.workspace, &terminal.thread_id)] > 1),
         active: Some(&terminal.id) == active,
+        thread_label: terminal.thread_title.as_ref().or(terminal.thread_id.as_ref()).map(|it| fit(it, LABEL_WIDTH)),
+        terminal_label: fit(terminal.name.as_ref().unwrap_or(&terminal.program), LABEL_WIDTH),
         state: terminal.state,
         thread_status: terminal.thread_status,
         ..Tab::default()
@@ -164,7 +168,7 @@ fn unique_end<'a>(path: &'a str, all: &[&String]) -> &'a str {
     start.map(|slash| &path[slash + 1..]).filter(|end| !end.is_empty()).unwrap_or(path)
 }
 
-fn mark(tab: &Tab) -> &'static str {
+pub fn mark(tab: &Tab) -> &'static str {
     match tab.state {
         _ if tab.thread_status == ThreadStatus::Waiting => " ?",
         TerminalState::Paused | TerminalState::Held | TerminalState::Suspended => " ‖",

@@ -25,7 +25,7 @@ impl DaemonService for Api {
             open_files_limit: settings.open_files,
             screen_models: load.screen_models as u32,
             port_scans: load.port_scans,
-            features: termd_proto::features::ALL.map(Into::into).into(),
+            features: termd_proto::features::ALL.iter().map(|&name| name.into()).collect(),
         })
     }
 

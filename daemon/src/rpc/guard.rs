@@ -8,7 +8,7 @@ use super::peer::PeerInfo;
 use crate::supervisor::adoption::Sandboxed;
 
 /// `Stop`, `Wait` and `Attach` restrict such a caller further themselves.
-const ALLOWED: [&str; 21] = [
+const ALLOWED: &[&str] = &[
     "GetStatus",
     "WatchEvents",
     "List",
@@ -27,6 +27,7 @@ const ALLOWED: [&str; 21] = [
     "Gate",
     "ListThreads",
     "GetBrief",
+    "GetActiveThread",
     "ListTurns",
     "ListAudit",
     "AwaitAnswer",

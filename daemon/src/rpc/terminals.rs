@@ -73,7 +73,8 @@ impl TerminalService for Api {
 
     async fn get(&self, request: Request<GetRequest>) -> Reply<GetResponse> {
         let (r, peer) = parse::open(request);
-        let (terminal, members) = self.0.listing.get(&parse::caller(peer, r.caller)?, &r.terminal).await?;
+        let (terminal, members) =
+            self.0.listing.get(&parse::caller(peer, r.caller)?, &r.terminal, r.skip_ports).await?;
         reply(GetResponse { terminal: Some(terminal.into()), processes: render::all(members) })
     }
 

@@ -50,6 +50,12 @@ impl ThreadService for Api {
         reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id, false).await?.into()) })
     }
 
+    async fn get_active_thread(&self, request: Request<GetActiveThreadRequest>) -> Reply<GetActiveThreadResponse> {
+        let (r, peer) = parse::open(request);
+        let thread = self.0.threads.active(&parse::caller(peer, r.caller)?).await?;
+        reply(GetActiveThreadResponse { thread: thread.map(Into::into) })
+    }
+
     async fn close_thread(&self, request: Request<CloseThreadRequest>) -> Reply<CloseThreadResponse> {
         let (r, peer) = parse::open(request);
         let stopped = detached(self.0.threads.close(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?;

@@ -20,7 +20,12 @@ function welcome(user: Scratch, agent: Agent): void {
     return;
   }
   const projects = { [user.project]: { hasTrustDialogAccepted: true } };
-  const state = { hasCompletedOnboarding: true, customApiKeyResponses: { approved: ["dummy"] }, theme: "auto", projects };
+  const state = {
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: ["dummy"] },
+    theme: "auto",
+    projects,
+  };
   writeFileSync(join(user.home, "claude/.claude.json"), JSON.stringify(state));
 }
 
@@ -30,7 +35,13 @@ async function typeTwoLines(t: TestContext, agent: Agent, background: string): P
   agent.configure(user, await model.listen());
   welcome(user, agent);
   const command = `stty cols 100 rows 30; exec "$TERMCTL" run --attach --name tui -- node "$AGENT"`;
-  const env = { ...user.env, TERM: "xterm-kitty", COLORTERM: "truecolor", TERMCTL, AGENT: agent === codex ? CODEX : CLAUDE };
+  const env = {
+    ...user.env,
+    TERM: "xterm-kitty",
+    COLORTERM: "truecolor",
+    TERMCTL,
+    AGENT: agent === codex ? CODEX : CLAUDE,
+  };
   const window = spawn("script", ["-qfc", command, "/dev/null"], { cwd: user.project, env });
   user.defer(() => {
     model.close();

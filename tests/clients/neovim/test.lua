@@ -62,17 +62,4 @@ second.type("hello")
 second.shows("got hello")
 print("ok: :Termd ends with Neovim, :Termd! outlives it, and :TermdAttach opens it again\n")
 
--- VS Code runs a profile's path and args on a pty, as Neovim does here.
-local settings = vim.fn.json_decode(vim.fn.readfile(editors .. "vscode-settings.json"))
-local profile = settings["terminal.integrated.profiles.linux"][settings["terminal.integrated.defaultProfile.linux"]]
-second.call("nvim_command", "new")
-local panel = second.call("nvim_call_function", "termopen", { vim.list_extend({ profile.path }, profile.args) })
-local shell = second.shell_pid()
-assert(owner_of(shell) ~= owner_of(shared))
-second.call("nvim_call_function", "jobstop", { panel })
-wait("the profile's shell ends with its panel", function()
-  return not alive(shell)
-end)
-print("ok: the VS Code profile's command line ends its shell with its panel\n")
-
 vim.cmd("qall!")

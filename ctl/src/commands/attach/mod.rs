@@ -2,11 +2,14 @@
 
 mod aftermath;
 mod detach;
+mod editor_shell;
+mod jobs;
 mod session;
 
 use std::io::IsTerminal;
 
 use clap::Args;
+pub use editor_shell::EditorShell;
 use session::{Exit, attach};
 use termd_proto::features;
 use termd_proto::v1::{AttachOpen, EndReason, Terminal, TerminalState};
@@ -42,6 +45,8 @@ pub struct Manners {
     /// While attached, print nothing of termctl's own but errors
     #[arg(long, short)]
     pub quiet: bool,
+    #[arg(skip)]
+    mirror_jobs: bool,
 }
 
 impl Attach {
@@ -61,10 +66,7 @@ impl Attach {
 
 /// Shows all of a terminal's output, and returns its command's status. One that was `reused` is repainted instead.
 pub async fn foreground(client: &'static Client, terminal: String, reused: bool, manners: Manners) -> Result<u8> {
-    let from_offset = (!reused || !std::io::stdout().is_terminal()).then_some(0);
-    let open =
-        AttachOpen { terminal, from_offset, lossless: true, history_lines: DEFAULT_HISTORY, ..Default::default() };
-    match attach(client, open, manners).await? {
+    match follow_start(client, terminal, reused, manners).await? {
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
         (Exit::Ended, terminal) => {
@@ -74,6 +76,18 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool,
             super::wait::exit_status(&terminal)
         }
     }
+}
+
+async fn follow_start(
+    client: &'static Client,
+    terminal: String,
+    reused: bool,
+    manners: Manners,
+) -> Result<(Exit, Terminal)> {
+    let from_offset = (!reused || !std::io::stdout().is_terminal()).then_some(0);
+    let open =
+        AttachOpen { terminal, from_offset, lossless: true, history_lines: DEFAULT_HISTORY, ..Default::default() };
+    attach(client, open, manners).await
 }
 
 /// Why a command ended, if that was not by itself. Its exit status alone does not tell.

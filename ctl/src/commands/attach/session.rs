@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, LentWindow, SignalRequest, Terminal, TerminalState};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -53,6 +53,8 @@ struct Session {
     window_in_use: Cell<bool>,
     manners: Manners,
     aftermath: RefCell<Aftermath>,
+    /// There has been output, beyond the echo of a letter.
+    printed: Notify,
 }
 
 pub(super) async fn attach(client: &'static Client, open: AttachOpen, manners: Manners) -> Result<(Exit, Terminal)> {
@@ -74,6 +76,7 @@ pub(super) async fn attach(client: &'static Client, open: AttachOpen, manners: M
         window_in_use: Cell::new(false),
         manners,
         aftermath: RefCell::default(),
+        printed: Notify::new(),
     };
     let exit = session.run(&mut exit_signals, raw.is_some()).await;
     drop(raw);
@@ -93,6 +96,7 @@ impl Session {
             exit = &mut output => return exit,
             () = async { if at_keyboard { self.forward_keys().await } else { self.forward_pipe().await } } => Ok(Exit::Detached),
             failed = self.forward_sizes() => failed,
+            never = super::jobs::mirror(self.client, &self.terminal, &self.printed), if self.manners.mirror_jobs => match never {},
             signal = self.forward_interrupts(exit_signals, !at_keyboard) => Ok(Exit::Signalled(signal)),
         };
         // Ending the requests asks for the window back, which must come before it is restored.
@@ -157,6 +161,9 @@ impl Session {
             tty::write(&message.data)?;
         }
         self.aftermath.borrow_mut().follow(&message.data);
+        if self.manners.mirror_jobs && message.data.len() > 1 {
+            self.printed.notify_one();
+        }
         let mut open = self.open.borrow_mut();
         open.from_offset = Some(message.next_offset);
         if let Some(terminal) = message.terminal {

@@ -113,9 +113,21 @@ impl From<TabGroup> for v1::TabGroup {
 }
 
 impl From<Tab> for v1::Tab {
-    fn from(Tab { terminal_id, thread_id, label, active, state, thread_status, column, width, position }: Tab) -> Self {
-        let (state, thread_status) = (state.into(), thread_status.into());
-        Self { terminal_id, thread_id, label, active, state, thread_status, column, width, position }
+    fn from(tab: Tab) -> Self {
+        Self {
+            mark: crate::model::tabs::mark(&tab).trim().into(),
+            terminal_id: tab.terminal_id,
+            thread_id: tab.thread_id,
+            label: tab.label,
+            thread_label: tab.thread_label,
+            terminal_label: tab.terminal_label,
+            active: tab.active,
+            state: tab.state.into(),
+            thread_status: tab.thread_status.into(),
+            column: tab.column,
+            width: tab.width,
+            position: tab.position,
+        }
     }
 }
 

@@ -87,11 +87,18 @@ impl Listing {
     }
 
     /// A terminal with its processes, parents first.
-    pub async fn get(&'static self, caller: &Caller, terminal: &str) -> Result<(TerminalView, Vec<Member>)> {
+    pub async fn get(
+        &'static self,
+        caller: &Caller,
+        terminal: &str,
+        skip_ports: bool,
+    ) -> Result<(TerminalView, Vec<Member>)> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
         let mut members = Vec::new();
         if !handle.now().has_ended() {
-            self.refresh_ports().await;
+            if !skip_ports {
+                self.refresh_ports().await;
+            }
             self.adoption.copy_output(&handle).await;
             let group = handle.group().clone();
             let describe = |process: &Process| Member {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use termd_proto::Result;
+use termd_proto::v1::TerminalState;
 
 use super::{Listing, list};
 use crate::model::ids::ThreadId;
@@ -54,7 +55,7 @@ impl Listing {
                     live.transient().title.as_deref(),
                     foregrounds.get(live.id()).copied(),
                 ),
-                state: live.state(),
+                state: if live.is_starting() { TerminalState::Running } else { live.state() },
                 thread_status: thread.map(|view| view.status()).unwrap_or_default(),
             }
         });

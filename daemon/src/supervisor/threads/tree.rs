@@ -84,6 +84,12 @@ impl Threads {
         page.fill(threads.into_iter().map(|(position, thread)| Ok((position, view(thread)?))))
     }
 
+    pub async fn active(&self, caller: &Caller) -> Result<Option<ThreadView>> {
+        let Some(workspace) = self.naming.workspace_if_quick(caller).await else { return Ok(None) };
+        let state = self.state.read();
+        state.store().active_thread(&workspace)?.map(|id| state.thread_viewer()(state.thread(&id)?)).transpose()
+    }
+
     pub fn activate(&self, id: &ThreadId) -> Result<()> {
         self.state.update(|change| change.activate(&change.thread(id)?.if_open()?))
     }

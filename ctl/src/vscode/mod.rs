@@ -1,0 +1,113 @@
+//! Making termd the place where VS Code's own terminals and tasks run, and taking it out again.
+
+mod profiles;
+mod shims;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use termd_proto::Error;
+
+use crate::failure::Result;
+use crate::files::{self, Change};
+use shims::Shims;
+
+/// Their folders of settings, by the name that each has among the user's configuration.
+const DESKTOP_EDITORS: [&str; 5] = ["Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor"];
+/// What each installs in the home folder of a remote machine.
+const REMOTE_SERVERS: [&str; 3] = [".vscode-server", ".vscodium-server", ".cursor-server"];
+
+pub struct Setup {
+    pub remove: bool,
+    pub termctl: String,
+    /// The variables that select an instance other than the default.
+    pub instance: Vec<(&'static str, String)>,
+    /// For the shims, and the record of what was there before.
+    pub folder: PathBuf,
+}
+
+/// What it takes to restore one file of settings.
+#[derive(Serialize, Deserialize)]
+struct Undo {
+    /// Unset if there was no file.
+    before: Option<String>,
+    /// As termd first left it. While it still reads so, `before` is put back whole.
+    after: String,
+}
+
+impl Setup {
+    /// All files are read and parsed before any is written.
+    pub fn changes(&self, named: Option<&Path>) -> Result<Vec<Change>> {
+        let record = self.folder.join("undo.json");
+        let old_record = files::read(&record)?;
+        let mut undos: BTreeMap<String, Undo> = serde_json::from_str(old_record.as_deref().unwrap_or("{}"))
+            .map_err(|error| files::unusable(&record, &error.to_string()))?;
+        let mut paths = match named {
+            Some(path) => vec![std::path::absolute(path)?],
+            None if self.remove => installed().into_iter().chain(undos.keys().map(PathBuf::from)).collect(),
+            None => Some(installed()).filter(|found| !found.is_empty()).ok_or_else(no_editor)?,
+        };
+        paths = paths.into_iter().map(files::resolved).collect();
+        paths.sort();
+        paths.dedup();
+
+        let (mut shims, mut settings) = (Shims::new(self), Vec::new());
+        for path in paths {
+            let (old, key) = (files::read(&path)?, path.to_string_lossy().into_owned());
+            let new = if self.remove {
+                restored(old.clone(), undos.remove(&key))
+            } else {
+                profiles::add(old.as_deref().unwrap_or_default(), &mut shims).map(Some)
+            };
+            let new = new.map_err(|problem| files::unusable(&path, &problem))?;
+            if let Some(after) = new.clone().filter(|_| !self.remove) {
+                let before = old.clone();
+                if !undos.contains_key(&key) || !profiles::is_integrated(old.as_deref().unwrap_or_default()) {
+                    undos.insert(key, Undo { before, after });
+                }
+            }
+            settings.extend((new != old).then(|| Change::new(path, new)));
+        }
+        let new_record = (!undos.is_empty()).then(|| serde_json::json!(undos).to_string());
+        let record = (new_record != old_record).then(|| Change::new(record, new_record));
+        // In either direction, no profile ever names a shim that is not there.
+        Ok(match self.remove {
+            false => shims.to_write().into_iter().chain(record).chain(settings).collect(),
+            true if undos.is_empty() => settings.into_iter().chain(record).chain(shims.to_delete()).collect(),
+            true => settings.into_iter().chain(record).collect(),
+        })
+    }
+}
+
+fn restored(now: Option<String>, undo: Option<Undo>) -> Result<Option<String>, String> {
+    let Some(now) = now else { return Ok(None) };
+    let (before, is_untouched) = undo.map_or((None, false), |undo| (undo.before, undo.after == now));
+    match before {
+        Some(before) if profiles::is_integrated(&before) => profiles::remove(&now, "").map(Some),
+        before if is_untouched => Ok(before),
+        before => profiles::remove(&now, &before.unwrap_or_default()).map(Some),
+    }
+}
+
+/// The settings of each editor that this user has run.
+fn installed() -> Vec<PathBuf> {
+    let Some(home) = std::env::home_dir() else { return Vec::new() };
+    let folder =
+        |name, default| std::env::var_os(name).filter(|it| !it.is_empty()).map_or(home.join(default), PathBuf::from);
+    let config = if cfg!(target_os = "macos") {
+        home.join("Library/Application Support")
+    } else {
+        folder("XDG_CONFIG_HOME", ".config")
+    };
+    let desktop = DESKTOP_EDITORS.map(|name| (config.join(name), "User"));
+    let remote = REMOTE_SERVERS.map(|name| (home.join(name), "data/Machine"));
+    let code_server = (folder("XDG_DATA_HOME", ".local/share").join("code-server"), "User");
+    let editors = desktop.into_iter().chain(remote).chain([code_server]);
+    editors.filter(|(root, _)| root.is_dir()).map(|(root, within)| root.join(within).join("settings.json")).collect()
+}
+
+fn no_editor() -> Error {
+    Error::not_found("found no settings of VS Code, VSCodium, Cursor or code-server")
+        .hint("start the editor once, or name its settings.json with --settings")
+}

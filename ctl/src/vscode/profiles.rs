@@ -1,0 +1,114 @@
+//! termd's terminal profiles in the text of VS Code's settings. An error is a phrase that says what is wrong with it.
+
+use std::path::Path;
+
+use jsonc_parser::cst::CstObject;
+use serde_json::{Value, json};
+
+use super::shims::{self, Shims};
+use crate::jsonc;
+
+const SHELLS: [&str; 3] = ["bash", "zsh", "fish"];
+const IS_MAC: bool = cfg!(target_os = "macos");
+/// The end of the name of each of termd's profiles.
+const SUFFIX: &str = " (termd)";
+
+fn key(name: &str) -> String {
+    format!("terminal.integrated.{name}.{}", if IS_MAC { "osx" } else { "linux" })
+}
+
+fn is_ours(profile: &Value) -> bool {
+    profile.as_str().is_some_and(|name| name.ends_with(SUFFIX)) || profile["path"].as_str().is_some_and(shims::is_shim)
+}
+
+pub fn is_integrated(text: &str) -> bool {
+    let settings = jsonc::parse(text).unwrap_or_default();
+    is_ours(&settings[key("defaultProfile")]) || is_ours(&settings[key("automationProfile")])
+}
+
+/// The default shell, and that of tasks, stay the same programs with the same arguments.
+pub fn add(text: &str, shims: &mut Shims) -> Result<String, String> {
+    let settings = jsonc::parse(text)?;
+    let default_name = &settings[key("defaultProfile")];
+    let own_default = default_name.as_str().map(|name| match &settings[key("profiles")][name] {
+        Value::Null => built_in(name.trim_end_matches(SUFFIX)),
+        profile => profile.clone(),
+    });
+    let login_shell = std::env::var("SHELL").ok().into_iter().chain(["bash".into(), "sh".into()]);
+    let mut candidates = own_default.into_iter().chain(login_shell.map(|shell| built_in(&shell)));
+    let default = candidates.find_map(|profile| through_shim(&profile, shims)).ok_or("this machine has no shell")?;
+    let tasks = through_shim(&settings[key("automationProfile")], shims).unwrap_or(json!({ "path": default["path"] }));
+
+    jsonc::edit(text, |root| {
+        let profiles = jsonc::object(root, &key("profiles"))?;
+        for shell in SHELLS {
+            let present = jsonc::value(&profiles, &format!("{shell}{SUFFIX}"));
+            let profile = present.and_then(|it| through_shim(&it, shims));
+            if name_of(&default) != format!("{shell}{SUFFIX}")
+                && let Some(profile) = profile.or_else(|| through_shim(&built_in(shell), shims))
+            {
+                jsonc::set(&profiles, &name_of(&profile), profile);
+            }
+        }
+        jsonc::set(&profiles, &name_of(&default), default.clone());
+        jsonc::set(root, &key("defaultProfile"), name_of(&default).into());
+        set_automation(root, tasks);
+        Ok(())
+    })
+}
+
+/// The rest of the user's own profile for tasks keeps its text.
+fn set_automation(root: &CstObject, mut profile: Value) {
+    match jsonc::property(root, &key("automationProfile")).and_then(|property| property.object_value()) {
+        Some(own) => jsonc::set(&own, "path", profile["path"].take()),
+        None => jsonc::set(root, &key("automationProfile"), profile),
+    }
+}
+
+/// Puts back what termd replaced in the settings as they were `before`. What the user has chosen since then stays.
+pub fn remove(text: &str, before: &str) -> Result<String, String> {
+    let before = jsonc::parse(before)?;
+    jsonc::edit(text, |root| {
+        let profiles = jsonc::property(root, &key("profiles")).and_then(|property| property.object_value());
+        for profile in profiles.iter().flat_map(CstObject::properties) {
+            if profile.to_serde_value().is_some_and(|value| value.is_object() && is_ours(&value)) {
+                jsonc::remove(profile.into());
+            }
+        }
+        for name in ["defaultProfile", "automationProfile"].map(key) {
+            let found = jsonc::property(root, &name).filter(|it| it.to_serde_value().is_some_and(|it| is_ours(&it)));
+            match (found, before.get(&name).cloned()) {
+                (None, _) => {}
+                (Some(property), None) => jsonc::remove(property.into()),
+                (Some(_), Some(old)) if old.get("path").is_some() => set_automation(root, old),
+                (Some(_), Some(old)) => jsonc::set(root, &name, old),
+            }
+        }
+        Ok(())
+    })
+}
+
+/// As VS Code itself would start this shell.
+fn built_in(shell: &str) -> Value {
+    if IS_MAC { json!({ "path": shell, "args": ["-l"] }) } else { json!({ "path": shell }) }
+}
+
+/// The same profile with a shim in place of its program, if that is installed.
+fn through_shim(profile: &Value, shims: &mut Shims) -> Option<Value> {
+    let paths = profile["path"].as_array().cloned().unwrap_or(vec![profile["path"].clone()]);
+    // The profiles that the manual of 0.1 gave run termctl themselves.
+    let runs_termctl = profile["args"].to_string().contains("termctl") || profile["path"] == "termctl";
+    let shim = paths.iter().filter(|_| !runs_termctl).find_map(|path| shims.of(path.as_str()?))?;
+    let mut profile = profile.clone();
+    profile["path"] = shim.into();
+    if IS_MAC {
+        // There a tab is named after its process's file, which is termctl.
+        profile["overrideName"] = true.into();
+    }
+    Some(profile)
+}
+
+fn name_of(profile: &Value) -> String {
+    let shell = Path::new(profile["path"].as_str().unwrap_or_default()).file_name().unwrap_or_default();
+    format!("{}{SUFFIX}", shell.display())
+}

@@ -1,0 +1,148 @@
+// code-server for one user, and its windows in a browser.
+
+import { execFile, spawn } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { TestContext } from "node:test";
+import { promisify } from "node:util";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+
+import { DEADLINE_MS, until } from "../../agents/src/facts.js";
+import { Scratch, TERMCTL } from "../../agents/src/scratch.js";
+
+const PREFIX = process.env.CODE_SERVER_PREFIX ?? "";
+const [NODE, ENTRY] = [join(PREFIX, "bin/node"), join(PREFIX, "share/code-server/out/node/entry.js")];
+const SETTINGS = {
+  "terminal.integrated.gpuAcceleration": "off",
+  "terminal.integrated.tabs.hideCondition": "never",
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "git.enabled": false,
+  "termd.path": TERMCTL,
+};
+
+export class Editor {
+  private constructor(
+    readonly user: Scratch,
+    private readonly browser: Browser,
+    private readonly url: string,
+  ) {}
+
+  static async start(t: TestContext, settings: object = {}): Promise<Editor> {
+    const user = new Scratch(t);
+    const data = join(user.home, ".local/share/code-server");
+    mkdirSync(join(data, "User"), { recursive: true });
+    writeFileSync(join(data, "User/settings.json"), JSON.stringify({ ...SETTINGS, ...settings }, null, 2));
+    const options = { env: user.env, cwd: user.home };
+    await promisify(execFile)(NODE, [ENTRY, "--install-extension", process.env.TERMD_VSIX ?? ""], options);
+    const flags =
+      "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
+    const server = spawn(NODE, [ENTRY, ...flags.split(" ")], { ...options, stdio: ["ignore", "pipe", "ignore"] });
+    let said = "";
+    server.stdout.on("data", (text: Buffer) => (said += text.toString()));
+    const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu"] });
+    user.defer(async () => {
+      const pages = process.env.TERMD_SCREENSHOTS ? browser.contexts().flatMap((context) => context.pages()) : [];
+      for (const [index, page] of pages.entries()) {
+        await page.screenshot({
+          path: join(process.env.TERMD_SCREENSHOTS ?? "", `${t.name.slice(0, 12)}-${index}.png`),
+        });
+      }
+      await browser.close();
+      server.kill();
+    });
+    return new Editor(user, browser, await until("code-server listens", () => /http:\/\/127\S+/.exec(said)?.[0]));
+  }
+
+  project(name: string): string {
+    mkdirSync(join(this.user.home, name, ".git"), { recursive: true });
+    return join(this.user.home, name);
+  }
+
+  /** Starts a shell script in termd, and returns the terminal's id. */
+  run(project: string, flags: string, script: string): Promise<string> {
+    return this.user.termctl("run", "--cwd", this.project(project), ...flags.split(" "), "--", "sh", "-c", script);
+  }
+
+  async open(project: string): Promise<Window> {
+    const page = await this.browser.newPage({ viewport: { width: 1200, height: 700 }, colorScheme: "dark" });
+    page.setDefaultTimeout(DEADLINE_MS);
+    await page.goto(`${this.url}?folder=${this.project(project)}`);
+    const window = new Window(page);
+    await window.status.waitFor();
+    return window;
+  }
+}
+
+interface Xterm {
+  cols: number;
+  buffer: { active: { length: number; getLine(row: number): { translateToString(trim: boolean): string } } };
+}
+
+export class Window {
+  readonly status: Locator;
+
+  constructor(readonly page: Page) {
+    this.status = page.locator('[id="termd.termd.termd"]');
+  }
+
+  tab(text: string): Locator {
+    return this.page.locator(".tabs-list .monaco-list-row", { hasText: text });
+  }
+
+  notification(text: string): Locator {
+    return this.page.locator(".notification-toast", { hasText: text });
+  }
+
+  async hasTabs(...wanted: (string | RegExp)[]): Promise<void> {
+    let tabs: string[] = [];
+    const matches = (want: string | RegExp, tab = "") => (typeof want === "string" ? want === tab : want.test(tab));
+    await until("the tabs are right", async () => {
+      tabs = (await this.tab("").locator(".label-name").allInnerTexts()).map((text) => text.trim());
+      return tabs.length === wanted.length && wanted.every((want, index) => matches(want, tabs[index]));
+    }).catch(() => Promise.reject(new Error(`the tabs are ${JSON.stringify(tabs)}, not ${wanted.join(", ")}`)));
+  }
+
+  /** Types into the open list, and takes the line with this text. */
+  async choose(text: string, prefix = ""): Promise<void> {
+    await this.page.locator(".quick-input-box input").fill(prefix + text);
+    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first().click();
+  }
+
+  async command(title: string): Promise<void> {
+    await this.page.keyboard.press("F1");
+    await this.choose(title, ">");
+  }
+
+  async menu(tab: string, item: string): Promise<void> {
+    await this.tab(tab).click({ button: "right" });
+    await this.page.getByRole("menuitem", { name: "termd" }).hover();
+    await this.page.getByRole("menuitem", { name: item, exact: true }).last().click({ delay: 200 });
+  }
+
+  async enter(line: string): Promise<void> {
+    await this.page.locator(".terminal-wrapper.active .xterm-helper-textarea").focus();
+    await this.page.keyboard.type(`${line}\n`);
+  }
+
+  /** The active terminal's text, with its scrollback. */
+  text(): Promise<string> {
+    return this.page.locator(".terminal-wrapper.active").evaluate((wrapper: object) => {
+      const { active } = (wrapper as { xterm: Xterm }).xterm.buffer;
+      return Array.from({ length: active.length }, (_, row) => active.getLine(row).translateToString(true)).join("\n");
+    });
+  }
+
+  columns(): Promise<number> {
+    return this.page
+      .locator(".terminal-wrapper.active")
+      .evaluate((wrapper: object) => (wrapper as { xterm: Xterm }).xterm.cols);
+  }
+
+  async shows(pattern: RegExp): Promise<RegExpExecArray> {
+    return until("it shows", async () => pattern.exec(await this.text()) ?? false).catch(async () =>
+      Promise.reject(new Error(`${pattern.source} is not in:\n${await this.text()}`)),
+    );
+  }
+}
