@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
 
 use clap::Args;
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
-use termd_proto::{Error, v1};
+use termd_proto::text::fit;
+use termd_proto::{Error, features, v1};
 
 pub use termd_proto::units::{parse_bytes as bytes, parse_duration as duration};
 
@@ -63,6 +65,42 @@ impl Scope {
         Ok(self
             .message()
             .ok_or_else(|| Error::invalid(format!("say what to {verb}; nothing was changed")).hint(hint))?)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters, which narrow a scope")]
+pub struct Filter {
+    /// Only terminals with this label
+    #[arg(long, value_name = "K=V", value_parser = pair)]
+    label: Vec<(String, String)>,
+    /// Only those that have printed nothing for this much unpaused time
+    #[arg(long, value_name = "D", value_parser = duration)]
+    idle: Option<Duration>,
+    /// Only those that started at least this long ago
+    #[arg(long, value_name = "D", value_parser = duration)]
+    older_than: Option<Duration>,
+}
+
+impl Filter {
+    /// `None` if there is none.
+    pub fn message(&self) -> Result<Option<v1::Filter>> {
+        let (idle, older_than) = (fields::duration(self.idle), fields::duration(self.older_than));
+        let filter = v1::Filter { labels: self.label.iter().cloned().collect(), idle, older_than };
+        if let Some((key, _)) = self.label.iter().find(|(key, value)| filter.labels.get(key) != Some(value)) {
+            let error = Error::invalid(format!("no terminal has two values of the label {}", fit(key, 40)));
+            return Err(error.hint("every --label must match, so run the command once for each value").into());
+        }
+        Ok(Some(filter).filter(|filter| *filter != v1::Filter::default()))
+    }
+
+    /// As `message`, but it fails if the daemon would ignore the filter and act on the whole scope.
+    pub async fn supported(&self, client: &Client) -> Result<Option<v1::Filter>> {
+        let filter = self.message()?;
+        if filter.is_some() {
+            client.require(features::SCRIPTS).await?;
+        }
+        Ok(filter)
     }
 }
 
@@ -127,9 +165,8 @@ fn live_terminals() -> Vec<CompletionCandidate> {
         calls::list(&client, v1::ListRequest::default()).await.ok()
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
-    let listing = runtime.and_then(|it| {
-        it.block_on(async { tokio::time::timeout(std::time::Duration::from_secs(1), list).await.ok()? })
-    });
+    let listing =
+        runtime.and_then(|it| it.block_on(async { tokio::time::timeout(Duration::from_secs(1), list).await.ok()? }));
     let listing = listing.unwrap_or_default();
     let candidates = listing.terminals.iter().flat_map(|terminal| {
         let is_word = |name: &String| name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
@@ -137,7 +174,7 @@ fn live_terminals() -> Vec<CompletionCandidate> {
             .name
             .clone()
             .filter(|name| is_word(name) && Some(&terminal.workspace) == listing.current_workspace.as_ref());
-        let help = termd_proto::text::fit(&render::terminals::command(terminal), 60);
+        let help = fit(&render::terminals::command(terminal), 60);
         [terminal.id.clone()]
             .into_iter()
             .chain(name)

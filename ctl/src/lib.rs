@@ -9,7 +9,7 @@
 //! | `agents`, `vscode`, `ui` | MCP, hooks and their set-up; the editor's set-up; the tab strip |
 //! | `args` | arguments that several commands take |
 //! | `calls` | calls to the daemon that several of the above make |
-//! | `render`, `lease` | results as text; a lease |
+//! | `render`, `lease`, `moments` | results as text; a lease; times as people type them |
 //! | `client` | the connection |
 //! | `launch` | starting the daemon |
 //! | `service` | systemd and launchd |
@@ -34,6 +34,7 @@ mod jsonc;
 mod keys;
 mod launch;
 mod lease;
+mod moments;
 mod render;
 mod service;
 mod subcommand;

@@ -1,8 +1,11 @@
 //! The user's own terminal: raw mode, its size, its keys, and putting it back.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
+use std::os::fd::{AsFd, BorrowedFd};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::termios::{self, OptionalActions, Termios};
 use termd_proto::v1::{Pixels, Size};
 use tokio::io::AsyncReadExt;
@@ -43,8 +46,20 @@ pub fn size() -> Option<Size> {
 }
 
 pub fn write(bytes: &[u8]) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    out.write_all(bytes).and_then(|()| out.flush())
+    write_to(io::stdout().as_fd(), bytes)
+}
+
+/// It waits for room even where another program has made the descriptor non-blocking.
+pub fn write_to(sink: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(sink, bytes) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None)),
+            Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }
 
 /// Standard input, read without blocking the runtime.

@@ -10,5 +10,7 @@ pub const ADOPTION: &str = "adoption";
 pub const FIDELITY: &str = "fidelity";
 /// `GetActiveThread`, and the parts of a `Tab`'s label.
 pub const EDITORS: &str = "editors";
+/// Filters, `ReadLines`, `ResolveRequest.previous`, `RunOptions.pipe`, and times of output and events.
+pub const SCRIPTS: &str = "scripts";
 
-pub const ALL: &[&str] = &[RESOLVE, SERVICES, ADOPTION, FIDELITY, EDITORS];
+pub const ALL: &[&str] = &[RESOLVE, SERVICES, ADOPTION, FIDELITY, EDITORS, SCRIPTS];

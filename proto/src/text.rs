@@ -66,6 +66,11 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// The end of a list that shows only some of its items: nothing, or the separator and "and 3 more".
+pub fn and_more(separator: &str, all: usize, shown: usize) -> String {
+    if all > shown { format!("{separator}and {} more", all - shown) } else { String::new() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -192,6 +192,7 @@ fn run_options(a: &Arguments) -> Result<v1::RunOptions> {
         max_restarts: a.max_restarts.filter(|_| restart != v1::RestartPolicy::Unspecified),
         memory_limit_bytes: memory_limit.transpose().map_err(Error::invalid)?,
         auto_port: a.auto_port == Some(true),
+        pipe: false,
         readiness: Some(readiness),
         env_names: a.env.iter().flat_map(BTreeMap::keys).cloned().collect(),
     })
@@ -267,11 +268,16 @@ async fn list(client: &Client, a: Arguments) -> Result<String> {
         calls::list(client, ListRequest { include_ended: a.include_ended == Some(true), ..Default::default() }).await?;
     listing.terminals.retain(|terminal| !terminal.state().has_ended() || terminal.thread_id == client.thread());
     let text = render::listing::text(&listing);
-    let shown = &text[..text.floor_char_boundary(MAX_OUTPUT)];
+    let shown = &text[..text[..text.floor_char_boundary(MAX_OUTPUT)].rfind('\n').map_or(0, |at| at + 1)];
+    let left_out = listing.terminals.iter().filter(|terminal| !shown.contains(&terminal.id)).count();
     Ok(if text.is_empty() {
         "no terminals".into()
     } else {
-        format!("{shown}{}your thread: {}", if shown == text { "" } else { "…\n" }, client.caller.thread_id)
+        format!(
+            "{shown}{}your thread: {}",
+            if left_out > 0 { format!("and {left_out} more\n") } else { String::new() },
+            client.caller.thread_id
+        )
     })
 }
 

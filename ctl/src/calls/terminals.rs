@@ -58,7 +58,9 @@ pub async fn start(client: &Client, request: StartRequest) -> Result<StartRespon
     // 0.1 had `--env` and waiting for a text or a port. It only lacks a memory of them.
     let mut options = request.options.clone().unwrap_or_default();
     let has_check = options.readiness.take().is_some_and(|readiness| readiness.command.is_some());
-    if has_check || (RunOptions { env_names: Vec::new(), ..options }) != RunOptions::default() {
+    if options.pipe {
+        client.require(features::SCRIPTS).await?;
+    } else if has_check || (RunOptions { env_names: Vec::new(), ..options }) != RunOptions::default() {
         client.require(features::SERVICES).await?;
     }
     call!(client, Repeat, terminals.start(request.clone()))
@@ -88,8 +90,12 @@ pub async fn resolve_id(client: &Client, word: &str) -> Result<String> {
 
 /// As `resolve_id`, for a call that changes the terminal.
 pub async fn resolve_for(client: &Client, word: &str, purpose: Purpose) -> Result<String> {
-    let request =
-        ResolveRequest { caller: client.who(), scope: Some(fields::terminal_scope(word)), purpose: purpose.into() };
+    let request = ResolveRequest {
+        caller: client.who(),
+        scope: Some(fields::terminal_scope(word)),
+        purpose: purpose.into(),
+        previous: false,
+    };
     Ok(call!(client, Repeat, terminals.resolve(request.clone()))?.terminal_ids.pop().unwrap_or_default())
 }
 

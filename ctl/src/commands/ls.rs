@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use clap::Args;
 use termd_proto::v1::ListRequest;
 
-use crate::args::{self, Scope};
+use crate::args::{Filter, Scope};
 use crate::calls;
 use crate::client::Client;
 use crate::failure::Result;
@@ -17,9 +17,6 @@ use crate::render::listing;
 pub struct Ls {
     #[command(flatten)]
     scope: Scope,
-    /// Only terminals with this label
-    #[arg(long, value_name = "K=V", value_parser = args::pair)]
-    label: Vec<(String, String)>,
     /// Ended terminals too
     #[arg(long, short = 'a')]
     ended: bool,
@@ -29,16 +26,24 @@ pub struct Ls {
     /// Ids only
     #[arg(long, short)]
     quiet: bool,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let is_interactive = !self.quiet && !client.json && std::io::stdout().is_terminal();
-        let is_narrowed = self.scope.message().is_some_and(|scope| !scope.all) || !self.label.is_empty();
+        let mut filter = self.filter.message()?.unwrap_or_default();
+        let has_filter = filter != Default::default();
+        // 0.1 had labels, in a field of their own.
+        let labels = std::mem::take(&mut filter.labels);
+        let filter = if filter == Default::default() { None } else { self.filter.supported(client).await? };
+        let is_narrowed = self.scope.message().is_some_and(|scope| !scope.all) || has_filter;
         let request = ListRequest {
             scope: self.scope.message(),
-            include_notices: is_interactive && !self.ended && self.label.is_empty(),
-            labels: self.label.into_iter().collect(),
+            include_notices: is_interactive && !self.ended && !has_filter,
+            labels,
+            filter,
             include_ended: self.ended,
             include_usage: self.long,
             ..Default::default()

@@ -19,6 +19,7 @@ mod ls;
 mod manpages;
 mod pause;
 mod pauses;
+mod piped;
 mod prune;
 mod ready;
 mod resize;
@@ -96,7 +97,7 @@ commands! {
     Who(who::Who),
     /// List servers and agents' leftovers that no terminal owns
     Strays(strays::Strays),
-    /// Print a terminal's output
+    /// Print, search and follow terminals' output
     Logs(logs::Logs),
     /// Wait for a terminal's exit, or for text, a port or quiet
     Wait(wait::Wait),

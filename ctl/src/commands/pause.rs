@@ -8,7 +8,7 @@ use termd_proto::Error;
 use termd_proto::text::inert;
 use termd_proto::v1::{PauseRequest, ResumeRequest};
 
-use crate::args::{self, Scope};
+use crate::args::{self, Filter, Scope};
 use crate::calls::fields;
 use crate::client::{Client, request_id};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
@@ -38,15 +38,19 @@ pub struct Pause {
     /// Pause for as long as this command runs, and exit as it does
     #[arg(value_name = "CMD", last = true)]
     pub(super) command: Vec<OsString>,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 impl Pause {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let scope = Some(self.scope.required("pause")?);
+        let filter = self.filter.supported(client).await?;
         let lease = if self.command.is_empty() { None } else { Some(Lease::take(client).await?) };
         let request = PauseRequest {
             caller: client.who(),
             scope,
+            filter,
             reason: self
                 .reason
                 .or_else(|| self.command.first().map(|program| format!("while {} runs", program.display()))),
@@ -56,6 +60,15 @@ impl Pause {
             request_id: request_id(),
         };
         let paused = call!(client, Repeat, pauses.pause(request.clone()))?;
+        if paused.token.is_empty() {
+            remark!("nothing to pause");
+            if lease.is_some() {
+                return Ok(subcommand::run(self.command).await?);
+            }
+            let mut nothing = serde_json::json!(paused);
+            nothing["token"].take();
+            return client.show(&nothing, String::new);
+        }
         interventions::skipped(&paused.skipped_terminal_ids);
         let stands = if lease.is_some() {
             "the command was not run".into()

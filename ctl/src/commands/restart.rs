@@ -8,7 +8,7 @@ use termd_proto::text::inert;
 use termd_proto::v1::{EnvSource, RestartRequest, StartRequest};
 
 use super::ready::{self, Ready};
-use crate::args::{self, Scope};
+use crate::args::{self, Filter, Scope};
 use crate::calls::{self, fields};
 use crate::client::Client;
 use crate::failure::Result;
@@ -45,11 +45,14 @@ pub struct Restart {
     fresh_env: bool,
     #[command(flatten)]
     ready: Ready,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 impl Restart {
     pub async fn run(self: Box<Self>, client: &Client) -> Result<u8> {
-        let request = self.request(client)?;
+        let mut request = self.request(client)?;
+        request.filter = self.filter.supported(client).await?;
         let is_as_in_0_1 = request.scope.is_none() && !self.lost && !self.same_env;
         if !is_as_in_0_1 || !self.env.is_empty() || self.cwd.is_some() || self.ready.ready_cmd.is_some() {
             client.require(features::SERVICES).await?;
@@ -105,6 +108,7 @@ impl Restart {
             request_id,
             ready_text: self.ready.ready_text.clone(),
             scope,
+            filter: None,
             lost: self.lost,
             env_source: env_source.into(),
             set_env: self.env.iter().map(|entry| entry.as_encoded_bytes().into()).collect(),

@@ -10,6 +10,7 @@ use termd_proto::text::inert;
 use termd_proto::v1::{NameConflict, ProcessScope, RestartPolicy, RunOptions, StartRequest, Terminal};
 
 use super::attach;
+use super::piped::Lender;
 use super::ready::{self, Ready};
 use crate::args;
 use crate::calls::{self, fields};
@@ -78,6 +79,9 @@ pub struct Run {
     /// Pick a free port, set PORT, replace {port} in the arguments, and wait until it is listened on
     #[arg(long)]
     auto_port: bool,
+    /// No pty: its input is empty, and its output goes to the log unchanged. With --attach it has your streams too
+    #[arg(long, conflicts_with = "size")]
+    pipe: bool,
     #[command(flatten)]
     ready: Ready,
     /// Stay attached, and exit as the command does
@@ -96,7 +100,9 @@ fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
 
 impl Run {
     pub async fn run(self: Box<Self>, client: &'static Client) -> Result<u8> {
-        let request = self.request(client)?;
+        let mut request = self.request(client)?;
+        let lender = if self.pipe && self.attach { Some(Lender::listen(client).await?) } else { None };
+        request.streams_socket = lender.as_ref().map(Lender::path).unwrap_or_default();
         let options = request.options.clone().unwrap_or_default();
         let reply = calls::start(client, request).await?;
         reply.notes.iter().filter(|_| !self.manners.quiet).for_each(|note| remark!("{}", inert(note)));
@@ -109,7 +115,9 @@ impl Run {
             // The terminal exists even so, and a script needs its id to stop it.
             return announce(client, &terminal).and(Err(failure));
         }
-        if self.attach {
+        if let Some(lender) = lender {
+            return lender.follow(client, terminal.id, self.manners.quiet).await;
+        } else if self.attach {
             return attach::foreground(client, terminal.id, self.reuse, self.manners).await;
         }
         announce(client, &terminal)?;
@@ -128,6 +136,7 @@ impl Run {
             max_restarts: self.max_restarts,
             memory_limit_bytes: self.memory_limit,
             auto_port: self.auto_port,
+            pipe: self.pipe,
             readiness: self.ready.message(),
             env_names: variables.iter().map(|(name, _)| name.to_string_lossy().into()).collect(),
         };
@@ -146,7 +155,10 @@ impl Run {
             labels: self.label.iter().cloned().collect(),
             size: self.size.or_else(|| self.attach.then(tty::size).flatten()),
             pixels: tty::pixels().filter(|_| self.attach && self.size.is_none()),
-            window_follows: self.attach && std::io::stdin().is_terminal() && std::io::stdout().is_terminal(),
+            window_follows: self.attach
+                && !self.pipe
+                && std::io::stdin().is_terminal()
+                && std::io::stdout().is_terminal(),
             timeout: fields::duration(self.timeout),
             holder: fields::owner(self.owner_pid),
             no_queue: self.no_queue,

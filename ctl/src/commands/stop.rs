@@ -4,10 +4,10 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use termd_proto::text::{count, fit};
+use termd_proto::text::{and_more, count, fit};
 use termd_proto::v1::{Fate, StopRequest};
 
-use crate::args::{self, Scope};
+use crate::args::{self, Filter, Scope};
 use crate::calls::fields;
 use crate::client::{Client, request_id};
 use crate::failure::Result;
@@ -45,6 +45,8 @@ pub struct Stop {
     /// Return once the stop is under way
     #[arg(long)]
     no_wait: bool,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 impl Stop {
@@ -52,10 +54,12 @@ impl Stop {
         let own_thread = client.thread().filter(|_| self.scope.message().is_none());
         let scope =
             own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(fields::thread_scope(&id, false)))?;
+        let filter = self.filter.supported(client).await?;
         let Self { grace, signal, force, at_once, spare, no_default_spare, dry_run, no_wait, .. } = self;
         let request = StopRequest {
             caller: client.who(),
             scope: Some(scope),
+            filter,
             grace: fields::duration(grace),
             signal,
             force,
@@ -105,7 +109,7 @@ impl ProgressLine {
                 "waiting {}s for {}: {}",
                 began.elapsed().as_secs(),
                 count(left.len(), "process"),
-                names.join(", ")
+                names.join(", ") + &and_more(", ", left.len(), names.len())
             );
             eprint!("\r\x1b[K{}", fit(&line, render::columns().min(80) - 1));
             self.0 = true;

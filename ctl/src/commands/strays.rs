@@ -21,7 +21,8 @@ impl Strays {
         if reply.strays.is_empty() && !client.json {
             aside!("no strays");
         }
-        client.show(&reply, || reply.strays.iter().map(describe).collect())
+        let more = (reply.more > 0).then(|| format!("and {} more\n", reply.more));
+        client.show(&reply, || reply.strays.iter().map(describe).chain(more).collect())
     }
 }
 

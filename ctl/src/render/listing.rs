@@ -118,7 +118,10 @@ impl Group<'_> {
 }
 
 /// A line for each recent failure, and for each question that the listing does not show.
-pub fn notices(listing: &ListResponse, Notices { failed, questions }: &Notices) -> Vec<String> {
+pub fn notices(
+    listing: &ListResponse,
+    Notices { failed, questions, more_failed, more_questions }: &Notices,
+) -> Vec<String> {
     let is_shown = |id: &String| listing.threads.iter().filter_map(|it| it.question.as_ref()).any(|it| it.id == *id);
     let failed = failed.iter().map(|it| {
         let last = it.preview.clone().unwrap_or_else(|| command(&it.command));
@@ -127,5 +130,8 @@ pub fn notices(listing: &ListResponse, Notices { failed, questions }: &Notices) 
     let waiting = questions.iter().filter(|it| !is_shown(&it.id));
     let waiting = waiting.map(|it| format!("waiting: {}  {}", fit(&it.thread_id, 20), threads::question(it)));
     let room = columns();
+    let more = |number: u32, what| (number > 0).then(|| format!("and {number} more {what}"));
+    let failed = failed.chain(more(*more_failed, "that failed; `termctl ls --ended` lists them"));
+    let waiting = waiting.chain(more(*more_questions, "waiting; `termctl thread ls` lists them"));
     failed.chain(waiting).map(|line| fit(&line, room)).collect()
 }

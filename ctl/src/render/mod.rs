@@ -16,11 +16,15 @@ use crate::failure::Result;
 use crate::print::print;
 
 pub fn json(value: &impl Serialize) {
+    say!("{}", json_text(value));
+}
+
+pub fn json_text(value: &impl Serialize) -> String {
     let text = serde_json::to_string(value).unwrap_or_default();
     // JSON allows DEL and the C1 controls as they are, and terminals act on some of them.
     let escape =
         |letter: char| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() };
-    say!("{}", if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text });
+    if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text }
 }
 
 impl Client {

@@ -17,20 +17,20 @@ use crate::protocol::{
     FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Probed, Recalled, Report, Spec, VERSION,
 };
 use crate::spawn::{self, Failure, failed_at};
-use crate::tty::Tty;
+use crate::stdio::{STREAMS, Stdio};
 use crate::{STATUS_FILE, log, signals};
 
 /// The most output that is gathered for one write to the log. During a longer write the pty would fill, and the program wait.
 const BATCH: usize = 16 << 10;
 /// Output this short is probably the echo of a key, which somebody is waiting to see.
 const KEY_ECHO_BYTES: usize = 8;
-/// The batches read after the command exits. A pty buffers less, so they include its last byte even if a child floods.
-const FINAL_BATCHES: usize = 32;
+/// The batches read after the command exits. A pty or a pipe buffers less, so they include its last byte even if a child floods.
+const FINAL_BATCHES: usize = 65;
 /// Room for the daemon, its successor, requests to start a daemon, and a connection for each lent window.
 pub const MAX_CLIENTS: usize = 32;
 
 struct Keeper {
-    tty: Tty,
+    stdio: Stdio,
     status: File,
     log: log::Writer,
     buffer: Box<[MaybeUninit<u8>]>,
@@ -75,7 +75,8 @@ pub fn run() -> io::Result<()> {
     keeper.clients.push(first);
     orders.for_each(|order| keeper.handle(0, order));
     keeper.serve(&listener);
-    keeper.tty.take_foreground();
+    drop(listener);
+    keeper.leave();
     Ok(())
 }
 
@@ -85,12 +86,12 @@ impl Keeper {
         if spec.subreaper {
             process::set_child_subreaper(Some(process::getpid())).map_err(failed_at(crate::protocol::FAILED_FORK))?;
         }
-        let tty = Tty::open(&spec).map_err(failed_at(FAILED_PTY))?;
+        let stdio = Stdio::open(&spec).map_err(failed_at(FAILED_PTY))?;
         // Written now and overwritten in place later, so that a full disk cannot lose the exit status.
         let status = File::create(STATUS_FILE).map_err(failed_at(FAILED_STATUS_FILE))?;
         status.write_all_at(&report.encode(), 0).map_err(failed_at(FAILED_STATUS_FILE))?;
         Ok(Self {
-            tty,
+            stdio,
             status,
             log: log::Writer::new(".".into(), spec.log_limit),
             buffer: Box::new_uninit_slice(BATCH),
@@ -106,7 +107,6 @@ impl Keeper {
     }
 
     fn serve(&mut self, listener: &UnixListener) {
-        let master = self.tty.master.as_raw_fd();
         loop {
             self.reap();
             self.update_clients();
@@ -115,9 +115,10 @@ impl Keeper {
             }
             self.clients.retain(|client| !client.closed);
             let listening = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
+            let sources = STREAMS.map(|stream| self.stdio.awaited(stream));
             let ready = signals::sleep(
-                self.clients.iter().map(Client::fd).chain([master]).chain(listening),
-                self.clients.iter().filter(|client| client.has_unsent()).map(Client::fd),
+                self.clients.iter().map(Client::fd).chain(sources.into_iter().flatten()).chain(listening),
+                self.clients.iter().filter(|client| client.has_unsent()).map(Client::fd).chain(self.stdio.blocked()),
             );
             for index in 0..self.clients.len() {
                 if ready.has(self.clients[index].fd()) {
@@ -125,9 +126,15 @@ impl Keeper {
                 }
             }
             // After the orders, so that nothing is echoed to a window that has been taken back.
-            if ready.has(master) {
-                self.copy_output(KEY_ECHO_BYTES);
+            for stream in STREAMS.into_iter().filter(|&stream| sources[stream].is_some_and(|it| ready.has(it))) {
+                self.copy_output(stream, KEY_ECHO_BYTES);
                 self.update_clients();
+            }
+            if let Some(pipes) = self.stdio.pipes() {
+                pipes.flush();
+                if !self.held && !self.spec.reruns {
+                    pipes.release_commands_ends();
+                }
             }
             if ready.has(listener.as_raw_fd()) {
                 self.clients.extend(Client::accept(listener));
@@ -136,7 +143,22 @@ impl Keeper {
     }
 
     fn update_clients(&mut self) {
-        self.clients.iter_mut().for_each(|client| client.update(&self.report, Some(self.tty.master.as_fd())));
+        let master = self.stdio.tty().map(|tty| tty.master.as_fd());
+        self.clients.iter_mut().for_each(|client| client.update(&self.report, master));
+    }
+
+    /// The terminal has ended, but a slow reader of its pipes still gets all of the output.
+    fn leave(mut self) {
+        self.clients.clear();
+        match &mut self.stdio {
+            Stdio::Tty(tty) => tty.take_foreground(),
+            Stdio::Pipes(pipes) => {
+                while pipes.blocked().next().is_some() {
+                    signals::sleep([].into_iter(), pipes.blocked());
+                    pipes.flush();
+                }
+            }
+        }
     }
 
     fn handle(&mut self, client: usize, order: Order) {
@@ -161,7 +183,7 @@ impl Keeper {
             Order::Answer { offset, bytes } => {
                 if offset > self.report.answered {
                     self.report.answered = offset;
-                    let _ = rustix::io::write(&self.tty.master, &bytes);
+                    let _ = self.stdio.tty().map(|tty| rustix::io::write(&tty.master, &bytes));
                 }
             }
             Order::Release => {
@@ -177,7 +199,7 @@ impl Keeper {
 
     fn start(&mut self) {
         (self.held, self.run_began) = (false, Instant::now());
-        match spawn::command(&self.spec, self.limits.as_ref(), &self.tty) {
+        match spawn::command(&self.spec, self.limits.as_ref(), &self.stdio) {
             Ok(pid) => {
                 self.report.command_pid = pid.as_raw_pid() as u64;
                 self.report.started_at = now();
@@ -193,26 +215,30 @@ impl Keeper {
 
     fn start_again(&mut self, run: u64, notice: &[u8]) {
         self.drain();
-        let line_end: &[u8] = if self.mid_line { b"\r\n" } else { b"" };
-        self.log.append(&[line_end, notice].concat());
+        let line_end: &[u8] = if self.stdio.tty().is_some() { b"\r\n" } else { b"\n" };
+        self.log.append_at(&[if self.mid_line { line_end } else { b"" }, notice].concat(), now() as i64);
         // A window that waits for an echo is told that none came.
         self.clients.iter_mut().for_each(|client| client.echo(b"", self.report.log_end, &mut self.window_offsets));
         self.mid_line = false;
-        self.tty.reset_modes();
+        self.stdio.tty().into_iter().for_each(|tty| tty.reset_modes());
         let Report { version, keeper_pid, answered, .. } = self.report;
         self.report = Report { version, keeper_pid, answered, run, log_end: self.log.end(), ..Report::default() };
         self.start();
     }
 
-    /// Moves one batch from the pty to the log, and says whether it was full.
+    /// Moves one batch from a stream to the log, and says whether it was full.
     /// A first read of at most `enough` bytes is passed on without looking for more.
-    fn copy_output(&mut self, enough: usize) -> bool {
-        let mut filled = 0;
+    fn copy_output(&mut self, stream: usize, enough: usize) -> bool {
+        let Some(source) = self.stdio.source(stream) else { return false };
+        let (mut filled, mut has_ended) = (0, false);
         while filled == 0 || (enough + 1..BATCH).contains(&filled) {
-            match rustix::io::read(&self.tty.master, &mut self.buffer[filled..]) {
+            match rustix::io::read(source, &mut self.buffer[filled..]) {
                 Ok((bytes, _)) if !bytes.is_empty() => filled += bytes.len(),
                 Err(Errno::INTR) => {}
-                _ => break,
+                other => {
+                    has_ended = other.is_ok();
+                    break;
+                }
             }
         }
         // SAFETY: the reads above initialised the first `filled` bytes.
@@ -223,15 +249,20 @@ impl Keeper {
                 .iter_mut()
                 .for_each(|client| client.echo(output, self.report.log_end, &mut self.window_offsets));
         }
-        self.log.append(output);
+        self.log.append_at(output, now() as i64);
+        if let Some(pipes) = self.stdio.pipes() {
+            pipes.pass_on(stream, output, has_ended);
+        }
         self.report.log_end = self.log.end();
         filled == BATCH
     }
 
     fn drain(&mut self) {
-        for _ in 0..FINAL_BATCHES {
-            if !self.copy_output(0) {
-                break;
+        for stream in STREAMS {
+            for _ in 0..FINAL_BATCHES {
+                if !self.copy_output(stream, 0) {
+                    break;
+                }
             }
         }
     }
@@ -264,7 +295,8 @@ impl Keeper {
             // No shell is above the command to continue it, so the keeper does. One that stopped for using the tty from
             // the background needs the foreground first, or it would stop again at once.
             let should_continue = signal == libc::SIGTSTP
-                || (signal == libc::SIGTTIN || signal == libc::SIGTTOU) && self.tty.give_foreground(group);
+                || (signal == libc::SIGTTIN || signal == libc::SIGTTOU)
+                    && self.stdio.tty().is_some_and(|tty| tty.give_foreground(group));
             self.report.suspended = !(should_continue && process::kill_process_group(group, Signal::CONT).is_ok());
         } else if !status.continued() {
             self.drain();

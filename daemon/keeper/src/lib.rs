@@ -8,9 +8,12 @@ mod frames;
 mod keeper;
 pub mod log;
 pub mod passing;
+mod pipes;
 pub mod protocol;
 mod signals;
 mod spawn;
+mod stdio;
+pub mod times;
 mod tty;
 
 use std::process::ExitCode;

@@ -37,6 +37,8 @@ pub struct Spec {
     pub reruns: bool,
     /// The width and height in pixels; 0 if unknown.
     pub pixels: (u64, u64),
+    /// Set for pipes in place of a pty: the socket of a caller that wants them as its own, or nothing.
+    pub pipes: Option<Vec<u8>>,
 }
 
 /// The caller's niceness and resource limits, for the command.
@@ -148,7 +150,8 @@ impl Message for Order {
         match self {
             Self::Prepare(spec) => (Frame::new(1).program(&spec.program).bytes(&spec.cwd).bytes(&spec.cgroup))
                 .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()])
-                .numbers([spec.reruns.into(), spec.pixels.0, spec.pixels.1]),
+                .numbers([spec.reruns.into(), spec.pixels.0, spec.pixels.1])
+                .list(spec.pipes.as_slice()),
             Self::Go => Frame::new(2),
             Self::Watch { offset } => Frame::new(3).numbers([*offset]),
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
@@ -178,6 +181,7 @@ impl Message for Order {
                 subreaper: fields.number()? != 0,
                 reruns: fields.added_number() != 0,
                 pixels: (fields.added_number(), fields.added_number()),
+                pipes: if fields.is_empty() { None } else { fields.list()?.pop() },
             }),
             2 => Self::Go,
             3 => Self::Watch { offset: fields.number()? },

@@ -11,7 +11,7 @@ use rustix::stdio;
 
 use crate::protocol::{FAILED_CWD, FAILED_EXEC, FAILED_FORK, FAILED_PTY, Limit, Limits, Program, Spec};
 use crate::signals;
-use crate::tty::Tty;
+use crate::stdio::Stdio;
 
 /// The step at which a start failed, and why.
 pub struct Failure {
@@ -24,12 +24,12 @@ pub fn failed_at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
     move |error| Failure { step, errno: error.into().raw_os_error().unwrap_or(libc::EINVAL) }
 }
 
-/// Runs the command as the pty's foreground process group, and returns once it has been executed.
-pub fn command(spec: &Spec, limits: Option<&Limits>, tty: &Tty) -> Result<Pid, Failure> {
+/// Runs the command in a process group of its own, in the foreground of any pty, and returns once it has been executed.
+pub fn command(spec: &Spec, limits: Option<&Limits>, streams: &Stdio) -> Result<Pid, Failure> {
     let (mut failures, mut failure_sink) = io::pipe().map_err(failed_at(FAILED_FORK))?;
     let (child, cgroup_to_join) = fork_member(spec).map_err(failed_at(FAILED_FORK))?;
     let Some(pid) = child else {
-        let Err(failure) = become_command(spec, limits, tty, cgroup_to_join);
+        let Err(failure) = become_command(spec, limits, streams, cgroup_to_join);
         let _ = failure_sink.write_all(&[failure.step as u8, failure.errno as u8]);
         exit_child()
     };
@@ -73,14 +73,17 @@ fn join(cgroup: Option<&Path>) -> io::Result<()> {
 fn become_command(
     spec: &Spec,
     limits: Option<&Limits>,
-    tty: &Tty,
+    streams: &Stdio,
     cgroup: Option<&Path>,
 ) -> Result<std::convert::Infallible, Failure> {
     join(cgroup).map_err(failed_at(FAILED_FORK))?;
     process::setpgid(None, None).map_err(failed_at(FAILED_PTY))?;
-    rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(failed_at(FAILED_PTY))?;
-    (stdio::dup2_stdin(&tty.slave).and_then(|()| stdio::dup2_stdout(&tty.slave)))
-        .and_then(|()| stdio::dup2_stderr(&tty.slave))
+    if let Some(tty) = streams.tty() {
+        rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(failed_at(FAILED_PTY))?;
+    }
+    let [input, output, errors] = streams.commands_ends().ok_or(Failure { step: FAILED_PTY, errno: libc::EBADF })?;
+    (stdio::dup2_stdin(input).and_then(|()| stdio::dup2_stdout(output)))
+        .and_then(|()| stdio::dup2_stderr(errors))
         .map_err(failed_at(FAILED_PTY))?;
     process::chdir(spec.cwd.as_slice()).map_err(failed_at(FAILED_CWD))?;
     process::umask(Mode::from_bits_truncate(spec.umask as _));

@@ -57,6 +57,8 @@ pub const PREVIEW_WIDTH: usize = 200;
 pub const LISTED: usize = 12;
 /// How many of the newest threads an unknown id is compared with, for a hint.
 pub const THREADS_COMPARED: usize = 200;
+/// The terminals that a resumed stream of lines may name.
+pub const FOLLOWED: Limit = Limit(100_000, "terminals");
 /// The rows above the screen that an attachment may begin with.
 pub const HISTORY: Limit = Limit(10_000, "lines");
 /// A screen model takes 48 bytes a cell.

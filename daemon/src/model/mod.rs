@@ -2,6 +2,7 @@
 
 pub mod adoption;
 pub mod audit;
+pub mod filter;
 pub mod freeze;
 pub mod ids;
 pub mod inheritance;

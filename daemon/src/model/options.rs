@@ -20,6 +20,8 @@ pub struct Options {
     /// In bytes.
     pub memory_limit: Option<u64>,
     pub auto_port: bool,
+    /// Pipes in place of a pty.
+    pub pipe: bool,
     pub readiness: Readiness,
     /// The variables that were set on purpose, with `--env`. Their values are never stored.
     pub pinned: Vec<OsText>,

@@ -41,6 +41,11 @@ impl Place {
 }
 
 impl Scope {
+    /// What a filter leaves when nothing matches.
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Terminals(ids) if ids.is_empty())
+    }
+
     pub fn covers(&self, place: &Place) -> bool {
         match self {
             Self::Terminals(ids) => place.terminal.as_ref().is_some_and(|id| ids.contains(id)),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use termd_proto::v1::TerminalState;
 
 use super::adoption::Adopted;
+use super::filter::PausedTime;
 use super::freeze::Freeze;
 use super::ids::{TerminalId, ThreadId, TurnId};
 use super::offset::Offset;
@@ -73,6 +74,14 @@ pub struct Terminal {
     /// The last that a program set, once it has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// Likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_output: Option<Moment>,
+    /// Set once it has been run again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_start: Option<Moment>,
+    #[serde(default, skip_serializing_if = "PausedTime::is_none")]
+    pub paused_time: PausedTime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -283,6 +292,9 @@ impl Terminal {
             window: None,
             pixels: None,
             title: None,
+            last_output: None,
+            first_start: None,
+            paused_time: PausedTime::default(),
         }
     }
 

@@ -11,6 +11,7 @@ use super::page::Weight;
 use super::pause::{Pause, Scope};
 use super::terminal::Terminal;
 use super::thread::{Activity, Question, Standing, Thread};
+use super::time::Moment;
 use super::turn::{Note, Turn};
 
 /// Room for the ids, numbers and times of any one item, and for the framing of any one text in it.
@@ -25,6 +26,7 @@ pub struct TerminalView {
     pub ports: Vec<u16>,
     pub pause_tokens: Vec<Token>,
     pub title: Option<String>,
+    pub last_output: Option<Moment>,
     /// The pids of the clients that are attached.
     pub viewers: Vec<i32>,
     /// These two only where they were asked for.

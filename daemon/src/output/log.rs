@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use termd_keeper::log::{segment_path, segments};
+use termd_keeper::log::{remove_segment, segment_path, segments};
 
 use crate::model::offset::Offset;
 
@@ -33,10 +33,24 @@ impl Cursor {
 
     /// The next piece before `end`, an offset that the keeper is known to have reached.
     pub fn read(&mut self, end: Offset) -> Option<Piece> {
+        self.read_at_most(CHUNK, end)
+    }
+
+    /// Where the segment of the last piece begins.
+    pub fn segment(&self) -> Offset {
+        self.open.as_ref().map_or(Offset::START, |(_, start)| *start)
+    }
+
+    /// The next read opens it again.
+    pub fn close_file(&mut self) {
+        self.open = None;
+    }
+
+    pub fn read_at_most(&mut self, length: usize, end: Offset) -> Option<Piece> {
         let from = self.offset;
         let mut bytes = Vec::new();
         while self.offset < end {
-            bytes.resize(end.since(self.offset).min(CHUNK as u64) as usize, 0);
+            bytes.resize(end.since(self.offset).min(length as u64) as usize, 0);
             let read =
                 self.open.as_ref().and_then(|(file, start)| file.read_at(&mut bytes, self.offset.since(*start)).ok());
             bytes.truncate(read.unwrap_or(0));
@@ -112,6 +126,6 @@ fn line_starts(folder: &Path, part: Range<Offset>) -> Vec<Offset> {
 /// Deletes the output, and nothing else of the terminal.
 pub fn discard(folder: &Path) {
     for start in segments(folder) {
-        let _ = fs::remove_file(segment_path(folder, start));
+        remove_segment(folder, start);
     }
 }

@@ -8,6 +8,7 @@ use termd_keeper::log::Writer;
 
 use super::log::{self, CHUNK};
 use crate::model::offset::Offset;
+use crate::model::time::Moment;
 
 pub struct Mirror {
     folder: PathBuf,
@@ -27,6 +28,11 @@ impl Mirror {
 
     pub fn has_source(&self) -> bool {
         self.source.is_some()
+    }
+
+    /// When its source was last written, or made.
+    pub fn last_write(&self) -> Option<Moment> {
+        super::times::modified(&self.source.as_ref()?.metadata().ok()?)
     }
 
     /// Copies what is new, and returns the end of the log. The source is the first candidate to have any output.

@@ -1,11 +1,13 @@
 //! Reading a part of a log as lines of plain text.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::log::{self, Cursor};
+use super::log::{self, CHUNK, Cursor};
 use super::marks::Marks;
 use super::recent::Lines;
+use super::times::{self, Clock};
 use super::transcript::Transcript;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
@@ -18,6 +20,11 @@ pub struct Reader {
     pub transcript: Transcript,
     /// Those that are still to come, the next last.
     resizes: Vec<(Offset, Size)>,
+    folder: PathBuf,
+    /// Set if lines are to have their times.
+    clock: Option<Clock>,
+    /// Of the lines of the last piece, and of a screenful before them.
+    line_starts: VecDeque<Offset>,
 }
 
 /// What is needed to read a terminal's log.
@@ -44,7 +51,32 @@ impl Reader {
         let mut resizes: Vec<_> = marks.sizes_in(from..=Offset(u64::MAX)).collect();
         resizes.reverse();
         let transcript = Transcript::new(marks.size_at(from).unwrap_or(source.size));
-        Self { cursor: Cursor::new(&source.folder, from), transcript, resizes }
+        let (cursor, folder) = (Cursor::new(&source.folder, from), source.folder.clone());
+        Self { cursor, transcript, resizes, folder, clock: None, line_starts: [from].into() }
+    }
+
+    pub fn timed(self) -> Self {
+        Self { clock: Some(Clock::new(&self.folder)), ..self }
+    }
+
+    pub fn close_file(&mut self) {
+        self.cursor.close_file();
+    }
+
+    /// The line that has no end yet. It has the time of the log's last write.
+    pub fn unfinished(&self) -> Lines {
+        let is_timed = self.clock.is_some() && times::is_complete(&self.folder);
+        Lines {
+            text: self.transcript.unfinished(),
+            times: vec![is_timed.then(|| times::last_output(&self.folder)).flatten()],
+        }
+    }
+
+    /// Where another reader would go on for a client that lacks so many of the lines taken, and all not taken.
+    /// Among redraws it is only near.
+    pub fn start_of_unsent(&self, lines: usize) -> Offset {
+        let index = self.line_starts.len().saturating_sub(1 + lines + self.transcript.held_back());
+        self.line_starts.get(index).copied().unwrap_or_default()
     }
 
     /// For somebody who has had the lines before this offset.
@@ -67,20 +99,33 @@ impl Reader {
 
     /// Reads one piece before `end`, and returns how many bytes before it are no longer in the log.
     pub fn advance(&mut self, end: Offset) -> Option<u64> {
+        self.advance_by(CHUNK, end)
+    }
+
+    pub fn advance_by(&mut self, length: usize, end: Offset) -> Option<u64> {
         while let Some((_, size)) = self.resizes.pop_if(|(at, _)| *at <= self.cursor.offset) {
             self.transcript.resize(size);
         }
-        let piece = self.cursor.read(self.resizes.last().map_or(end, |(at, _)| end.min(*at)))?;
+        let piece = self.cursor.read_at_most(length, self.resizes.last().map_or(end, |(at, _)| end.min(*at)))?;
         if piece.dropped > 0 {
             self.transcript.gap();
         }
-        self.transcript.feed(&piece.bytes, None);
+        let (mut offset, mut rest) = (self.cursor.offset.minus(piece.bytes.len() as u64), &piece.bytes[..]);
+        self.line_starts.drain(..self.line_starts.len().saturating_sub(1 + self.transcript.held_back()));
+        self.line_starts.extend(memchr::memchr_iter(b'\n', rest).map(|at| offset.plus(at as u64 + 1)));
+        while !rest.is_empty() {
+            let (time, next) =
+                self.clock.as_mut().map_or((None, None), |clock| clock.at(self.cursor.segment(), offset));
+            let length = next.map_or(rest.len(), |next| rest.len().min(next.since(offset) as usize));
+            self.transcript.feed(&rest[..length], time);
+            (offset, rest) = (offset.plus(length as u64), &rest[length..]);
+        }
         Some(piece.dropped)
     }
 }
 
 /// The start of the line that an offset is in, unless that is far away.
-fn line_start(folder: &Path, offset: Offset) -> Offset {
+pub fn line_start(folder: &Path, offset: Offset) -> Offset {
     log::tail_start(folder, offset.minus(LEAD_IN), offset.plus(1), 1).min(offset)
 }
 
@@ -91,12 +136,12 @@ pub fn tail(source: &Source, part: Range<Offset>, wanted: usize, count: impl Fn(
     loop {
         let from =
             if wanted == 0 { part.end } else { log::tail_start(&source.folder, part.start, part.end, line_feeds) };
-        let (mut reader, mut found) = (Reader::at(source, from), 0);
+        let (mut reader, mut found) = (Reader::at(source, from).timed(), 0);
         while reader.advance(part.end).is_some() {
             found += count(&reader.transcript.take_final());
         }
         found += count(&reader.transcript.take_all());
-        found += count(&Lines { text: reader.transcript.unfinished(), times: Vec::new() });
+        found += count(&reader.unfinished());
         // The first lines may be the remains of a redraw that began earlier.
         let margin = if reader.transcript.has_redrawn() { source.size.rows.into() } else { 0 };
         if found >= wanted.saturating_add(margin) || from <= part.start {

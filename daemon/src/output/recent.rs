@@ -28,6 +28,14 @@ impl Lines {
         self.text.split_terminator('\n').zip(self.times.iter().copied().chain(std::iter::repeat(None)))
     }
 
+    /// Adds a last line that has no line feed, unless it is empty.
+    pub fn push_unfinished(&mut self, line: Lines) {
+        if !line.text.is_empty() {
+            self.text += &line.text;
+            self.times.extend(line.times);
+        }
+    }
+
     fn push(&mut self, line: &str, time: Option<Moment>) {
         self.text += line;
         self.times.push(time);
@@ -40,6 +48,11 @@ impl Recent {
         let added = memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.stamped..]).count();
         self.times.extend(std::iter::repeat_n(time, added));
         self.stamped = self.text.len();
+    }
+
+    /// How many lines the reader has not been given in any form.
+    pub fn untold(&self) -> usize {
+        self.times.len().saturating_sub(self.told.len())
     }
 
     /// Takes the last line back, to be redrawn.

@@ -99,6 +99,11 @@ impl Transcript {
         }
     }
 
+    /// How many whole lines are held back, as they may yet be redrawn.
+    pub fn held_back(&self) -> usize {
+        self.page.recent.untold()
+    }
+
     /// Whether any line has been gone back to.
     pub fn has_redrawn(&self) -> bool {
         self.page.has_redrawn

@@ -17,6 +17,7 @@ const ALLOWED: &[&str] = &[
     "Resolve",
     "FindOwner",
     "ReadLog",
+    "ReadLines",
     "GetScreen",
     "WatchScreen",
     "GetTabs",

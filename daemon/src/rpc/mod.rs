@@ -2,6 +2,7 @@
 
 mod daemon;
 mod guard;
+mod lines;
 mod notify;
 mod options;
 mod parse;

@@ -37,6 +37,7 @@ pub fn parse(options: Option<v1::RunOptions>) -> Result<Options> {
         rerun,
         memory_limit: options.memory_limit_bytes,
         auto_port: options.auto_port,
+        pipe: options.pipe,
         readiness: readiness(options.readiness)?,
         pinned: options.env_names.iter().map(|name| name.as_str().into()).collect(),
     })
@@ -81,6 +82,7 @@ pub fn render(record: &Terminal) -> Option<v1::RunOptions> {
         max_restarts: options.rerun.map(|policy| policy.most_in_a_row),
         memory_limit_bytes: options.memory_limit,
         auto_port: options.auto_port,
+        pipe: options.pipe,
         readiness: Some(readiness).filter(|readiness| *readiness != v1::Readiness::default()),
         env_names: options.pinned.iter().map(|name| name.lossy()).collect(),
     })

@@ -11,6 +11,7 @@ use tonic::Request;
 
 use super::peer::PeerInfo;
 use crate::model::OsText;
+use crate::model::filter::Filter;
 use crate::model::ids::{LeaseId, ThreadId};
 use crate::model::inheritance::{self, Environment, Inheritance};
 use crate::model::limits::{self, Limit};
@@ -143,6 +144,15 @@ pub fn scope(scope: Option<v1::Scope>) -> Result<Option<ScopeName>> {
 /// The scope of a call that changes things, which must not be left to a default.
 pub fn explicit_scope(named: Option<v1::Scope>) -> Result<ScopeName> {
     scope(named)?.ok_or_else(|| bad_scope("empty"))
+}
+
+pub fn filter(filter: Option<v1::Filter>) -> Result<Filter> {
+    let filter = filter.unwrap_or_default();
+    Ok(Filter {
+        labels: labels(filter.labels)?,
+        idle: duration(filter.idle)?,
+        older_than: duration(filter.older_than)?,
+    })
 }
 
 fn bad_scope(problem: &str) -> Error {

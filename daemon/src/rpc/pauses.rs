@@ -17,13 +17,15 @@ impl PauseService for Api {
         let (r, peer) = parse::open(request);
         let order = PauseOrder {
             scope: parse::explicit_scope(r.scope)?,
+            filter: parse::filter(r.filter)?,
             reason: parse::text("reason", limits::LINE, r.reason)?,
             ttl: parse::duration(r.ttl)?,
             holder: parse::holder(peer, r.holder)?,
             wait: parse::duration(r.wait)?,
             request_id: parse::request_id(r.request_id)?,
         };
-        reply(detached(self.0.pauses.pause(parse::caller(peer, r.caller)?, order)).await?)
+        let paused = detached(self.0.pauses.pause(parse::caller(peer, r.caller)?, order)).await?;
+        reply(paused.map(PauseResponse::from).unwrap_or_default())
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {

@@ -30,6 +30,10 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
     let mut options = options::parse(r.options)?;
     options.pinned.retain(|name| inheritance.environment.contains_key(name));
+    if !r.streams_socket.is_empty() && (!options.pipe || on_name_conflict == NameConflict::Reuse) {
+        Err(Error::invalid("only a new terminal with pipes can take the caller's streams")
+            .hint("leave out --reuse or --attach"))?;
+    }
     let size = r.size.map(parse::size).transpose()?;
     Ok(StartOrder {
         command: parse::command(r.command, r.command_bytes)?,
@@ -41,6 +45,7 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
         size: size.unwrap_or_default(),
         pixels: parse::pixels(r.pixels, size),
         expects_window: r.window_follows,
+        streams_socket: parse::path("socket", parse::filled(r.streams_socket), Vec::new())?,
         timeout: parse::duration(r.timeout)?,
         holder,
         no_queue: r.no_queue,
@@ -73,6 +78,7 @@ pub fn restart(r: RestartRequest) -> Result<RestartOrder> {
     };
     Ok(RestartOrder {
         scope,
+        filter: parse::filter(r.filter)?,
         lost: r.lost,
         cwd: parse::path("cwd", r.cwd, r.cwd_bytes)?,
         readiness: options::readiness(r.readiness)?,

@@ -54,15 +54,18 @@ impl TerminalService for Api {
 
     async fn list_strays(&self, request: Request<ListStraysRequest>) -> Reply<ListStraysResponse> {
         let (_, peer) = parse::open(request);
-        reply(ListStraysResponse { strays: render::all(self.0.adoption.strays(peer).await) })
+        let (strays, more) = self.0.adoption.strays(peer).await;
+        reply(ListStraysResponse { strays: render::all(strays), more: more as u32 })
     }
 
     async fn list(&self, request: Request<ListRequest>) -> Reply<ListResponse> {
         let (r, peer) = parse::open(request);
         let scope = parse::scope(r.scope)?.unwrap_or(ScopeName::All);
+        let mut narrowing = parse::filter(r.filter)?;
+        narrowing.labels.extend(r.labels);
         let filter = ListFilter {
             scope,
-            labels: r.labels,
+            narrowing,
             include_ended: r.include_ended,
             include_usage: r.include_usage,
             include_notices: r.include_notices,
@@ -86,7 +89,10 @@ impl TerminalService for Api {
             Purpose::ChangeOwn => (Access::Change, true),
         };
         let (caller, scope) = (parse::caller(peer, r.caller)?, parse::explicit_scope(r.scope)?);
-        let resolved = self.0.naming.resolve(&caller, &scope, access, only_own).await?;
+        let mut resolved = self.0.naming.resolve(&caller, &scope, access, only_own).await?;
+        if r.previous {
+            resolved.terminals = self.0.naming.previous(&resolved.terminals)?;
+        }
         reply(ResolveResponse {
             terminal_ids: render::ids(resolved.terminals),
             skipped_terminal_ids: render::ids(resolved.skipped),
@@ -111,6 +117,7 @@ impl TerminalService for Api {
         let (sandbox, (r, peer)) = (guard::sandbox(&request), parse::open(request));
         let order = StopOrder {
             only_own: sandbox.is_some() && !r.dry_run,
+            filter: parse::filter(r.filter)?,
             signal: r.signal.as_deref().map(signals::parse).transpose()?,
             grace: parse::duration(r.grace)?,
             force: r.force,
@@ -170,8 +177,18 @@ impl TerminalService for Api {
             tail: r.tail_lines.map(|lines| lines as usize),
             raw: r.raw,
             follow: r.follow,
+            follow_restarts: r.follow_restarts,
         };
         self.0.streams.read_log(&parse::caller(peer, r.caller)?, &r.terminal, query, outbox).await?;
+        reply(messages)
+    }
+
+    type ReadLinesStream = Messages<ReadLinesResponse>;
+
+    async fn read_lines(&self, request: Request<ReadLinesRequest>) -> Reply<Self::ReadLinesStream> {
+        let ((mut r, peer), (outbox, messages)) = (parse::open(request), stream(Some(self.0.claim_call(READING)?)));
+        let caller = parse::caller(peer, r.caller.take())?;
+        self.0.streams.read_lines(&caller, super::lines::query(r)?, outbox).await?;
         reply(messages)
     }
 

@@ -68,6 +68,11 @@ impl Store {
         self.one(sql, params![name, workspace], first)
     }
 
+    pub fn namesake_before(&self, t: &Terminal) -> Result<Option<TerminalId>> {
+        let sql = "SELECT id FROM terminals WHERE name = ? AND workspace = ? AND sequence < ? ORDER BY sequence DESC";
+        self.one(sql, params![t.name, t.workspace, t.sequence], first)
+    }
+
     /// The newest terminal of that name in each workspace that has one, the newest first.
     pub fn newest_named_by_workspace(&self, name: &str, most: usize) -> Result<Vec<Terminal>> {
         let sql = "SELECT record, max(sequence) AS newest FROM terminals WHERE name = ?

@@ -21,6 +21,11 @@ export function isAdopted(entry: Entry): boolean {
   return entry.terminal.origin === "ORIGIN_ADOPTED";
 }
 
+/** One that has none is shown as its log. */
+export function hasPty(entry: Entry): boolean {
+  return !isAdopted(entry) && !entry.terminal.options?.pipe;
+}
+
 /** Workspaces get the colours in turn, beginning with the window's own. */
 export function colour(workspace: string): vscode.ThemeColor {
   const name = colours.get(workspace) ?? COLOURS[colours.size % COLOURS.length] ?? "";

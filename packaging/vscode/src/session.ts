@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 
 import * as actions from "./actions";
 import { connect } from "./api";
-import { count, isAdopted } from "./labels";
+import { count, hasPty } from "./labels";
 import { Logs } from "./logs";
 import { type Entry, Model } from "./model";
 import { pick, questionItems, terminalItems } from "./picker";
@@ -69,7 +69,7 @@ export class Session implements vscode.Disposable {
       },
       switchThread: async (tab) => {
         const thread = await actions.switchThread(api, this.tabs.entryOf(tab)?.terminal.threadId);
-        const newest = model.entries.findLast((entry) => entry.terminal.threadId === thread && !isAdopted(entry));
+        const newest = model.entries.findLast((entry) => entry.terminal.threadId === thread && hasPty(entry));
         if (thread && newest && !this.tabs.entryOf(tab)?.chat) this.tabs.reveal(newest);
       },
       stop: this.onTerminal("Stop", (entry) => actions.stop(api, entry)),
@@ -111,7 +111,7 @@ export class Session implements vscode.Disposable {
     const items = [...questionItems(this.model), ...terminalItems(this.model, this.tabs)];
     const { entry, question } = (await pick(items, "The terminals of all projects")) ?? {};
     if (question) await this.questions.answer(question);
-    else if (entry && isAdopted(entry)) await this.logs.show(entry);
+    else if (entry && !hasPty(entry)) await this.logs.show(entry);
     else if (entry) this.tabs.reveal(entry);
   }
 

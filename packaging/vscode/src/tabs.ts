@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 
 import type { Api } from "./api";
 import { Attachment } from "./attachment";
-import { colour, isAdopted, label } from "./labels";
+import { colour, hasPty, label } from "./labels";
 import { Memory } from "./memory";
 import type { Entry, Model } from "./model";
 import { Natives } from "./natives";
@@ -89,7 +89,7 @@ export class Tabs implements vscode.Disposable {
     const eligible = this.model.entries.filter((entry) => {
       const { terminal } = entry;
       const isHidden = this.choices.get(terminal.id) === "hidden";
-      return !isAdopted(entry) && !isHidden && !this.natives.covers(terminal) && !this.mayYetBeClaimed(entry);
+      return hasPty(entry) && !isHidden && !this.natives.covers(terminal) && !this.mayYetBeClaimed(entry);
     });
     const isSeen = (entry: Entry) => this.choices.get(entry.terminal.id) === "seen";
     let places = vscode.workspace.getConfiguration("termd").get("maxTabs", 8) - eligible.filter(isSeen).length;

@@ -69,13 +69,16 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool,
     match follow_start(client, terminal, reused, manners).await? {
         (Exit::Detached, _) => Ok(0),
         (Exit::Signalled(signal), _) => Ok(tty::status_of(signal)),
-        (Exit::Ended, terminal) => {
-            if let Some(why) = why_stopped(&terminal).filter(|_| !manners.quiet) {
-                remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
-            }
-            super::wait::exit_status(&terminal)
-        }
+        (Exit::Ended, terminal) => report_end(&terminal, manners.quiet),
     }
+}
+
+/// Returns the command's status.
+pub fn report_end(terminal: &Terminal, quiet: bool) -> Result<u8> {
+    if let Some(why) = why_stopped(terminal).filter(|_| !quiet) {
+        remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
+    }
+    super::wait::exit_status(terminal)
 }
 
 async fn follow_start(

@@ -60,11 +60,12 @@ impl From<Shown> for v1::AttachResponse {
 
 impl From<Update> for WatchEventsResponse {
     fn from(update: Update) -> Self {
+        let time = Some(crate::clock::now().into());
         match update {
-            Update::Change(sequence, event) => Self { sequence, ..(*event).into() },
-            Update::Resync(sequence) => Self { sequence, kind: EventKind::Resync.into(), ..Self::default() },
+            Update::Change(sequence, time, event) => Self { sequence, time: Some(time.into()), ..(*event).into() },
+            Update::Resync(sequence) => Self { sequence, time, kind: EventKind::Resync.into(), ..Self::default() },
             Update::Snapshot { sequence, items, more } => {
-                let mut snapshot = Self { sequence, kind: EventKind::Snapshot.into(), more, ..Self::default() };
+                let mut snapshot = Self { sequence, time, kind: EventKind::Snapshot.into(), more, ..Self::default() };
                 for item in items.into_iter().map(Self::from) {
                     snapshot.terminals.extend(item.terminal);
                     snapshot.threads.extend(item.thread);

@@ -56,6 +56,7 @@ impl From<TerminalView> for v1::Terminal {
             assigned_port: record.assigned_port.map(Into::into),
             options: options::render(record),
             title: view.title,
+            last_output_at: view.last_output.map(Into::into),
             current_cwd: view.foreground.as_ref().and_then(|job| job.cwd.as_ref()).map(OsText::lossy),
             foreground: view.foreground.map(|job| job.command),
             viewer_pids: view.viewers.iter().map(|&pid| pid as u32).collect(),
@@ -93,9 +94,12 @@ impl From<List> for v1::ListResponse {
             threads: all(list.threads),
             pauses: pauses(list.pauses),
             current_workspace: list.current_workspace.as_ref().map(OsText::lossy),
-            notices: list
-                .notices
-                .map(|Notices { failed, questions }| v1::Notices { failed: all(failed), questions: all(questions) }),
+            notices: list.notices.map(|Notices { failed, questions, more_failed, more_questions }| v1::Notices {
+                failed: all(failed),
+                questions: all(questions),
+                more_failed: more_failed as u32,
+                more_questions: more_questions as u32,
+            }),
         }
     }
 }

@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use termd_proto::Result;
 
+pub use output::Following;
 pub use reports::{Report, ShellCall};
 pub use sandbox::Sandboxed;
 pub use strays::Stray;

@@ -7,6 +7,7 @@ use termd_proto::{Error, Result};
 use tokio::task::JoinSet;
 
 use super::Adoption;
+use crate::model::filter::Filter;
 use crate::model::offset::Offset;
 use crate::process;
 use crate::supervisor::state::Handle;
@@ -41,6 +42,14 @@ impl Adoption {
         Ok(Following { _task: task })
     }
 
+    /// Looks for commands, and learns of them what this filter asks about.
+    pub async fn look_for(&'static self, filter: &Filter) {
+        self.look().await;
+        if filter.idle.is_some() {
+            self.copy_all_output().await;
+        }
+    }
+
     /// Brings the logs of the entries that write to files up to date.
     pub async fn copy_all_output(&'static self) {
         let entries = self.entries.lock().clone();
@@ -61,6 +70,7 @@ impl Adoption {
             let work = move || {
                 let alive = members.into_iter().filter(|&member| process::current(member).is_some());
                 handle.note_report(mirror.catch_up(alive.filter_map(|member| process::open_output(member.pid))));
+                handle.note_last_output(mirror.last_write());
                 mirror.has_source()
             };
             self.output_pool.run(work).await

@@ -21,8 +21,8 @@ pub struct Stray {
 }
 
 impl Adoption {
-    /// The oldest first. The caller and what it runs under are left out, since `kill-tree` would refuse them.
-    pub async fn strays(&'static self, caller: i32) -> Vec<Stray> {
+    /// The oldest first, and how many more there are. The caller and what it runs under are left out, since `kill-tree` would refuse them.
+    pub async fn strays(&'static self, caller: i32) -> (Vec<Stray>, usize) {
         self.look().await;
         let groups: Vec<_> = self.state.read().all_live().map(|live| live.handle().group().clone()).collect();
         blocking(move || {
@@ -33,7 +33,7 @@ impl Adoption {
     }
 }
 
-fn find(owned: &HashSet<i32>) -> Vec<Stray> {
+fn find(owned: &HashSet<i32>) -> (Vec<Stray>, usize) {
     let listeners = ports::listening();
     let is_outside = |it: &Sighting| {
         it.is_own && !owned.contains(&it.id.pid) && ![DAEMON, KEEPER, CLIENT].iter().any(|own| it.runs(own))
@@ -60,5 +60,6 @@ fn find(owned: &HashSet<i32>) -> Vec<Stray> {
         thread,
         started_at: clock::now().minus(process::age(root.id)),
     };
-    patient::map(trees.into_values().take(limits::STRAYS).collect(), describe).into_iter().flatten().collect()
+    let more = trees.len().saturating_sub(limits::STRAYS);
+    (patient::map(trees.into_values().take(limits::STRAYS).collect(), describe).into_iter().flatten().collect(), more)
 }

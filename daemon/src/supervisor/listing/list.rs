@@ -1,6 +1,6 @@
 //! Listing and describing terminals.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use termd_proto::Result;
@@ -8,6 +8,7 @@ use termd_proto::Result;
 use super::{Listing, foreground};
 use crate::clock;
 use crate::model::OsText;
+use crate::model::filter::Filter;
 use crate::model::ids::ThreadId;
 use crate::model::page::{Page, Paged};
 use crate::model::pause::{Pause, Scope};
@@ -22,13 +23,11 @@ use crate::supervisor::tasks::blocking;
 /// The most failures, and the most questions, that come with a listing.
 const NOTICES: usize = 5;
 /// Failures are looked for among so many of the latest ends.
-const ENDS_EXAMINED: usize = 50;
-/// How many records of ended terminals are in memory at once.
-const BATCH: usize = 256;
+const ENDS_EXAMINED: usize = 200;
 
 pub struct ListFilter {
     pub scope: ScopeName,
-    pub labels: BTreeMap<String, String>,
+    pub narrowing: Filter,
     pub include_ended: bool,
     pub include_usage: bool,
     pub include_notices: bool,
@@ -48,6 +47,8 @@ pub struct List {
 pub struct Notices {
     pub failed: Vec<TerminalView>,
     pub questions: Vec<Question>,
+    pub more_failed: usize,
+    pub more_questions: usize,
 }
 
 /// A process of a terminal.
@@ -141,24 +142,17 @@ impl Listing {
 
 fn terminals(state: &State, scope: &Scope, filter: &ListFilter, page: Page) -> Result<Paged<TerminalView>> {
     let view = |record: &Arc<Terminal>| {
-        let has_labels = filter.labels.iter().all(|(key, value)| record.labels.get(key) == Some(value));
         let is_known_kind = filter.include_adopted || record.adopted.is_none();
-        let is_wanted = record.sequence > page.after && has_labels && is_known_kind && state.covers(scope, record)?;
+        let is_wanted = record.sequence > page.after
+            && is_known_kind
+            && state.matches(&filter.narrowing, record)
+            && state.covers(scope, record)?;
         Ok(is_wanted.then(|| (record.sequence, state.terminal_view(record))))
     };
     if !filter.include_ended {
         return page.fill(state.in_order().into_iter().filter_map(|live| view(live.record()).transpose()));
     }
-    let mut after = page.after;
-    let batches = std::iter::from_fn(|| {
-        let batch = state.store().terminals_after(after, BATCH);
-        after = batch.as_ref().map_or(Some(i64::MAX), |batch| batch.last().map(|last| last.sequence))?;
-        Some(batch)
-    });
-    page.fill(batches.flat_map(|batch| match batch {
-        Ok(records) => records.into_iter().filter_map(|record| view(&Arc::new(record)).transpose()).collect(),
-        Err(error) => vec![Err(error)],
-    }))
+    page.fill(state.records_after(page.after).filter_map(|record| record.and_then(|it| view(&it)).transpose()))
 }
 
 pub(super) fn owners(state: &State, ids: impl Iterator<Item = ThreadId>) -> Result<Vec<ThreadView>> {
@@ -173,7 +167,6 @@ fn notices(state: &State, scope: &Scope) -> Result<Notices> {
             failed.push(state.terminal_view(&Arc::new(record)));
         }
     }
-    failed.truncate(NOTICES);
     let mut questions = Vec::new();
     for question in state.store().open_questions()? {
         if scope.covers(&state.thread_place(&state.thread(&question.thread)?)?) {
@@ -181,6 +174,8 @@ fn notices(state: &State, scope: &Scope) -> Result<Notices> {
         }
     }
     questions.sort_by_key(|question| question.asked_at);
+    let (more_failed, more_questions) = (failed.len().saturating_sub(NOTICES), questions.len().saturating_sub(NOTICES));
+    failed.truncate(NOTICES);
     questions.truncate(NOTICES);
-    Ok(Notices { failed, questions })
+    Ok(Notices { failed, questions, more_failed, more_questions })
 }

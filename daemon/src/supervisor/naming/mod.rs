@@ -111,6 +111,10 @@ impl Naming {
         selectors.iter().map(|selector| search.find(selector)).collect()
     }
 
+    pub fn previous(&self, ids: &[TerminalId]) -> Result<Vec<TerminalId>> {
+        ids.iter().map(|id| terminals::previous(&self.state.read(), id)).collect()
+    }
+
     pub async fn handle(&self, caller: &Caller, word: &str, access: Access) -> Result<Arc<Handle>> {
         let id = self.terminal(caller, word, access).await?;
         self.state.read().handle(&id)

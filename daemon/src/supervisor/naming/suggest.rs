@@ -30,7 +30,7 @@ pub(super) fn terminal(state: &State, workspace: Option<&OsText>, word: &str) ->
 
 /// Names the terminals that have this name in other workspaces: the live ones, if there are any.
 fn namesakes(state: &State, name: &str) -> Option<String> {
-    let mut others = state.store().newest_named_by_workspace(name, state.all_live().len() + NAMESAKES).ok()?;
+    let mut others = state.store().newest_named_by_workspace(name, usize::MAX >> 1).ok()?;
     if others.iter().any(|other| state.live(&other.id).is_some()) {
         others.retain(|other| state.live(&other.id).is_some());
     }
@@ -40,7 +40,7 @@ fn namesakes(state: &State, name: &str) -> Option<String> {
         several => {
             let list: Vec<_> =
                 several.iter().take(NAMESAKES).map(|it| format!("{} in {}", it.id, it.workspace)).collect();
-            let more = if several.len() > NAMESAKES { ", and more that `termctl ls` shows" } else { "" };
+            let more = termd_proto::text::and_more(", ", several.len(), NAMESAKES);
             Some(format!("other workspaces have that name; use an id: {}{more}", list.join(", ")))
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use termd_proto::text::{count, fit};
+use termd_proto::text::{and_more, count, fit};
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
@@ -89,9 +89,19 @@ impl Search<'_> {
         for record in &records {
             message += &format!("\n  {}  {:width$}  {}", record.id, name(record), fit(&record.command_line(), 50));
         }
-        message.extend((ids.len() > LISTED).then(|| format!("\n  and {} more", ids.len() - LISTED)));
+        message += &and_more("\n  ", ids.len(), LISTED);
         Error::new(ErrorReason::Ambiguous, message)
     }
+}
+
+/// The terminal that had this one's name before it.
+pub(super) fn previous(state: &State, id: &TerminalId) -> Result<TerminalId> {
+    let record = state.record(id)?;
+    state.store().namesake_before(&record)?.ok_or_else(|| {
+        Error::not_found(format!("no terminal had the name of {} before it", record.label())).hint(
+            "the runs of a restart policy share one log, and `termctl ls --ended` lists the terminals that are kept",
+        )
+    })
 }
 
 /// A thread may change its own terminals and those of its descendants, and of the sessions that it followed in its window.

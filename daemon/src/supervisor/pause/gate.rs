@@ -46,8 +46,9 @@ impl Pauses {
             self.await_thaw().await;
             return Ok(());
         }
-        let blockers: Vec<_> = blockers.iter().take(5).map(|pause| pause.describe()).collect();
-        Err(Error::new(ErrorReason::TimedOut, format!("still paused by {}", blockers.join(", ")))
+        let named: Vec<_> = blockers.iter().take(5).map(|pause| pause.describe()).collect();
+        let more = termd_proto::text::and_more(", ", blockers.len(), named.len());
+        Err(Error::new(ErrorReason::TimedOut, format!("still paused by {}{more}", named.join(", ")))
             .hint("`termctl resume TOKEN` releases a pause"))
     }
 

@@ -10,6 +10,7 @@ use termd_proto::{Error, Result};
 
 use super::Pauses;
 use crate::model::audit::{Action, Actor, Entry};
+use crate::model::filter::Filter;
 use crate::model::freeze::{Freeze, Missed, Observation};
 use crate::model::ids::{TerminalId, ThreadId};
 use crate::model::limits;
@@ -21,6 +22,7 @@ use crate::{clock, process};
 
 pub struct PauseOrder {
     pub scope: ScopeName,
+    pub filter: Filter,
     pub reason: Option<String>,
     pub ttl: Option<Duration>,
     pub holder: Option<HolderName>,
@@ -44,13 +46,16 @@ pub struct Pending {
 }
 
 impl Pauses {
-    pub async fn pause(&'static self, caller: Caller, order: PauseOrder) -> Result<Paused> {
-        self.adoption.look().await;
+    /// `None` if a filter leaves nothing to pause.
+    pub async fn pause(&'static self, caller: Caller, order: PauseOrder) -> Result<Option<Paused>> {
+        self.adoption.look_for(&order.filter).await;
         let scope = self.naming.scope(&caller, &order.scope, Access::Change).await;
+        let scope = scope.and_then(|scope| Ok(self.state.read().narrow(scope, &order.filter, caller.pid)?.0));
         let repeated =
             self.list().into_iter().find(|it| order.request_id.is_some() && it.request_id == order.request_id);
         let pending = match repeated {
             Some(pause) => Pending { pause, entry: None },
+            None if scope.as_ref().is_ok_and(Scope::is_nothing) => return Ok(None),
             None => self.state.update(|change| {
                 let pause = self.draft(change, &caller, scope?)?;
                 check_pausable(change, &pause, &caller, order.holder.as_ref())?;
@@ -78,7 +83,7 @@ impl Pauses {
         let terminals = terminals.map(|live| live.id().clone()).collect();
         let threads =
             state.notable_threads(&pause.scope)?.into_iter().filter(|it| !it.closed).map(|it| it.id).collect();
-        Ok(Paused { pause, terminals, threads, working, unfrozen })
+        Ok(Some(Paused { pause, terminals, threads, working, unfrozen }))
     }
 
     /// A pause of this scope by this caller, which is not in force yet.

@@ -108,6 +108,7 @@ fn tokens_made_on(state: &State, scope: &Scope, force: bool) -> Result<Vec<Token
     match made[..] {
         [_, _, ..] if !force => {
             let list: String = made.iter().take(LISTED).map(|pause| format!("\n  {}", pause.describe())).collect();
+            let list = list + &termd_proto::text::and_more("\n  ", made.len(), LISTED);
             let message = format!("{} were made on that scope; nothing was resumed{list}", count(made.len(), "pause"));
             Err(Error::new(ErrorReason::Ambiguous, message).hint("resume one by its token, or all with --force"))
         }

@@ -9,6 +9,7 @@ use super::State;
 use crate::clock;
 use crate::model::page::Weight;
 use crate::model::pause::{Place, Scope};
+use crate::model::time::Moment;
 use crate::model::views::Event;
 
 /// Enough for every event of stopping 1,000 terminals. A client further behind gets a new snapshot.
@@ -19,7 +20,7 @@ const BATCH: usize = 64;
 
 pub(super) struct EventLog {
     /// Each with the place that it concerns, or none if it concerns everyone.
-    recent: VecDeque<(Option<Place>, Event)>,
+    recent: VecDeque<(Option<Place>, Moment, Event)>,
     bytes: usize,
     /// The sequence number of the latest.
     last: watch::Sender<u64>,
@@ -41,9 +42,9 @@ impl EventLog {
     pub fn push(&mut self, place: Option<Place>, event: Event) {
         self.last.send_modify(|last| *last += 1);
         self.bytes += event.weight();
-        self.recent.push_back((place, event));
+        self.recent.push_back((place, clock::now(), event));
         while self.recent.len() > KEPT_EVENTS || self.bytes > KEPT_BYTES {
-            self.bytes -= self.recent.pop_front().map_or(self.bytes, |(_, event)| event.weight());
+            self.bytes -= self.recent.pop_front().map_or(self.bytes, |(.., event)| event.weight());
         }
     }
 }
@@ -64,14 +65,14 @@ impl State {
     }
 
     /// Some of the events that follow `seen`, which moves past them; `None` if they are no longer all here.
-    pub fn events_after(&self, seen: &mut u64, scope: &Scope) -> Option<Vec<(u64, Event)>> {
+    pub fn events_after(&self, seen: &mut u64, scope: &Scope) -> Option<Vec<(u64, Moment, Event)>> {
         let recent = &self.events.recent;
         let missed = usize::try_from(self.last_event().checked_sub(*seen)?).ok()?;
         let mut events = Vec::new();
-        for (place, event) in recent.range(recent.len().checked_sub(missed)?..).take(BATCH) {
+        for (place, time, event) in recent.range(recent.len().checked_sub(missed)?..).take(BATCH) {
             *seen += 1;
             if place.as_ref().is_none_or(|place| scope.covers(place)) {
-                events.push((*seen, event.clone()));
+                events.push((*seen, *time, event.clone()));
             }
         }
         Some(events)

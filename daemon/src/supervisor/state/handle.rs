@@ -18,8 +18,9 @@ use crate::model::adoption::terminal_mark;
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
-use crate::output::log;
+use crate::model::time::Moment;
 use crate::output::reader::Source;
+use crate::output::{log, times};
 use crate::process::cgroup::Cgroup;
 use crate::process::keeper::Link;
 use crate::process::pty::Pty;
@@ -44,6 +45,7 @@ pub struct Handle {
     /// What its processes have in their environment.
     marker: u64,
     is_adopted: bool,
+    has_pipes: bool,
     /// The group's, which can be set while a listing has the group locked.
     cedes_to: Arc<OnceLock<Arc<Tracker>>>,
     link: Option<Link>,
@@ -88,6 +90,7 @@ pub struct Status {
     pub life: Life,
     pub size: Size,
     pub log_end: Offset,
+    pub last_output: Option<Moment>,
     pub is_being_stopped: bool,
     /// Whether the keeper has been told to start the command.
     pub launched: bool,
@@ -141,6 +144,7 @@ impl Handle {
             life: record.life,
             size: record.size,
             log_end: record.log_end,
+            last_output: record.last_output,
             is_being_stopped: record.is_being_stopped(),
             launched: record.life != Life::Held,
             has_reported: record.life.ended_at().is_some() || record.adopted.is_some(),
@@ -153,6 +157,7 @@ impl Handle {
             folder: folder_of(&record.id),
             marker: terminal_mark(record.id.0.as_bytes(), state.settings.paths.home.as_os_str().as_encoded_bytes()),
             is_adopted: record.adopted.is_some(),
+            has_pipes: record.options.pipe,
             cedes_to: group.cedes_to.clone(),
             link,
             pty: Mutex::default(),
@@ -184,7 +189,7 @@ impl Handle {
         self.is_adopted
     }
 
-    /// Refuses what needs a pty, if an agent ran the command.
+    /// Refuses what needs a keeper, if an agent ran the command.
     pub fn check_is_started(&self) -> Result<()> {
         if !self.is_adopted {
             return Ok(());
@@ -194,6 +199,14 @@ impl Handle {
             self.id
         ))
         .hint("it can be paused and stopped; for anything more, start it with `termctl run` or start_terminal"))
+    }
+
+    pub fn check_has_pty(&self) -> Result<()> {
+        if self.has_pipes {
+            let error = Error::refused(format!("{} was started with --pipe, so it has no pty and no screen", self.id));
+            return Err(error.hint(format!("`termctl logs -f {}` shows its output", self.id)));
+        }
+        self.check_is_started()
     }
 
     /// Leaves the processes of adopted commands to their own entries.
@@ -266,8 +279,21 @@ impl Handle {
     pub fn note_report(&self, log_end: Offset) {
         self.status.send_if_modified(|status| {
             let is_news = log_end > status.log_end || !status.has_reported;
+            if log_end > status.log_end && !self.is_adopted {
+                // What came while no daemon listened has the time of its file.
+                status.last_output =
+                    if status.has_reported { Some(crate::clock::now()) } else { times::last_output(&self.folder) };
+            }
             (status.log_end, status.has_reported) = (log_end.max(status.log_end), true);
             is_news
+        });
+    }
+
+    /// Of an adopted command, whose output is copied only when somebody looks.
+    pub fn note_last_output(&self, at: Option<Moment>) {
+        self.status.send_if_modified(|status| {
+            status.last_output = at.or(status.last_output);
+            false
         });
     }
 
@@ -336,18 +362,31 @@ impl Handle {
         *self.pty.lock() = None;
     }
 
-    /// The pty, if the terminal can take input or a signal now.
-    pub fn unpaused_pty(&self) -> Result<Arc<Pty>> {
-        self.check_is_started()?;
+    pub fn check_is_unpaused(&self) -> Result<()> {
         if self.now().is_paused() {
             let error = Error::new(ErrorReason::Paused, format!("{} is paused; nothing was sent", self.id));
             return Err(error.hint("`termctl pauses` shows who holds it"));
         }
+        Ok(())
+    }
+
+    /// The pty, if the terminal can take input now.
+    pub fn unpaused_pty(&self) -> Result<Arc<Pty>> {
+        self.check_has_pty().and(self.check_is_unpaused())?;
         self.pty()
     }
 
+    /// The process group that has the keyboard. With no pty, that of the command.
+    pub fn foreground(&self, command: Option<i32>) -> Result<Option<i32>> {
+        match self.has_pipes {
+            true if self.now().has_ended() => Err(self.ended_error()),
+            true => Ok(command),
+            false => Ok(self.pty()?.foreground()),
+        }
+    }
+
     pub fn pty(&self) -> Result<Arc<Pty>> {
-        self.check_is_started()?;
+        self.check_has_pty()?;
         let (id, status) = (&self.id, self.now());
         let stop = || format!("`termctl stop {id}` ends what is left of it");
         match self.pty.lock().clone() {

@@ -13,6 +13,7 @@ mod change;
 mod coverage;
 mod descriptors;
 mod events;
+mod filters;
 mod handle;
 mod holders;
 mod owner;

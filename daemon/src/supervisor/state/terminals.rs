@@ -7,6 +7,7 @@ use termd_proto::{Error, Result};
 
 use super::change::Before;
 use super::{Change, Handle, State, folder_of};
+use crate::model::filter::silent_since;
 use crate::model::freeze::{self, Freeze};
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
@@ -187,7 +188,10 @@ impl Change<'_> {
         let record = &self.live(id)?.record;
         let (next, action): (Freeze, _) = freeze::step(record.freeze.clone(), observation, self.is_paused(record));
         if next != record.freeze {
-            self.record_mut(id)?.freeze = next;
+            let silent_since = silent_since(record, self.last_output(record)).unwrap_or_default();
+            let record = self.record_mut(id)?;
+            record.paused_time.set_paused(next.is_paused(), silent_since, crate::clock::now());
+            record.freeze = next;
         }
         action
     }

@@ -24,6 +24,9 @@ impl State {
                 ports: live.transient.ports.clone(),
                 pause_tokens: self.pauses_of(&live.record).iter().map(|pause| pause.token.clone()).collect(),
                 title: live.transient.title.clone(),
+                last_output: Some(live.handle().now())
+                    .filter(|status| status.log_end.0 > 0)
+                    .and_then(|status| status.last_output),
                 viewers: live.transient.viewers.iter().map(|viewing| viewing.pid).collect(),
                 usage: None,
                 foreground: None,
@@ -35,6 +38,7 @@ impl State {
                 ports: Vec::new(),
                 pause_tokens: Vec::new(),
                 title: record.title.clone(),
+                last_output: record.last_output.filter(|_| record.log_end.0 > 0),
                 viewers: Vec::new(),
                 usage: None,
                 foreground: None,

@@ -11,6 +11,7 @@ use super::{Following, Stopping, Stops};
 use crate::clock;
 use crate::config::Config;
 use crate::model::audit::{Action, Actor, Entry};
+use crate::model::filter::Filter;
 use crate::model::ids::TerminalId;
 use crate::model::options::Options;
 use crate::model::outcome::Outcome;
@@ -25,6 +26,7 @@ use crate::supervisor::tasks::{best_effort, blocking};
 
 #[derive(Default)]
 pub struct StopOrder {
+    pub filter: Filter,
     pub reason: Option<EndReason>,
     pub signal: Option<i32>,
     pub grace: Option<Duration>,
@@ -83,7 +85,7 @@ impl Stops {
         order: StopOrder,
         mode: StopMode,
     ) -> Result<Stopped> {
-        self.adoption.look().await;
+        self.adoption.look_for(&order.filter).await;
         let scope = self.naming.scope(&caller, &name, Access::Change).await;
         if let Some(first) = self.first_attempt(&order) {
             return self.repeat(&caller, first, &order, mode).await;
@@ -95,7 +97,12 @@ impl Stops {
             }
             scope => scope?,
         };
-        let (ids, skipped) = self.state.read().targets(&scope, caller.pid)?;
+        let (scope, mut skipped) = self.state.read().narrow(scope, &order.filter, caller.pid)?;
+        if scope.is_nothing() {
+            return Ok(Stopped { outcomes: Vec::new(), skipped });
+        }
+        let (ids, own) = self.state.read().targets(&scope, caller.pid)?;
+        skipped.extend(own);
         if order.only_own {
             ids.iter().try_for_each(|id| naming::check_owner(&self.state.read(), &caller, id))?;
         }

@@ -60,7 +60,7 @@ impl Streams {
             attachment;
         let handle =
             self.naming.handle(caller, &terminal, if read_only { Access::Read } else { Access::Change }).await?;
-        handle.check_is_started()?;
+        handle.check_has_pty()?;
         let seat = self.take_seat(&handle, caller.pid)?;
         if !read_only {
             self.resize_if_possible(&handle, first.size, first.pixels);

@@ -6,6 +6,7 @@ use super::Streams;
 use crate::model::limits;
 use crate::model::page::Weight;
 use crate::model::pause::Scope;
+use crate::model::time::Moment;
 use crate::model::views::Event;
 use crate::supervisor::naming::{Access, Caller, ScopeName};
 use crate::supervisor::state::State;
@@ -13,7 +14,7 @@ use crate::supervisor::tasks::Outbox;
 
 /// One message of the stream, with the sequence number of the last change that it covers.
 pub enum Update {
-    Change(u64, Box<Event>),
+    Change(u64, Moment, Box<Event>),
     /// Changes were missed. A snapshot follows.
     Resync(u64),
     /// A part of the present state, as the events that would lead to it.
@@ -59,8 +60,8 @@ impl Streams {
     fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>, include_adopted: bool) -> Result<Vec<Update>> {
         let is_wanted = |event: &Event| include_adopted || !event.is_about_adopted();
         if let Some(events) = seen.as_mut().and_then(|seen| self.state.read().events_after(seen, scope)) {
-            let events = events.into_iter().filter(|(_, event)| is_wanted(event));
-            return Ok(events.map(|(sequence, event)| Update::Change(sequence, event.into())).collect());
+            let events = events.into_iter().filter(|(.., event)| is_wanted(event));
+            return Ok(events.map(|(sequence, time, event)| Update::Change(sequence, time, event.into())).collect());
         }
         self.listing.refresh_previews();
         let state = self.state.read();

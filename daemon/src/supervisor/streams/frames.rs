@@ -44,7 +44,7 @@ impl Streams {
     /// With the screen come, if `history` is above 0, that many rows above it and its own, all styled.
     pub async fn screen(&self, caller: &Caller, terminal: &str, history: usize) -> Result<(Frame, Vec<String>)> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
-        handle.check_is_started()?;
+        handle.check_has_pty()?;
         let styled = self.screens.look_with_history(&handle, history, |screen, _, rows| {
             rows.into_iter().map(|row| row.text).chain(screen.lines(Some(usize::MAX))).collect()
         });
@@ -54,7 +54,7 @@ impl Streams {
 
     pub async fn watch_screen(&'static self, caller: &Caller, watch: Watch, outbox: Outbox<Frame>) -> Result<()> {
         let handle = self.naming.handle(caller, &watch.terminal, Access::Read).await?;
-        handle.check_is_started()?;
+        handle.check_has_pty()?;
         if !watch.window_answers.is_empty() {
             self.note_window(&handle, &watch.window_answers);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use termd_proto::Result;
 
-use super::Streams;
+use super::{Streams, successor};
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::output::log::{self, Cursor};
@@ -19,11 +19,13 @@ const SETTLE: Duration = Duration::from_millis(100);
 /// Text is sent in pieces of at most this size, however much one piece of the log has come to.
 const MAX_TEXT: usize = 1 << 20;
 
+#[derive(Clone, Copy)]
 pub struct LogQuery {
     pub from: Offset,
     pub tail: Option<usize>,
     pub raw: bool,
     pub follow: bool,
+    pub follow_restarts: bool,
 }
 
 #[derive(Default)]
@@ -58,11 +60,18 @@ impl Streams {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
         let following = self.adoption.follow_output(&handle).await?;
         tokio::spawn(async move {
-            let _following = following;
-            if query.raw {
-                stream_bytes(&handle, query, &outbox).await
-            } else {
-                self.stream_text(handle, query, outbox).await
+            let (_following, mut handle, mut query) = (following, handle, query);
+            loop {
+                match query.raw {
+                    true => stream_bytes(&handle, query, &outbox).await?,
+                    false => self.stream_text(handle.clone(), query, outbox.clone()).await?,
+                }
+                if !(query.follow && query.follow_restarts) {
+                    return Some(());
+                }
+                let next = successor::arrival(self.state, handle.id()).await?;
+                (handle, query) =
+                    (self.state.read().handle(&next).ok()?, LogQuery { from: Offset::START, tail: None, ..query });
             }
         });
         Ok(())
@@ -104,7 +113,10 @@ async fn stream_bytes(handle: &Handle, query: LogQuery, outbox: &Outbox<LogPiece
             () = outbox.closed(), if query.follow => return None,
             else => return Some(()),
         };
-        end = Some(status.log_end).filter(|&now| now > end)?;
+        if status.log_end <= end {
+            return Some(());
+        }
+        end = status.log_end;
     }
 }
 
@@ -151,17 +163,16 @@ impl TextStream {
             tokio::task::yield_now().await;
             return Some(());
         }
-        self.send(text, dropped_bytes).await
+        self.send(text, dropped_bytes, self.reader.start_of_unsent(0)).await
     }
 
     async fn show_unfinished(&mut self) -> Option<()> {
         let line = self.reader.transcript.unfinished();
         let text = news(&std::mem::replace(&mut self.shown, line.clone()), line);
-        self.send(text, 0).await
+        self.send(text, 0, self.reader.resume_at()).await
     }
 
-    async fn send(&mut self, mut text: String, mut dropped_bytes: u64) -> Option<()> {
-        let next_offset = self.reader.resume_at();
+    async fn send(&mut self, mut text: String, mut dropped_bytes: u64, next_offset: Offset) -> Option<()> {
         loop {
             let rest = text.split_off(text.floor_char_boundary(MAX_TEXT));
             send(&self.handle, &self.outbox, LogPiece { text, dropped_bytes, next_offset, ..Default::default() })

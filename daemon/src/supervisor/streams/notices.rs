@@ -25,6 +25,6 @@ impl Streams {
         };
         let events: Vec<_> = notices.into_iter().filter_map(event).collect();
         let sequence = self.state.read().last_event();
-        events.into_iter().map(|event| Update::Change(sequence, event.into())).collect()
+        events.into_iter().map(|event| Update::Change(sequence, crate::clock::now(), event.into())).collect()
     }
 }

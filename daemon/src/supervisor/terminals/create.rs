@@ -132,6 +132,7 @@ fn spec(settings: &Settings, record: &Terminal, plan: &Plan) -> Spec {
         log_limit: settings.config.log_limit,
         subreaper: record.containment != Containment::Scan,
         reruns: record.options.rerun.is_some(),
+        pipes: record.options.pipe.then(|| plan.streams_socket.clone().unwrap_or_default().0),
     }
 }
 
@@ -153,7 +154,9 @@ fn environment(settings: &Settings, record: &Terminal, mut environment: Environm
     for (name, path) in settings.paths.variables() {
         environment.insert(name.into(), PathBuf::from(path).into());
     }
-    environment.entry("TERM".into()).or_insert("xterm-256color".into());
+    if !record.options.pipe {
+        environment.entry("TERM".into()).or_insert("xterm-256color".into());
+    }
     environment
 }
 

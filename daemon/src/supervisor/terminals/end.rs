@@ -95,7 +95,7 @@ impl Terminals {
         record.life = record.life.after(Happening::Emptied { at, stop: record.stop.take().map(|stop| stop.reason()) });
         (record.freeze, record.verified, record.log_end) = (Freeze::Thawed, verified, handle.now().log_end);
         record.preview = plain::last_line(handle.folder(), record.log_end).or(failure);
-        record.title = handle.scanned().title;
+        (record.title, record.last_output) = (handle.scanned().title, handle.now().last_output);
         handle.close_pty();
         tracing::debug!(terminal = %handle.id(), "ended");
         let handle = handle.clone();

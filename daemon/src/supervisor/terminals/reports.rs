@@ -1,6 +1,5 @@
 //! Following a terminal by its keeper's reports.
 
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,8 +37,9 @@ impl Terminals {
         while let Some(link) = handle.link()
             && let Some((report, master)) = link.receive().await
         {
-            if let Some(master) = master {
-                greet(&handle, &report, master);
+            master.into_iter().for_each(|master| handle.set_pty(master));
+            if previous.is_none() {
+                greet(&handle, &report);
             }
             // Most reports tell only of more output, which is no part of the stored state.
             let rest = Report { log_end: 0, answered: 0, ..report };
@@ -76,8 +76,7 @@ impl Terminals {
     }
 }
 
-fn greet(handle: &Handle, report: &Report, master: OwnedFd) {
-    handle.set_pty(master);
+fn greet(handle: &Handle, report: &Report) {
     handle.set_keeper_version(report.version);
     if handle.keeper().is_none() {
         handle.set_keeper(report.keeper_pid as i32);
@@ -99,6 +98,7 @@ pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
     if report.started_at != 0 && record.life == Life::Held {
         record.life = record.life.after(Happening::Started);
         let identity = command().map(|command| command.id);
+        record.first_start = record.first_start.or(record.started.map(|earlier| earlier.at));
         record.started = Some(Started { at: Moment(report.started_at as i64), pid, identity });
     }
     if report.exited_at != 0 {
@@ -141,6 +141,7 @@ fn start_failure(record: &Terminal, report: &Report) -> Error {
         protocol::FAILED_CWD => {
             Error::invalid(format!("cannot enter {}: {cause}", record.cwd)).hint("give another --cwd")
         }
+        protocol::FAILED_PTY if record.options.pipe => super::create::system_failure(cause),
         protocol::FAILED_PTY => Error::new(ErrorReason::LimitReached, format!("no pty could be had: {cause}"))
             .hint("stop some terminals, or raise the system's limit (kernel.pty.max)"),
         _ => super::create::system_failure(cause),

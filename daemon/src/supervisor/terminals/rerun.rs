@@ -102,10 +102,11 @@ fn begin_run(change: &mut Change<'_>, handle: &Handle) -> Option<Order> {
     let Life::Restarting { exit, .. } = record.life else { return None };
     let cause = failure.map_or_else(|| cause(record, exit), |error| termd_proto::text::fit(&error.message, 200));
     (record.life, record.reruns) = (Life::Held, record.reruns.started());
-    let notice = format!(
-        "{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}[termd: {cause}; restart {}]\r\n",
-        record.reruns.total
-    );
+    let line = format!("[termd: {cause}; restart {}]", record.reruns.total);
+    let notice = match record.options.pipe {
+        true => line + "\n",
+        false => format!("{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}{line}\r\n"),
+    };
     Some(Order::Again { run: record.reruns.total.into(), notice: notice.into() })
 }
 

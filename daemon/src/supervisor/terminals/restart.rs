@@ -8,6 +8,7 @@ use termd_proto::{Error, Result};
 use super::Terminals;
 use super::start::{Plan, Predecessor};
 use crate::model::OsText;
+use crate::model::filter::Filter;
 use crate::model::ids::{self, TerminalId};
 use crate::model::inheritance::{Renewal, Source};
 use crate::model::options::{Options, Readiness};
@@ -22,6 +23,7 @@ use crate::supervisor::state::State;
 pub struct RestartOrder {
     /// With `lost`, `None` is the caller's workspace.
     pub scope: Option<ScopeName>,
+    pub filter: Filter,
     /// Each name whose newest terminal is lost, rather than the live terminals.
     pub lost: bool,
     pub cwd: Option<OsText>,
@@ -96,11 +98,15 @@ impl Terminals {
             ids.retain(|id| self.state.read().record(id).is_ok_and(|record| record.adopted.is_none()));
             return Ok((entry.scope.unwrap_or(Scope::All), ids));
         }
+        let matches = |id: &TerminalId| {
+            let state = self.state.read();
+            state.record(id).is_ok_and(|record| state.matches(&order.filter, &record))
+        };
         let scope = match &order.scope {
             Some(ScopeName::Terminals(words)) if !order.lost => {
                 let mut ids = self.naming.terminals(caller, words, Access::Change).await?;
                 let mut seen = std::collections::BTreeSet::new();
-                ids.retain(|id| seen.insert(id.clone()));
+                ids.retain(|id| matches(id) && seen.insert(id.clone()));
                 return Ok((Scope::Terminals(seen), ids));
             }
             Some(name) => self.naming.scope(caller, name, Access::Change).await?,
@@ -111,10 +117,11 @@ impl Terminals {
         };
         let state = self.state.read();
         if order.lost {
-            return lost(&state, &scope, &mut restarted.notes).map(|ids| (scope, ids));
+            return lost(&state, &scope, &order.filter, &mut restarted.notes).map(|ids| (scope, ids));
         }
         let (mut ids, skipped) = state.targets(&scope, caller.pid)?;
-        ids.retain(|id| state.live(id).is_some_and(|live| !live.record().is_ending() && !live.handle().is_adopted()));
+        let is_chosen = |it: &Terminal| !it.is_ending() && it.adopted.is_none() && state.matches(&order.filter, it);
+        ids.retain(|id| state.live(id).is_some_and(|live| is_chosen(live.record())));
         restarted.skipped = skipped;
         Ok((scope, ids))
     }
@@ -166,10 +173,13 @@ impl Terminals {
 }
 
 /// The newest terminal of each name in the scope, where that is lost and can be started again.
-fn lost(state: &State, scope: &Scope, notes: &mut Vec<String>) -> Result<Vec<TerminalId>> {
+fn lost(state: &State, scope: &Scope, filter: &Filter, notes: &mut Vec<String>) -> Result<Vec<TerminalId>> {
     let mut ids = Vec::new();
     for record in state.store().newest_of_each_name()? {
-        if !matches!(record.life, Life::Ended { reason: EndReason::Lost, .. }) || !state.covers(scope, &record)? {
+        if !matches!(record.life, Life::Ended { reason: EndReason::Lost, .. })
+            || !state.covers(scope, &record)?
+            || !state.matches(filter, &record)
+        {
             continue;
         }
         let thread = record.thread.as_ref().map(|id| state.store().thread(id)).transpose()?.flatten();

@@ -36,6 +36,8 @@ pub struct StartOrder {
     pub pixels: Option<Pixels>,
     /// A window is about to attach.
     pub expects_window: bool,
+    /// Where the caller lends its standard streams.
+    pub streams_socket: Option<OsText>,
     pub timeout: Option<Duration>,
     pub holder: Option<HolderName>,
     pub no_queue: bool,
@@ -65,6 +67,7 @@ pub(super) struct Plan {
     /// Whether a live terminal of the same name stands in for it.
     pub is_reused: bool,
     pub expects_window: bool,
+    pub streams_socket: Option<OsText>,
 }
 
 /// The terminal that a new one takes the place of.
@@ -110,7 +113,7 @@ impl Terminals {
         plan.record.holder = order.holder.map(|name| self.state.update(|change| change.holder(&name))).transpose()?;
         plan.parent = caller.thread.clone().filter(|own| Some(own) != plan.record.thread.as_ref());
         (plan.no_queue, plan.on_name_conflict) = (order.no_queue, order.on_name_conflict);
-        plan.expects_window = order.expects_window;
+        (plan.expects_window, plan.streams_socket) = (order.expects_window, order.streams_socket);
         let similar_thread = order.thread.and_then(|id| self.naming.thread_mistaken_for(&id));
         let terminal = self.carry_out(&caller, &mut plan).await?;
         let notes = if plan.is_reused { self.notes_on_reuse(&plan, &terminal.record).await } else { Vec::new() };
@@ -151,6 +154,7 @@ impl Terminals {
                 predecessor: None,
                 is_reused: false,
                 expects_window: false,
+                streams_socket: None,
             })
         };
         self.naming.on_disk(paths, work).await

@@ -140,6 +140,7 @@ fn question(state: &State, id: &QuestionId) -> Result<Question> {
     open.sort_by_key(|question| !question.id.0.starts_with(&id.0) && question.thread.0 != id.0);
     let line = |it: &Question| format!("\n  {}  {}  {}", it.id, fit(&it.thread.0, 20), fit(&it.text, 44));
     let list: String = open.iter().take(limits::LISTED).map(line).collect();
+    let list = list + &termd_proto::text::and_more("\n  ", open.len(), limits::LISTED);
     let hint = if open.is_empty() { "no question is open" } else { "those are open; give the whole id of one" };
     Err(Error::not_found(format!("there is no question \"{}\"{list}", fit(&id.0, 40))).hint(hint))
 }

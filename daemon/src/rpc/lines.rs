@@ -1,0 +1,51 @@
+//! The request and the messages of ReadLines.
+
+use termd_proto::{Result, v1};
+
+use super::parse;
+use crate::model::ids::TerminalId;
+use crate::model::limits;
+use crate::model::offset::Offset;
+use crate::model::time::Moment;
+use crate::output::merge::Selection;
+use crate::supervisor::streams::{LinesQuery, MergedLine, MergedLines, Progress, Speaker};
+
+pub fn query(r: v1::ReadLinesRequest) -> Result<LinesQuery> {
+    let moment = |time: prost_types::Timestamp| {
+        Moment(time.seconds.saturating_mul(1000).saturating_add(i64::from(time.nanos) / 1_000_000))
+    };
+    let pattern = r.pattern.as_deref().map(parse::pattern).transpose()?;
+    limits::FOLLOWED.check("progress", r.progress.as_ref().map_or(0, |progress| progress.offsets.len()))?;
+    Ok(LinesQuery {
+        scope: parse::explicit_scope(r.scope)?,
+        filter: parse::filter(r.filter)?,
+        selection: Selection { since: r.since.map(moment), until: r.until.map(moment), pattern },
+        tail: r.tail_lines.map(|lines| lines as usize),
+        include_ended: r.include_ended,
+        follow: r.follow,
+        progress: r.progress.map(|progress| Progress {
+            offsets: progress.offsets.into_iter().map(|(id, offset)| (TerminalId(id), Offset(offset))).collect(),
+            newest: progress.newest as i64,
+        }),
+    })
+}
+
+impl From<MergedLines> for v1::ReadLinesResponse {
+    fn from(MergedLines { speakers, lines, progress, dropped_bytes }: MergedLines) -> Self {
+        let source = |Speaker { id, label, has_times }| v1::LineSource { terminal_id: id.0, label, has_times };
+        let line = |MergedLine { terminal, time, text }| v1::Line {
+            terminal_id: terminal.0,
+            time: time.map(Into::into),
+            text,
+        };
+        Self {
+            sources: speakers.into_iter().map(source).collect(),
+            lines: lines.into_iter().map(line).collect(),
+            progress: progress.map(|Progress { offsets, newest }| v1::LinesProgress {
+                offsets: offsets.into_iter().map(|(id, offset)| (id.0, offset.0)).collect(),
+                newest: newest as u64,
+            }),
+            dropped_bytes,
+        }
+    }
+}
