@@ -1,3 +1,4 @@
-fn main() -> std::process::ExitCode {
-    termd_ctl::main()
-}
+#[cfg(unix)]
+use termd_ctl::main;
+#[cfg(windows)]
+use termd_win32::main;

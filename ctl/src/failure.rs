@@ -1,10 +1,10 @@
 //! Errors with their exit codes, reported in one place.
 
 use termd_proto::Error;
+pub use termd_proto::outcomes::INCOMPLETE;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-pub const INCOMPLETE: u8 = 5;
 pub const NO_DAEMON: u8 = 7;
 pub const TIMED_OUT: u8 = 124;
 /// termctl's own failure, where its other codes could be mistaken for a command's.

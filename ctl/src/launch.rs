@@ -30,8 +30,14 @@ pub async fn start(paths: &Paths) -> Result<()> {
         let error = Error::failed(format!("no daemon answers on {}", paths.socket.display()));
         return Err(Failure::with_code(error.hint("TERMD_AUTOSTART is 0, so none is started"), NO_DAEMON));
     }
-    if service::installed(paths).is_some() && !paths.is_locked() && service::start().await {
-        return Ok(());
+    if service::installed(paths).is_some() && !paths.is_locked() {
+        // launchd would say that it had started a daemon that cannot start.
+        if service::is_launchd() {
+            check(paths).await?;
+        }
+        if service::start().await {
+            return Ok(());
+        }
     }
     termd(paths, "--detach").await
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use termd_proto::text::shell_word;
 use termd_proto::{Error, Paths};
@@ -13,14 +14,19 @@ use crate::files;
 const UNIT: &str = include_str!("../../packaging/systemd/termd.service");
 const AGENT: &str = include_str!("../../packaging/launchd/dev.termd.daemon.plist");
 const LABEL: &str = "dev.termd.daemon";
-const LAUNCHD: bool = cfg!(target_os = "macos");
+/// launchd takes five seconds to let go of a job that has ended.
+const UNLOAD_PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn is_launchd() -> bool {
+    std::env::var_os("TERMD_SERVICE_MANAGER").map_or(cfg!(target_os = "macos"), |manager| manager == "launchd")
+}
 
 /// A command for the service manager.
 pub type Step = Vec<String>;
 
 pub fn file() -> PathBuf {
     let home = std::env::home_dir().unwrap_or_default();
-    if LAUNCHD {
+    if is_launchd() {
         return home.join(format!("Library/LaunchAgents/{LABEL}.plist"));
     }
     let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
@@ -57,7 +63,9 @@ pub fn definition(paths: &Paths) -> Result<String> {
     // The manager may lack what a shell's profile sets, and would then look elsewhere for config.toml.
     let folders = ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
     let variables: Vec<_> = paths.variables().into_iter().chain(folders.into_iter().flatten()).collect();
-    render(&variables, as_text(files::sibling("termd")?.as_os_str())?, LAUNCHD)
+    let errors = format!("<string>{}</string>", xml_escaped(as_text(paths.home.join("launchd.log").as_os_str())?));
+    let text = render(&variables, as_text(files::sibling("termd")?.as_os_str())?, is_launchd())?;
+    Ok(if is_launchd() { text.replace("<string>/dev/null</string>", &errors) } else { text })
 }
 
 fn render(variables: &[(&str, OsString)], program: &str, launchd: bool) -> Result<String> {
@@ -74,7 +82,7 @@ fn render(variables: &[(&str, OsString)], program: &str, launchd: bool) -> Resul
 /// package's unit.
 pub fn installed(paths: &Paths) -> Option<PathBuf> {
     match std::fs::read_to_string(file()) {
-        Ok(text) => environment(&paths.variables(), LAUNCHD).is_ok_and(|ours| text.contains(&ours)).then(file),
+        Ok(text) => environment(&paths.variables(), is_launchd()).is_ok_and(|ours| text.contains(&ours)).then(file),
         Err(_) => {
             let link = file().with_file_name("default.target.wants/termd.service");
             let is_default = paths.config.parent() != Some(&paths.home) && paths.variables().len() == 1;
@@ -84,7 +92,7 @@ pub fn installed(paths: &Paths) -> Option<PathBuf> {
 }
 
 fn step(words: &[&str]) -> Step {
-    let manager: &[&str] = if LAUNCHD { &["launchctl"] } else { &["systemctl", "--user"] };
+    let manager: &[&str] = if is_launchd() { &["launchctl"] } else { &["systemctl", "--user"] };
     manager.iter().chain(words).map(|word| word.to_string()).collect()
 }
 
@@ -99,38 +107,55 @@ fn domain() -> String {
 
 /// A step that changes nothing, and fails if the manager cannot be reached.
 pub fn probe() -> Step {
-    if LAUNCHD { step(&["print", &domain()]) } else { step(&["show", "--property=Version"]) }
+    if is_launchd() { step(&["print", &domain()]) } else { step(&["show", "--property=Version"]) }
 }
 
 pub fn install_steps() -> Vec<Step> {
-    match LAUNCHD {
+    match is_launchd() {
         true => vec![step(&["bootstrap", &domain(), &file().to_string_lossy()])],
         false => vec![step(&["daemon-reload"]), step(&["enable", "--now", "termd.service"])],
     }
 }
 
 pub fn uninstall_step() -> Step {
-    if LAUNCHD {
+    if is_launchd() {
         step(&["bootout", &format!("{}/{LABEL}", domain())])
     } else {
         step(&["disable", "--now", "termd.service"])
     }
 }
 
+/// Stops the service, and returns once its manager has forgotten it.
+pub async fn unload() -> Result<()> {
+    let result = run(&uninstall_step()).await;
+    if !is_launchd() {
+        return result;
+    }
+    // `bootout` fails if nothing is loaded, and otherwise returns before it has done its work.
+    let (is_loaded, began) = (step(&["print", &format!("{}/{LABEL}", domain())]), Instant::now());
+    while run(&is_loaded).await.is_ok() {
+        if began.elapsed() > UNLOAD_PATIENCE {
+            return result.and(Err(Error::failed("launchd has not unloaded the service").hint("try again").into()));
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(())
+}
+
 /// systemd remembers a deleted unit for as long as terminals are left in its cgroup.
 pub fn reload_step() -> Option<Step> {
-    (!LAUNCHD).then(|| step(&["daemon-reload"]))
+    (!is_launchd()).then(|| step(&["daemon-reload"]))
 }
 
 pub async fn start() -> bool {
-    let start = if LAUNCHD {
+    let start = if is_launchd() {
         step(&["kickstart", &format!("{}/{LABEL}", domain())])
     } else {
         step(&["start", "termd.service"])
     };
     // systemd refuses a unit that has been started too often in a row, until it is told to forget that.
     run(&start).await.is_ok()
-        || !LAUNCHD && run(&step(&["reset-failed", "termd.service"])).await.is_ok() && run(&start).await.is_ok()
+        || !is_launchd() && run(&step(&["reset-failed", "termd.service"])).await.is_ok() && run(&start).await.is_ok()
 }
 
 pub async fn run(step: &Step) -> Result<()> {

@@ -1,3 +1,4 @@
-fn main() -> std::process::ExitCode {
-    termd_keeper::main()
-}
+#[cfg(unix)]
+use termd_keeper::main;
+#[cfg(windows)]
+use termd_win32::daemon as main;

@@ -1,14 +1,17 @@
 //! The `termd.v1` API: generated types, default paths, errors and connecting.
 
+#[cfg(unix)]
 mod connect;
 mod error;
 pub mod features;
 pub mod json;
+pub mod outcomes;
 mod paths;
 pub mod text;
 pub mod units;
 pub mod window;
 
+#[cfg(unix)]
 pub use connect::Connection;
 pub use error::{Error, Result};
 pub use paths::Paths;

@@ -66,6 +66,25 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+pub fn pad(text: &str, columns: usize) -> String {
+    format!("{text}{}", " ".repeat(columns.saturating_sub(width(text))))
+}
+
+/// Rows in aligned columns. A column that is empty throughout takes no room.
+pub fn aligned(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
+    let count = rows.first().map_or(0, Vec::len);
+    let widths: Vec<_> =
+        (0..count).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let mut line = indent.to_owned();
+        for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
+            line += &if column + 1 < count { pad(cell, widths[column] + 2) } else { cell.clone() };
+        }
+        line.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
 /// The end of a list that shows only some of its items: nothing, or the separator and "and 3 more".
 pub fn and_more(separator: &str, all: usize, shown: usize) -> String {
     if all > shown { format!("{separator}and {} more", all - shown) } else { String::new() }

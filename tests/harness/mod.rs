@@ -1,6 +1,7 @@
 //! A private termd instance, and a view of its processes that does not depend on termd.
 
 pub mod agent;
+mod portable;
 pub mod procs;
 pub mod release;
 pub mod window;
@@ -114,7 +115,10 @@ impl World {
         // Short, because a socket's path is limited.
         let folder = tempfile::Builder::new().prefix("td").tempdir_in("/tmp").unwrap();
         let dir = folder.path().canonicalize().unwrap();
-        let path = format!("{}:{}", Path::new(TERMCTL).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut path = format!("{}:{}", Path::new(TERMCTL).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        if portable::is_in_use() {
+            path.insert_str(0, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/harness:"));
+        }
         let sleep = std::env::split_paths(&path).map(|folder| folder.join("sleep")).find(|file| file.exists()).unwrap();
         std::os::unix::fs::symlink(sleep, dir.join("nap")).unwrap();
         let mut env = BTreeMap::from([
@@ -126,7 +130,7 @@ impl World {
             [("PATH", &*path), ("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("SHELL", "/bin/sh")]
                 .map(|(k, v)| (k, v.into())),
         );
-        env.insert("TERMD_CONTAINMENT", "subreaper".into());
+        env.insert("TERMD_CONTAINMENT", if cfg!(target_os = "linux") { "subreaper" } else { "scan" }.into());
         env.extend(
             ["TERMD_CONTAINMENT", "TERMD_CGROUP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
@@ -230,8 +234,8 @@ impl World {
     #[track_caller]
     pub fn idle(&self, flags: &str) -> String {
         let terminal = self.json(&format!("run {flags} -- $D/nap 600"))["terminal"].take();
-        // An exec is certain to succeed a moment before /proc shows the new program.
-        let shows = |pid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.ends_with(b"600\0"));
+        // An exec is certain to succeed a moment before the kernel shows the new program.
+        let shows = |pid| procs::command_line(pid as i32).ends_with("600");
         until("the exec", || {
             terminal["pid"].as_i64().is_none_or(|pid| shows(pid) || procs::look(pid as i32).is_none())
         });

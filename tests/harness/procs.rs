@@ -1,9 +1,11 @@
-//! What /proc says.
+//! What the kernel says, through /proc where there is one.
 
 use std::fs;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+use super::portable;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proc {
@@ -18,6 +20,9 @@ pub struct Proc {
 
 /// `None` for a zombie or a process that is gone.
 pub fn look(pid: i32) -> Option<Proc> {
+    if portable::is_in_use() {
+        return portable::look(pid);
+    }
     let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
     let (head, rest) = stat.rsplit_once(") ")?;
     let fields: Vec<_> = rest.split(' ').collect();
@@ -32,12 +37,22 @@ pub fn look(pid: i32) -> Option<Proc> {
     })
 }
 
+pub fn command_line(pid: i32) -> String {
+    if portable::is_in_use() {
+        return portable::command_line(pid);
+    }
+    fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default().replace('\0', " ").trim_end().into()
+}
+
 /// Whether all its threads have exited, and so let go of its sockets and locks.
 pub fn is_gone(pid: i32) -> bool {
     look(pid).is_none() && fs::read_dir(format!("/proc/{pid}/task")).map_or(true, |threads| threads.count() <= 1)
 }
 
 pub fn marked(marker: &str) -> Vec<Proc> {
+    if portable::is_in_use() {
+        return portable::marked(marker).into_iter().filter_map(look).collect();
+    }
     let holds = |pid: i32, file| {
         fs::read(format!("/proc/{pid}/{file}")).is_ok_and(|it| String::from_utf8_lossy(&it).contains(marker))
     };

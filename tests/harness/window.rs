@@ -2,11 +2,15 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::pty::{self, OpenptFlags};
+use nix::sys::select::{FdSet, select};
+use nix::sys::time::{TimeVal, TimeValLike};
+use rustix::pty;
 use rustix::termios::{self, LocalModes, Winsize};
 
 use super::{Background, DEADLINE};
@@ -18,21 +22,22 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn open(command: Command, cols: u16, rows: u16) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = pty::openpt(flags).unwrap();
-        pty::unlockpt(&master).unwrap();
-        termios::tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
-        let slave = || pty::ioctl_tiocgptpeer(&master, flags).unwrap();
-        let mut leader = Command::new("setsid");
-        leader
-            .arg("--ctty")
-            .arg(command.get_program())
-            .args(command.get_args())
-            .current_dir(command.get_current_dir().unwrap());
-        leader.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let process = Background(leader.stdin(slave()).stdout(slave()).stderr(slave()).spawn().unwrap());
-        Self { process, master: master.into(), seen: Vec::new() }
+    #[allow(unsafe_code)]
+    pub fn open(mut command: Command, cols: u16, rows: u16) -> Self {
+        // Through the standard library, both ends are closed on exec from the start.
+        let open =
+            |path: &str| File::options().read(true).write(true).custom_flags(nix::libc::O_NOCTTY).open(path).unwrap();
+        let master = open("/dev/ptmx");
+        pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
+        let slave = open(pty::ptsname(&master, Vec::new()).unwrap().to_str().unwrap());
+        termios::tcsetwinsize(&slave, Winsize { ws_row: rows, ws_col: cols, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let lead_session =
+            || Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?);
+        // SAFETY: the closure makes two system calls, and allocates nothing.
+        unsafe { command.pre_exec(lead_session) };
+        let end = || slave.try_clone().unwrap();
+        let process = Background(command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap());
+        Self { process, master, seen: Vec::new() }
     }
 
     pub fn press(&mut self, keys: &str) {
@@ -42,7 +47,10 @@ impl Window {
     /// Reads what arrives within this time, and says whether anything did.
     pub fn read(&mut self, patience: Duration) -> bool {
         let mut chunk = [0; 8192];
-        let ready = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Some(&patience.try_into().unwrap())) == Ok(1);
+        // macOS can select on a pty, but not poll it.
+        let (mut awaited, mut patience) = (FdSet::new(), TimeVal::microseconds(patience.as_micros() as i64));
+        awaited.insert(self.master.as_fd());
+        let ready = select(None, &mut awaited, None, None, &mut patience) == Ok(1);
         let length = if ready { self.master.read(&mut chunk).unwrap_or(0) } else { 0 };
         self.seen.extend(&chunk[..length]);
         length > 0

@@ -158,6 +158,9 @@ fn integrate_names_what_is_wrong_with_a_file_and_changes_nothing() {
 
 #[test]
 fn a_client_of_another_user_is_told_so_and_starts_no_daemon() {
+    if !crate::is_linux() {
+        return;
+    }
     let mut w = World::new();
     // The other user may not use the cgroup of the tests.
     w.env.insert("TERMD_CONTAINMENT", "subreaper".into());

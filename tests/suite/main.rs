@@ -1,5 +1,5 @@
 //! The real binaries against real processes. `TERMD_CONTAINMENT` and `TERMD_CGROUP` choose the containment.
-#![cfg(target_os = "linux")]
+#![cfg(unix)]
 
 #[path = "../harness/mod.rs"]
 #[allow(dead_code, reason = "the benchmark uses the rest")]
@@ -18,17 +18,21 @@ mod hints;
 mod hooks;
 mod input;
 mod logs;
+mod macos;
 mod notify;
 mod output;
 mod pause;
 mod pause_model;
 mod pipes;
+#[cfg(target_os = "linux")]
 mod privileged;
 mod recipes;
 mod recovery;
+#[cfg(target_os = "linux")]
 mod release;
 mod rerun;
 mod restart;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod selecting;
 mod services;
@@ -78,6 +82,14 @@ fn isolated(test: impl FnOnce(harness::World)) {
     let name = std::thread::current().name().unwrap().to_owned();
     let done = harness::finish(unshare().arg(std::env::current_exe().unwrap()).args(["--exact", &name]));
     assert!(done.code == 0 && done.out.contains(" 1 passed"), "{}{}", done.out, done.err);
+}
+
+/// Says whether the test can run, for one that needs /proc or a tool of Linux.
+fn is_linux() -> bool {
+    if !cfg!(target_os = "linux") {
+        say_skipped("a test that needs Linux");
+    }
+    cfg!(target_os = "linux")
 }
 
 /// Says that a test cannot run here. `TERMD_TEST_ALL` makes that a failure.

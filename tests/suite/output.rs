@@ -45,6 +45,9 @@ fn a_follower_gets_each_line_once_across_a_restart_and_a_crash() {
 
 #[test]
 fn a_flood_ties_neither_the_keeper_nor_the_command_to_a_core() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     let command = w.pid(&w.sh("--ready-text done", "head -c 4000000 /dev/zero | tr '\\0' x; echo done; cat"));
     let cores = |pid: i32| w.shell(&format!("grep Cpus_allowed_list /proc/{pid}/status")).out;

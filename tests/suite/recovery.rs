@@ -58,6 +58,9 @@ fn what_a_killed_keeper_leaves_stays_listed_and_stoppable() {
 
 #[test]
 fn a_reused_pid_or_a_record_from_another_boot_is_lost_and_nobody_is_signalled() {
+    if !crate::is_linux() {
+        return;
+    }
     for rebooted in [false, true] {
         let w = World::new();
         let id = w.idle("");

@@ -9,6 +9,9 @@ use crate::harness::*;
 
 #[test]
 fn a_child_gets_the_callers_setting_and_nothing_of_the_daemons() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     w.shell("trap '' INT QUIT; umask 0; ONLY_THE_DAEMONS=1 RUST_LOG=info termctl daemon start 7</dev/null");
     w.write(

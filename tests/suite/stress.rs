@@ -128,6 +128,9 @@ fn the_gate_opens_only_once_input_is_taken_again() {
 
 #[test]
 fn setting_the_wall_clock_moves_no_deadline() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     if w.shell("faketime -f +0 true").code != 0 {
         return skip("a test that needs faketime");
@@ -194,6 +197,9 @@ fn a_deleted_folder_of_terminals_is_made_again() {
 
 #[test]
 fn slow_screens_delay_no_stop_and_no_pause() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     let flood = r#"perl -e 'print "e\xcc\x81", "\e[65535b" x 3000, "end"; close STDOUT; sleep 600'"#;
     let ids: Vec<_> = (0..6).map(|_| w.sh("--size 1000x1000", flood)).collect();

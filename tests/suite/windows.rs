@@ -52,6 +52,9 @@ fn an_attach_rides_out_a_restart_and_a_crash() {
 
 #[test]
 fn an_echo_that_the_daemon_never_heard_of_is_not_shown_again_by_the_next() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     let id = w.sh("--ready-text earlier", "echo earlier; until [ -e $D/go ]; do sleep 0.02; done; printf once; cat");
     let (keeper, daemon) = (procs::look(w.pid(&id)).unwrap().parent, w.daemon());
@@ -156,6 +159,9 @@ fn every_window_gets_each_byte_once_and_in_order_whoever_writes_it() {
 
 #[test]
 fn a_keeper_lets_go_of_a_window_at_a_detach_and_at_a_crash() {
+    if !crate::is_linux() {
+        return;
+    }
     let w = World::new();
     let id = w.sh("--ready-text earlier", ECHOER);
     let keeper = procs::look(w.pid(&id)).unwrap().parent;

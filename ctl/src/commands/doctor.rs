@@ -2,20 +2,32 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
 use termd_proto::VERSION;
 use termd_proto::json::word;
 use termd_proto::text::{inert, shell_word};
-use termd_proto::v1::{Containment, GetStatusResponse};
+use termd_proto::v1::{Containment, GetStatusResponse, RemoveRequest, StartRequest, WaitRequest};
 
+use crate::calls::{self, fields};
 use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::{launch, service};
 
 /// Room for a few full logs and the database.
 const LOW_DISK: u64 = 100 << 20;
+const MORE_PTYS: &str = match cfg!(target_os = "macos") {
+    true => {
+        "macOS has too few ptys for max_terminals: `sudo sysctl kern.tty.ptmx_max=999`, and lower max_terminals to 900"
+    }
+    false => "raise kernel.pty.max with sysctl",
+};
+/// macOS lets a program into these only if the app that is responsible for it has been allowed.
+const PRIVATE_FOLDERS: [&str; 3] = ["Desktop", "Documents", "Downloads"];
+/// macOS may be asking the user meanwhile.
+const PRIVACY_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Doctor {}
@@ -62,7 +74,12 @@ impl Doctor {
             Err(failure) => failed("config", failure),
         }];
         match super::daemon::status(client).await {
-            Ok(Some(status)) => checks.extend(running(&status)),
+            Ok(Some(status)) => {
+                checks.extend(running(&status));
+                if status.containment() == Containment::Scan {
+                    checks.extend(privacy(client).await);
+                }
+            }
             Ok(None) => {
                 let remedy = "`termctl daemon start`, then look again for versions, containment and limits";
                 checks.push(check(
@@ -100,10 +117,6 @@ fn running(status: &GetStatusResponse) -> [Check; 4] {
         Containment::Scan => Some("stops are best effort on this system; keep servers from daemonising"),
         _ => None,
     };
-    let number = |path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
-    let free_ptys = number("/proc/sys/kernel/pty/max")
-        .zip(number("/proc/sys/kernel/pty/nr"))
-        .map(|(max, used)| max.saturating_sub(used));
     let room = u64::from(status.max_terminals.saturating_sub(status.live_terminals));
     let limits = [
         (room == 0, "stop some terminals, or raise max_terminals in config.toml"),
@@ -111,7 +124,7 @@ fn running(status: &GetStatusResponse) -> [Check; 4] {
             status.open_files_limit < u64::from(status.max_terminals) * 3 + 64,
             "raise the hard limit on descriptors (ulimit -Hn), and restart the daemon",
         ),
-        (free_ptys.is_some_and(|free| free < room), "raise kernel.pty.max with sysctl"),
+        (free_ptys().is_some_and(|free| free < room), MORE_PTYS),
     ];
     let usage = format!(
         "{} of {} terminals, {} descriptors",
@@ -128,6 +141,52 @@ fn running(status: &GetStatusResponse) -> [Check; 4] {
         check("containment", word(status.containment()), containment.map(warning)),
         check("limits", usage, limits.into_iter().find_map(|(short, remedy)| short.then_some(remedy)).map(warning)),
     ]
+}
+
+fn free_ptys() -> Option<u64> {
+    if cfg!(target_os = "macos") {
+        let most =
+            std::process::Command::new("/usr/sbin/sysctl").args(["-n", "kern.tty.ptmx_max"]).output().ok()?.stdout;
+        let is_pty = |name: &str| name.starts_with("ttys") && name.len() == "ttys000".len();
+        let used =
+            std::fs::read_dir("/dev").ok()?.flatten().filter(|it| is_pty(&it.file_name().to_string_lossy())).count();
+        return Some(String::from_utf8(most).ok()?.trim().parse::<u64>().ok()?.saturating_sub(used as u64));
+    }
+    let number =
+        |name| std::fs::read_to_string(format!("/proc/sys/kernel/pty/{name}")).ok()?.trim().parse::<u64>().ok();
+    Some(number("max")?.saturating_sub(number("nr")?))
+}
+
+/// Terminals have the daemon's permissions and not the caller's, so only a terminal can tell. `None` if none can run.
+async fn privacy(client: &Client) -> Option<Check> {
+    let home = std::env::home_dir()?;
+    let folders: Vec<_> = PRIVATE_FOLDERS.into_iter().filter(|name| home.join(name).exists()).collect();
+    let script = r#"for name; do ls "$HOME/$name/." >/dev/null 2>&1 && echo "$name"; done; true"#;
+    let request = StartRequest {
+        caller: None,
+        cwd: "/".into(),
+        command: ["/bin/sh", "-c", script, "sh"].iter().chain(&folders).map(|word| word.to_string()).collect(),
+        timeout: fields::duration(Some(PRIVACY_PATIENCE)),
+        no_queue: true,
+        ..calls::start_request(client, [])
+    };
+    let terminal = calls::start(client, request).await.ok()?.terminal?.id;
+    // No text matches, so this waits until nothing is left of the terminal.
+    let end = WaitRequest { terminal: terminal.clone(), text: Some(r"[^\s\S]".into()), ..Default::default() };
+    calls::wait(client, end, Some(PRIVACY_PATIENCE * 2)).await.ok()?;
+    let readable = calls::logs::read(client, &terminal, 0, None).await.ok()?.text;
+    let forget = RemoveRequest { caller: None, terminals: vec![terminal] };
+    let _ = call!(client, Repeat, terminals.remove(forget.clone()));
+    let denied: Vec<_> =
+        folders.iter().filter(|name| !readable.contains(*name)).map(|name| format!("~/{name}")).collect();
+    let remedy =
+        "on macOS, give termd Full Disk Access in Privacy & Security, or restart it from an app that has access";
+    Some(match denied.is_empty() {
+        true => check("privacy", "terminals can read your private folders", None),
+        false => {
+            check("privacy", format!("terminals cannot read {}", denied.join(", ")), Some((Status::Warning, remedy)))
+        }
+    })
 }
 
 /// Whether systemd keeps this user's services after the last logout.

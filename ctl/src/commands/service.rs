@@ -1,6 +1,7 @@
 //! `termctl service`.
 
 use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use clap::{Args, Subcommand};
@@ -71,7 +72,7 @@ async fn uninstall(file: &Path) -> Result<()> {
     // With no manager to reach there is nothing to stop, and the file must still go.
     let reachable = service::run(&service::probe()).await.is_ok();
     if reachable {
-        service::run(&service::uninstall_step()).await?;
+        service::unload().await?;
     }
     match std::fs::remove_file(file) {
         // Disabling the package's unit has removed its link.
@@ -89,13 +90,20 @@ async fn install(client: &Client, definition: &str) -> Result<()> {
     service::run(&service::probe()).await?;
     let file = service::file();
     if file.exists() {
-        let _ = service::run(&service::uninstall_step()).await;
+        let _ = service::unload().await;
     }
     files::replace(&file, definition)?;
     // The service takes the terminals over from a daemon that was started by hand.
     shut_down(client, false).await?;
+    // launchd does not make the folder for the job's errors.
+    let _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&client.paths.home);
     for step in service::install_steps() {
         service::run(&step).await?;
+    }
+    // Nor does it wait for the job to be ready, as systemd does.
+    if service::is_launchd() {
+        client.disconnect();
+        client.connect().await?;
     }
     Ok(())
 }

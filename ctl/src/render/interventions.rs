@@ -1,42 +1,19 @@
 //! Stops, pauses and the audit trail.
 
 use termd_proto::json::word;
-use termd_proto::text::{count, fit};
-use termd_proto::v1::{Actor, AuditEntry, Fate, Outcome, Pause, ProcessOutcome, Scope, StopResult};
+use termd_proto::outcomes;
+use termd_proto::text::fit;
+use termd_proto::v1::{Actor, AuditEntry, Outcome, Pause, ProcessOutcome, Scope, StopResult};
 
-use super::{age, path, span, table, whole_table};
+use super::{age, columns, path, span, whole_table};
 use crate::failure::INCOMPLETE;
 
 pub fn processes(processes: &[ProcessOutcome]) -> String {
-    let row = |process: &ProcessOutcome| {
-        let reason = process.reason.as_ref().map_or(String::new(), |reason| format!("({reason})"));
-        vec![process.pid.to_string(), word(process.fate()), fit(&reason, 100), fit(&process.command, 200)]
-    };
-    table("  ", &processes.iter().map(row).collect::<Vec<_>>()).concat()
+    outcomes::processes(processes, columns())
 }
 
 pub fn outcomes(outcomes: &[Outcome]) -> String {
-    let one = |outcome: &Outcome| {
-        let subject = outcome.terminal_id.as_ref().map_or("the tree".into(), |id| format!("[{id}]"));
-        let name = outcome.terminal_name.as_ref().map_or(String::new(), |name| format!(" ({})", fit(name, 24)));
-        let with = |fate| outcome.processes.iter().filter(|process| process.fate() == fate).count();
-        let proof = match with(Fate::Spared) {
-            _ if outcome.verified => "no process is left".into(),
-            0 => "no process can be found (best effort)".into(),
-            spared => format!("{} spared", count(spared, "process")),
-        };
-        let verdict = match outcome.result() {
-            StopResult::Graceful => format!("stopped in {} ms; {proof}", outcome.elapsed_ms),
-            StopResult::Forced => format!("stopped with SIGKILL after {} ms; {proof}", outcome.elapsed_ms),
-            StopResult::AlreadyEnded => "had already ended".into(),
-            StopResult::Survivors => format!("is not stopped: {} survived", count(with(Fate::Survived), "process")),
-            StopResult::Planned if outcome.attempted => "is being stopped".into(),
-            StopResult::Planned => "would be stopped".into(),
-            StopResult::Unspecified => "ended in a way that this termctl does not know".into(),
-        };
-        format!("{subject} {verdict}{name}\n{}", processes(&outcome.processes))
-    };
-    outcomes.iter().map(one).collect()
+    outcomes.iter().map(|outcome| outcomes::describe(outcome, columns())).collect()
 }
 
 /// The exit code for these outcomes, with an error if something survived.
@@ -44,7 +21,7 @@ pub fn exit_code(outcomes: &[Outcome]) -> u8 {
     if !outcomes.iter().any(|outcome| outcome.result() == StopResult::Survivors) {
         return 0;
     }
-    remark!("error: the stop did not reach every process\nhint: end the survivors as their owner, then stop it again");
+    remark!("{}", outcomes::SURVIVORS);
     INCOMPLETE
 }
 

@@ -9,7 +9,8 @@ use std::io::IsTerminal;
 
 use prost_types::Timestamp;
 use serde::Serialize;
-use termd_proto::text::{fit, inert, shell_word, width};
+pub use termd_proto::text::pad;
+use termd_proto::text::{aligned, fit, inert, shell_word};
 
 use crate::client::Client;
 use crate::failure::Result;
@@ -49,10 +50,6 @@ pub fn columns() -> usize {
     crate::tty::size().filter(|_| std::io::stdout().is_terminal()).map_or(200, |size| size.cols.max(40) as usize)
 }
 
-pub fn pad(text: &str, columns: usize) -> String {
-    format!("{text}{}", " ".repeat(columns.saturating_sub(width(text))))
-}
-
 /// Rows in aligned columns, each line cut to the terminal's width.
 pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
     let room = columns();
@@ -62,21 +59,6 @@ pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
 /// Rows in aligned columns, of which nothing may be lost.
 pub fn whole_table(indent: &str, rows: &[Vec<String>]) -> String {
     aligned(indent, rows).iter().map(|line| format!("{}\n", inert(line))).collect()
-}
-
-/// A column that is empty throughout takes no room.
-fn aligned(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
-    let count = rows.first().map_or(0, Vec::len);
-    let widths: Vec<_> =
-        (0..count).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let mut line = indent.to_owned();
-        for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
-            line += &if column + 1 < count { pad(cell, widths[column] + 2) } else { cell.clone() };
-        }
-        line.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }
 
 /// The time since then, in its largest unit.

@@ -139,7 +139,7 @@ fn place_cursor(grid: &Grid<Cell>, cursor: &Cursor<Cell>, top: i32, out: &mut St
 
 pub fn repaint(screen: &mut Screen, history: &str, with_kitty_keys: bool) -> String {
     let kitty_keys = |modes: &Modes, alternate| {
-        with_kitty_keys.then(|| format!("{RESET_KITTY_KEYS}{}", modes.kitty_sequences(alternate))).unwrap_or_default()
+        if with_kitty_keys { format!("{RESET_KITTY_KEYS}{}", modes.kitty_sequences(alternate)) } else { String::new() }
     };
     let mode = *screen.term.mode();
     let mut out = format!("\x18\x1b[?1049l\x1b[?6l\x1b[r{RESET_MODES}\x1b[H\x1b[2J{history}");

@@ -30,6 +30,8 @@ pub fn detach() -> io::Result<Side> {
     // SAFETY: the process has one thread.
     if let ForkResult::Child = unsafe { fork() }? {
         rustix::process::setsid()?;
+        #[cfg(target_os = "macos")]
+        super::system::leave_login_session();
         return Ok(Side::Daemon(Startup(verdict)));
     }
     drop(verdict);

@@ -154,8 +154,9 @@ pub fn enclosing(home: &Path) -> Option<PathBuf> {
 /// Gives a keeper one order from a process that is not the daemon, and waits until it has been read.
 pub fn tell(folder: &Path, order: &Order) -> io::Result<()> {
     let mut stream = UnixStream::connect(folder.join(SOCKET_FILE))?;
+    // First, because macOS refuses options on a socket that has been shut down.
+    stream.set_read_timeout(Some(std::time::Duration::from_secs(5)))?;
     stream.write_all(&order.encode())?;
     stream.shutdown(std::net::Shutdown::Write)?;
-    stream.set_read_timeout(Some(std::time::Duration::from_secs(5)))?;
     io::copy(&mut stream, &mut io::sink()).map(drop)
 }

@@ -6,10 +6,11 @@ use termd_keeper::protocol::Limits;
 /// The daemon's present soft limit on descriptors, after raising it as far as it goes.
 pub fn raise_open_files() -> u64 {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // macOS refuses more than OPEN_MAX, whatever the hard limit says.
+    // An older macOS refuses more than OPEN_MAX. A newer one agrees, and keeps to a lower limit that only this call tells.
     let raise = |wanted: u64| setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
     let _ = raise(maximum.unwrap_or(u64::MAX).min(1 << 20)) || raise(10_240);
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+    // SAFETY: it takes no argument.
+    unsafe { libc::getdtablesize() as u64 }
 }
 
 /// The limits of a client, but for the one on descriptors, which is part of its request.

@@ -4,6 +4,8 @@
 pub mod background;
 pub mod census;
 pub mod cgroup;
+#[cfg(any(test, target_os = "macos"))]
+mod darwin;
 pub mod detach;
 pub mod echo;
 pub mod freeze;

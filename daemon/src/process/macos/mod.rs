@@ -1,18 +1,22 @@
-//! Processes through libproc and kqueue.
+//! Processes through sysctl, libproc and kqueue. [`darwin`](super::darwin) reads the answers.
+
+mod context;
+mod login;
 
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use sysinfo::{ProcessRefreshKind, UpdateKind};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+pub use context::*;
+pub use login::leave_login_session;
+
+use super::darwin::{RECORD, Record};
 use super::ports::Listener;
-use super::{Process, Run, current, digest, usage};
-use crate::model::{Identity, OsText};
+use super::{Process, Run, current, digest};
+use crate::model::Identity;
 
 pub fn boot() -> u64 {
     static BOOT: LazyLock<u64> = LazyLock::new(|| {
@@ -34,36 +38,46 @@ pub fn host() -> Option<u64> {
     (result == 0).then(|| digest(&uuid))
 }
 
-pub fn inspect(pid: i32) -> Option<Process> {
-    let mut info = MaybeUninit::<libc::proc_bsdinfo>::zeroed();
-    let size = size_of::<libc::proc_bsdinfo>() as i32;
-    // SAFETY: the buffer has the size that is passed with it, and all zeroes is a valid proc_bsdinfo.
-    let (info, session) = unsafe {
-        if libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size) != size {
-            return None;
+/// The answer can grow between the question about its size and the one for itself.
+fn sysctl(name: &mut [i32]) -> Option<Vec<u8>> {
+    let mut ask = |buffer: *mut u8, length: &mut usize| {
+        // SAFETY: the buffer is null, or has the length that is passed with it.
+        unsafe {
+            libc::sysctl(name.as_mut_ptr(), name.len() as u32, buffer.cast(), length, std::ptr::null_mut(), 0) == 0
         }
-        (info.assume_init(), libc::getsid(pid))
     };
-    let name: Vec<u8> = info.pbi_comm.iter().map(|&byte| byte as u8).take_while(|&byte| byte != 0).collect();
-    let name = String::from_utf8_lossy(&name).into_owned();
-    // libproc does not tell signal dispositions. A shell with no script and no -c is the interactive one.
-    let is_option = |word: &OsText| word.0.starts_with(b"--") || word.0.starts_with(b"-") && !word.0.contains(&b'c');
-    let is_shell = super::SHELLS.contains(&name.trim_start_matches('-'));
-    Some(Process {
-        id: Identity { boot: boot(), pid, start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
-        parent: info.pbi_ppid as i32,
-        group: info.pbi_pgid as i32,
-        session,
-        run: match info.pbi_status {
-            libc::SSTOP => Run::Stopped,
-            libc::SZOMB => Run::Dead,
-            _ => Run::Running,
-        },
-        threads: 1,
-        handles_suspend: is_shell && arguments(pid).iter().skip(1).all(is_option),
-        caught: u64::MAX,
-        name,
-    })
+    for _ in 0..4 {
+        let mut length = 0;
+        ask(std::ptr::null_mut(), &mut length).then_some(())?;
+        length += length / 4 + RECORD;
+        let mut bytes = vec![0; length];
+        if ask(bytes.as_mut_ptr(), &mut length) {
+            bytes.truncate(length);
+            return Some(bytes);
+        }
+    }
+    None
+}
+
+/// Unlike `proc_pidinfo`, this answers for root's and setuid processes too.
+fn record(pid: i32) -> Option<[u8; RECORD]> {
+    sysctl(&mut [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid])?.first_chunk().copied()
+}
+
+pub fn inspect(pid: i32) -> Option<Process> {
+    // SAFETY: it takes no pointer.
+    let session = unsafe { libc::getsid(pid) };
+    Some(Record(&record(pid)?).process(boot(), session))
+}
+
+/// Each pid, with a number that changes if it comes to mean another process: its start.
+pub fn process_keys() -> Vec<(i32, u64)> {
+    let table = sysctl(&mut [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_ALL]).unwrap_or_default();
+    table.as_chunks().0.iter().map(Record).map(|record| (record.pid(), record.start())).collect()
+}
+
+pub fn all_pids() -> Vec<i32> {
+    process_keys().into_iter().map(|(pid, _)| pid).collect()
 }
 
 /// SIGSTOP suspends the whole task at once.
@@ -85,17 +99,6 @@ impl Family {
         let count = unsafe { libc::proc_listchildpids(pid, self.buffer.as_mut_ptr().cast(), size) };
         self.buffer.iter().copied().take(count.max(0) as usize).collect()
     }
-}
-
-pub fn arguments(pid: i32) -> Vec<OsText> {
-    let system = usage::look_at(&[pid], ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
-    let words = system.iter().flat_map(|system| system.processes().values()).flat_map(|process| process.cmd());
-    words.map(|word| OsText(word.as_encoded_bytes().into())).collect()
-}
-
-pub fn executable(pid: i32) -> Option<PathBuf> {
-    let system = usage::look_at(&[pid], ProcessRefreshKind::nothing().with_exe(UpdateKind::Always))?;
-    system.processes().values().next()?.exe().map(PathBuf::from)
 }
 
 /// Signals this process, or fails with ESRCH. With no pidfd, the pid is checked just before.

@@ -4,6 +4,7 @@
 
 mod admit;
 mod amend;
+mod continued;
 mod create;
 mod end;
 mod memory;

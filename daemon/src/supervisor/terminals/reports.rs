@@ -29,6 +29,9 @@ impl Terminals {
         if record.options.rerun.is_some() {
             tokio::spawn(self.keep_up(handle.clone()));
         }
+        if record.containment == Containment::Scan {
+            tokio::spawn(self.watch_for_continue(handle.clone()));
+        }
         tokio::spawn(self.listen(handle.clone()));
     }
 
@@ -121,8 +124,8 @@ pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
     transient.failure = failure.map(Arc::new).or(transient.failure.take());
 }
 
-/// Whether something else has continued a command that signals had frozen. Its keeper reports that at once.
-fn was_continued(live: &Live) -> bool {
+/// Whether something else has continued a command that signals had frozen.
+pub(super) fn was_continued(live: &Live) -> bool {
     let record = live.record();
     let is_frozen = matches!(&record.freeze, Freeze::Frozen { missed, .. } if missed.is_empty());
     let command = || process::current(record.started?.identity?);
@@ -143,7 +146,7 @@ fn start_failure(record: &Terminal, report: &Report) -> Error {
         }
         protocol::FAILED_PTY if record.options.pipe => super::create::system_failure(cause),
         protocol::FAILED_PTY => Error::new(ErrorReason::LimitReached, format!("no pty could be had: {cause}"))
-            .hint("stop some terminals, or raise the system's limit (kernel.pty.max)"),
+            .hint("stop some terminals, or raise the system's limit (kernel.pty.max; on macOS kern.tty.ptmx_max)"),
         _ => super::create::system_failure(cause),
     }
 }
