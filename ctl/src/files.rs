@@ -57,7 +57,8 @@ pub fn split_mark(text: &str) -> (&str, &str) {
 /// The path without links, though the file may not exist yet.
 pub fn resolved(path: PathBuf) -> PathBuf {
     let in_parent = || Some(resolved(path.parent()?.into()).join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_parent).unwrap_or(path.clone())
+    let behind_link = || Some(path.parent()?.join(path.read_link().ok()?));
+    path.canonicalize().ok().or_else(behind_link).or_else(in_parent).unwrap_or(path.clone())
 }
 
 pub fn unusable(path: &Path, problem: &str) -> Error {
@@ -78,7 +79,7 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
 impl Draft {
     /// A link into a dotfiles folder stays a link, and the file keeps its permissions.
     fn new(path: &Path, content: &str, is_program: bool) -> Result<Self> {
-        let target = path.canonicalize().unwrap_or(path.into());
+        let target = resolved(path.into());
         let write = || {
             let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
             std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

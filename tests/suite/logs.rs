@@ -121,3 +121,34 @@ fn a_slow_reader_holds_nobody_up_and_loses_no_line_when_the_daemon_dies() {
         assert!(lines.take(999_999).map(|line| line.parse::<u32>().unwrap()).eq(2..=1_000_000), "{flags}");
     }
 }
+
+#[test]
+fn a_tail_is_the_end_of_the_whole_log_whatever_was_drawn() {
+    let w = World::new();
+    let long = r#"perl -e 'print "first\n", "a" x 65533, "NEEDLE", "b" x 140000, "\nend\n"'"#;
+    let ids = [long, r"printf 'a 1\nb 1\nc 1\n\033[3Aa 2\n\n\ndone\n'", r"echo first; printf '\033[?1049h'; seq 100"]
+        .map(|it| w.sh("--size 40x8", it));
+    for id in &ids {
+        w.ok(&format!("wait {id}"));
+        let whole = w.ok(&format!("logs {id}"));
+        let whole: Vec<_> = whole.lines().collect();
+        for (lines, flags) in [(1, ""), (2, ""), (12, ""), (2, "--grep ^")] {
+            let tail = w.ok(&format!("logs {id} --tail {lines} {flags}"));
+            assert!(tail == whole[whole.len().saturating_sub(lines)..].join("\n"), "{lines} {flags}: {tail:.80}");
+        }
+    }
+    assert_eq!(w.ok(&format!("logs {} --grep aNEEDLEb", ids[0])).len(), 205_539);
+}
+
+#[test]
+fn a_follower_misses_no_newcomer_after_a_prune_and_repeats_nothing_after_a_crash() {
+    let w = World::new();
+    w.idle("");
+    let (_follower, mut lines) = follow(&w, "--all");
+    for round in 0..3 {
+        let id = w.sh("--name job", &format!("sleep .{}; printf {round}", u8::from(round == 0) * 5));
+        assert!(lines.next().unwrap().ends_with(&format!("| {round}")));
+        w.ok(&format!("wait {id}"));
+        if round == 0 { drop(w.ok("prune")) } else { w.crash() }
+    }
+}

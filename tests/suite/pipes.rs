@@ -37,6 +37,8 @@ fn attached_it_behaves_in_a_pipeline_as_the_bare_command_does() {
         r#"(RUN perl -e '$SIG{PIPE} = "IGNORE"; 1 while syswrite STDOUT, "y\n"; exit 5'; echo $? >&2) | head -1"#,
         "echo $(RUN sh -c '(sleep .5; echo late) & echo early')",
         "RUN sh -c 'kill $$' 2>/dev/null",
+        "RUN sh -c 'for n in 1 2 3; do echo out; echo err >&2; done' 2>&1",
+        "RUN sh -c '(until [ -e $D/over ]; do echo more; sleep .01; done) &' >/dev/null 2>&1; touch $D/over; sleep .2; rm $D/over",
     ] {
         let [bare, piped] = ["env", PIPED].map(|run| w.shell(&format!("{}; exit $?", script.replace("RUN", run))));
         assert_eq!((piped.code, piped.out), (bare.code, bare.out), "{script}");
@@ -80,4 +82,16 @@ fn a_restart_policy_keeps_the_pipes() {
         (done.out, w.ok("logs job --raw")),
         ("try\ntry\n".into(), "try\n[termd: exit 1; restart 1]\ntry".into())
     );
+}
+
+#[test]
+fn a_command_that_is_cancelled_while_it_is_held_never_runs() {
+    let w = World::new();
+    let token = w.ok("pause --all");
+    let mut client = w.background("run --pipe --attach -- touch $D/ran");
+    until("the start to be held", || w.live().len() == 1);
+    procs::signal(client.0.id() as i32, Signal::SIGTERM);
+    assert_eq!(client.code(), 143);
+    w.ok(&format!("resume {token}"));
+    assert!(w.live().is_empty() && !w.has("ran"));
 }

@@ -112,3 +112,24 @@ fn a_shell_opens_whatever_is_wrong_with_termd() {
     w.write("state/vscode/shims/bin/sh", shim.replace("/termctl ", "/gone "));
     opens("termctl does not run");
 }
+
+#[test]
+fn variables_partial_profiles_later_choices_and_links_are_respected() {
+    let mut w = World::new();
+    let settings = |default: &str, profile: Value| json!({format!("terminal.integrated.profiles.{SYSTEM}"): {default: profile}, format!("terminal.integrated.defaultProfile.{SYSTEM}"): default});
+    w.env.insert("WHERE", "/bin".into());
+    w.shell("mkdir $D/editor; ln -s ../dotfiles.json $D/editor/settings.json");
+    w.ok(INTEGRATE);
+    for profile in [json!({"args": ["-l"]}), json!({"path": "${env:WHERE}/bash", "args": ["-l"]})] {
+        w.write(FILE, settings("bash", profile.clone()).to_string());
+        w.ok(INTEGRATE);
+        assert_eq!(
+            (setting(&w, "defaultProfile"), &setting(&w, "automationProfile")["args"]),
+            ("bash (termd)".into(), &json!(["-l"]))
+        );
+        w.ok(&format!("{INTEGRATE} --remove"));
+        assert_eq!(w.read("dotfiles.json"), settings("bash", profile).to_string());
+    }
+    w.write(FILE, settings("mine", json!({"path": "/no/shell"})).to_string());
+    assert!(w.fails(1, INTEGRATE).contains("/no/shell"));
+}

@@ -67,7 +67,7 @@ async fn explain_port(client: &Client, id: &str, port: Option<u32>) -> Option<St
     };
     if let Some((_, listener)) = failure.error.message.split_once("; ") {
         let way_out = "if that opens the port for the command, as a container engine does, wait with --ready-cmd";
-        return Some(format!("port {port} is open, but not in {id}: {}\n      {way_out}", inert(listener)));
+        return Some(format!("port {port} is open, but not in {id}: {}; {way_out}", inert(listener)));
     }
     let own = ports(&terminals::get(client, id).await.ok()?.terminal?);
     (!own.is_empty()).then(|| format!("it listens on {own}, not on :{port}"))

@@ -3,26 +3,30 @@
 //! They go straight to its keeper, so they do not depend on the daemon. `termd_keeper::pipes` has the exchange.
 
 use std::io::{self, IsTerminal, PipeReader, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::stdio;
 use tempfile::NamedTempFile;
 use termd_keeper::passing;
-use termd_proto::v1::{SignalRequest, WaitRequest};
+use termd_proto::v1::{RestartPolicy, SignalRequest, StopRequest, Terminal, WaitRequest};
+use tokio::signal::unix::{SignalKind, signal};
 
-use crate::calls;
-use crate::client::Client;
+use crate::calls::{self, fields};
+use crate::client::{Client, request_id};
 use crate::failure::Result;
 use crate::tty::{self, ExitSignals};
 
-/// Once the command has exited, a stream that stays open and silent for this long is held by something that it started.
+/// Once the command has exited, a stream that has been waited for this long in all, or that has brought more than a
+/// keeper holds back, is held by something that the command started.
 const LINGER: Duration = Duration::from_millis(100);
+const HELD_BACK: usize = 2 << 20;
 
 pub struct Lender {
     socket: NamedTempFile<UnixListener>,
@@ -50,44 +54,77 @@ impl Lender {
     }
 
     /// Passes signals on to the command, and returns its status once its output has been written.
-    pub async fn follow(mut self, client: &Client, terminal: String, quiet: bool) -> Result<u8> {
+    pub async fn follow(mut self, client: &Client, terminal: Terminal, quiet: bool) -> Result<u8> {
         if self.has_lent.load(Ordering::Acquire) {
             let _ = std::fs::remove_file(self.socket.path());
         }
-        let request = WaitRequest { terminal: terminal.clone(), ..Default::default() };
+        let request = WaitRequest { terminal: terminal.id.clone(), ..Default::default() };
         let mut exit = std::pin::pin!(calls::wait(client, request, None));
+        let (mut first, mut second) = (signal(SignalKind::user_defined1())?, signal(SignalKind::user_defined2())?);
+        let mut copying = tokio::task::spawn_blocking(|| self.copying.join().unwrap_or(Ok(())));
+        let (mut copied, mut last_signal) = (None, None);
         let ended = loop {
-            let signal = tokio::select! {
+            tokio::select! {
                 reply = &mut exit => break reply?.terminal.unwrap_or_default(),
-                signal = self.signals.next() => signal,
-            };
-            let request =
-                SignalRequest { caller: None, terminal: terminal.clone(), signal: signal.as_raw_value().to_string() };
-            if call!(client, Never, terminals.signal(request.clone())).is_err() {
-                return Ok(tty::status_of(signal));
+                signal = self.signals.next() => end_with(client, &terminal, *last_signal.insert(signal)).await?,
+                _ = first.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined1()).await),
+                _ = second.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined2()).await),
+                result = &mut copying, if copied.is_none() => {
+                    copied = Some(result);
+                    // Only a daemon has the exit status, and the last may have been stopped.
+                    client.connect().await?;
+                }
             }
         };
         drop(self.running);
-        if self.has_lent.load(Ordering::Acquire) {
+        if copied.is_none() && self.has_lent.load(Ordering::Acquire) {
             tokio::select! {
-                copied = tokio::task::spawn_blocking(|| self.copying.join()) => copied.ok().and_then(|it| it.ok()).transpose()?,
+                result = copying => copied = Some(result),
                 signal = self.signals.next() => return Ok(tty::status_of(signal)),
-            };
+            }
         }
-        super::attach::report_end(&ended, quiet)
+        copied.and_then(|result| result.ok()).transpose()?;
+        match last_signal {
+            Some(signal) if ended.exit_status.is_none() => Ok(tty::status_of(signal)),
+            _ => super::attach::report_end(&ended, quiet || last_signal.is_some()),
+        }
     }
+}
+
+async fn pass_on(client: &Client, terminal: &Terminal, signal: SignalKind) -> Result<()> {
+    let request =
+        SignalRequest { caller: None, terminal: terminal.id.clone(), signal: signal.as_raw_value().to_string() };
+    call!(client, Never, terminals.signal(request.clone())).map(drop)
+}
+
+/// A command that is paused, or that would be run again, is stopped with the signal instead.
+async fn end_with(client: &Client, terminal: &Terminal, signal: SignalKind) -> Result<()> {
+    let runs_once = terminal.options.as_ref().is_none_or(|options| options.restart() == RestartPolicy::Unspecified);
+    if runs_once && pass_on(client, terminal, signal).await.is_ok() {
+        return Ok(());
+    }
+    let (scope, signal) = (Some(fields::terminal_scope(&terminal.id)), Some(signal.as_raw_value().to_string()));
+    let request = StopRequest { scope, signal, no_wait: true, request_id: request_id(), ..Default::default() };
+    call!(client, Repeat, terminals.stop(request.clone())).map(drop)
 }
 
 fn lend(keeper: UnixStream, has_lent: &AtomicBool, exited: &PipeReader) -> io::Result<()> {
     has_lent.store(true, Ordering::Release);
-    let ((output, output_sink), (errors, errors_sink)) = (io::pipe()?, io::pipe()?);
-    for descriptor in [input()?, output_sink.into(), errors_sink.into()] {
-        passing::send(&keeper, b"d", Some(descriptor.as_fd()))?;
-    }
+    let pass = |descriptor: Option<OwnedFd>| passing::send(&keeper, b"d", descriptor.as_ref().map(AsFd::as_fd));
+    // After `2>&1`, one pipe keeps the order of output and errors.
+    let file = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    let is_one_file = file(stdio::stdout()) == file(stdio::stderr());
+    let (output, output_sink) = io::pipe()?;
+    let (errors, errors_sink) = (!is_one_file).then(io::pipe).transpose()?.unzip();
+    [Some(input()?), Some(output_sink.into()), errors_sink.map(Into::into)]
+        .into_iter()
+        .try_for_each(|it| pass(it).map(drop))?;
     std::thread::scope(|threads| {
-        let errors = threads.spawn(|| copy(errors, io::stderr().as_fd().try_clone_to_owned()?, 1, &keeper, exited));
-        copy(output, io::stdout().as_fd().try_clone_to_owned()?, 0, &keeper, exited)
-            .and(errors.join().unwrap_or(Ok(())))
+        let errors = errors.map(|errors| threads.spawn(|| copy(errors, stdio::stderr(), 1, &keeper, exited)));
+        let result = copy(output, stdio::stdout(), 0, &keeper, exited);
+        // The reader gets its end of file when the command closes its output, and not when termctl exits.
+        let _ = std::fs::File::options().write(true).open("/dev/null").map(stdio::dup2_stdout);
+        result.and(errors.map_or(Ok(()), |thread| thread.join().unwrap_or(Ok(()))))
     })
 }
 
@@ -106,24 +143,34 @@ fn input() -> io::Result<OwnedFd> {
 
 fn copy(
     mut source: PipeReader,
-    sink: OwnedFd,
+    sink: BorrowedFd<'_>,
     stream: u8,
     mut keeper: &UnixStream,
     exited: &PipeReader,
 ) -> io::Result<()> {
     let (mut buffer, mut has_exited) = (vec![0; 64 << 10], false);
+    let (mut time_left, mut bytes_left) = (LINGER, HELD_BACK);
     loop {
-        let mut awaited = [PollFd::new(&source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
-        let patience = LINGER.try_into().ok().filter(|_| has_exited);
-        let ready = rustix::io::retry_on_intr(|| poll(&mut awaited[..2 - usize::from(has_exited)], patience.as_ref()))?;
-        if ready == 0 {
+        if time_left.is_zero() || bytes_left == 0 {
             // What the command left running still has the stream, as it would without termd.
-            return Command::new("cat").stdin(source).stdout(sink).stderr(Stdio::null()).spawn().map(drop);
+            return Command::new("cat")
+                .stdin(source)
+                .stdout(sink.try_clone_to_owned()?)
+                .stderr(Stdio::null())
+                .spawn()
+                .map(drop);
+        }
+        let mut awaited = [PollFd::new(&source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
+        let (patience, began) = (time_left.try_into().ok().filter(|_| has_exited), Instant::now());
+        rustix::io::retry_on_intr(|| poll(&mut awaited[..2 - usize::from(has_exited)], patience.as_ref()))?;
+        if has_exited {
+            time_left = time_left.saturating_sub(began.elapsed());
         }
         let is_readable = !awaited[0].revents().is_empty();
         has_exited |= !awaited[1].revents().is_empty();
         let length = if is_readable { source.read(&mut buffer)? } else { continue };
-        match tty::write_to(sink.as_fd(), &buffer[..length]) {
+        bytes_left = bytes_left.saturating_sub(if has_exited { length } else { 0 });
+        match tty::write_to(sink, &buffer[..length]) {
             Ok(()) if length > 0 => {}
             Ok(()) => return Ok(()),
             Err(error) => {

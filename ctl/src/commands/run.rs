@@ -116,7 +116,7 @@ impl Run {
             return announce(client, &terminal).and(Err(failure));
         }
         if let Some(lender) = lender {
-            return lender.follow(client, terminal.id, self.manners.quiet).await;
+            return lender.follow(client, terminal, self.manners.quiet).await;
         } else if self.attach {
             return attach::foreground(client, terminal.id, self.reuse, self.manners).await;
         }

@@ -32,7 +32,7 @@ pub struct Setup {
 struct Undo {
     /// Unset if there was no file.
     before: Option<String>,
-    /// As termd first left it. While it still reads so, `before` is put back whole.
+    /// As termd left it. While it still reads so, `before` is put back whole.
     after: String,
 }
 
@@ -43,6 +43,10 @@ impl Setup {
         let old_record = files::read(&record)?;
         let mut undos: BTreeMap<String, Undo> = serde_json::from_str(old_record.as_deref().unwrap_or("{}"))
             .map_err(|error| files::unusable(&record, &error.to_string()))?;
+        undos = undos
+            .into_iter()
+            .map(|(path, undo)| (files::resolved(path.into()).to_string_lossy().into(), undo))
+            .collect();
         let mut paths = match named {
             Some(path) => vec![std::path::absolute(path)?],
             None if self.remove => installed().into_iter().chain(undos.keys().map(PathBuf::from)).collect(),
@@ -55,17 +59,18 @@ impl Setup {
         let (mut shims, mut settings) = (Shims::new(self), Vec::new());
         for path in paths {
             let (old, key) = (files::read(&path)?, path.to_string_lossy().into_owned());
+            let unusable = |problem: String| files::unusable(&path, &problem);
+            let before = restored(old.clone(), undos.get(&key)).map_err(unusable)?;
             let new = if self.remove {
-                restored(old.clone(), undos.remove(&key))
+                undos.remove(&key);
+                before
             } else {
-                profiles::add(old.as_deref().unwrap_or_default(), &mut shims).map(Some)
+                let after = profiles::add(old.as_deref().unwrap_or_default(), &mut shims).map_err(unusable)?;
+                undos.insert(key, Undo { before, after: after.clone() });
+                Some(after)
             };
-            let new = new.map_err(|problem| files::unusable(&path, &problem))?;
-            if let Some(after) = new.clone().filter(|_| !self.remove) {
-                let before = old.clone();
-                if !undos.contains_key(&key) || !profiles::is_integrated(old.as_deref().unwrap_or_default()) {
-                    undos.insert(key, Undo { before, after });
-                }
+            if new != old && path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+                Err(unusable("it is read-only".into()))?;
             }
             settings.extend((new != old).then(|| Change::new(path, new)));
         }
@@ -80,13 +85,14 @@ impl Setup {
     }
 }
 
-fn restored(now: Option<String>, undo: Option<Undo>) -> Result<Option<String>, String> {
-    let Some(now) = now else { return Ok(None) };
-    let (before, is_untouched) = undo.map_or((None, false), |undo| (undo.before, undo.after == now));
-    match before {
-        Some(before) if profiles::is_integrated(&before) => profiles::remove(&now, "").map(Some),
-        before if is_untouched => Ok(before),
-        before => profiles::remove(&now, &before.unwrap_or_default()).map(Some),
+/// The settings without termd.
+fn restored(now: Option<String>, undo: Option<&Undo>) -> Result<Option<String>, String> {
+    match (now, undo) {
+        (None, _) => Ok(None),
+        (Some(now), Some(undo)) if undo.after == now => Ok(undo.before.clone()),
+        (Some(now), undo) => {
+            profiles::remove(&now, undo.and_then(|undo| undo.before.as_deref()).unwrap_or_default()).map(Some)
+        }
     }
 }
 

@@ -21,23 +21,17 @@ fn is_ours(profile: &Value) -> bool {
     profile.as_str().is_some_and(|name| name.ends_with(SUFFIX)) || profile["path"].as_str().is_some_and(shims::is_shim)
 }
 
-pub fn is_integrated(text: &str) -> bool {
-    let settings = jsonc::parse(text).unwrap_or_default();
-    is_ours(&settings[key("defaultProfile")]) || is_ours(&settings[key("automationProfile")])
-}
-
 /// The default shell, and that of tasks, stay the same programs with the same arguments.
 pub fn add(text: &str, shims: &mut Shims) -> Result<String, String> {
     let settings = jsonc::parse(text)?;
-    let default_name = &settings[key("defaultProfile")];
-    let own_default = default_name.as_str().map(|name| match &settings[key("profiles")][name] {
-        Value::Null => built_in(name.trim_end_matches(SUFFIX)),
-        profile => profile.clone(),
-    });
-    let login_shell = std::env::var("SHELL").ok().into_iter().chain(["bash".into(), "sh".into()]);
-    let mut candidates = own_default.into_iter().chain(login_shell.map(|shell| built_in(&shell)));
-    let default = candidates.find_map(|profile| through_shim(&profile, shims)).ok_or("this machine has no shell")?;
-    let tasks = through_shim(&settings[key("automationProfile")], shims).unwrap_or(json!({ "path": default["path"] }));
+    let default = default_profile(&settings, shims)?;
+    // With no profile of their own, tasks have the default's arguments and variables.
+    let tasks = match &settings[key("automationProfile")] {
+        own if own.get("path").is_some() && !runs_termctl(own) => {
+            through_shim(own, shims).ok_or_else(|| not_found(own))?
+        }
+        _ => ["path", "args", "env"].into_iter().filter_map(|key| Some((key, default.get(key)?.clone()))).collect(),
+    };
 
     jsonc::edit(text, |root| {
         let profiles = jsonc::object(root, &key("profiles"))?;
@@ -57,6 +51,30 @@ pub fn add(text: &str, shims: &mut Shims) -> Result<String, String> {
     })
 }
 
+fn default_profile(settings: &Value, shims: &mut Shims) -> Result<Value, String> {
+    if let Some(name) = settings[key("defaultProfile")].as_str() {
+        // A profile may change only a part of one that is built in.
+        let (own, mut profile) = (&settings[key("profiles")][name], built_in(name.trim_end_matches(SUFFIX)));
+        own.as_object().into_iter().flatten().for_each(|(key, value)| profile[key] = value.clone());
+        match through_shim(&profile, shims) {
+            Some(profile) => return Ok(profile),
+            None if own.get("path").is_some() && !runs_termctl(own) => return Err(not_found(own)),
+            None => {}
+        }
+    }
+    let mut shells = std::env::var("SHELL").ok().into_iter().chain(["bash".into(), "sh".into()]);
+    Ok(shells.find_map(|shell| through_shim(&built_in(&shell), shims)).ok_or("this machine has no shell")?)
+}
+
+fn not_found(profile: &Value) -> String {
+    format!("the shell of its profile, {}, cannot be found", profile["path"])
+}
+
+/// As the profiles do that the manual of 0.1 gave.
+fn runs_termctl(profile: &Value) -> bool {
+    profile["args"].to_string().contains("termctl") || profile["path"] == "termctl"
+}
+
 /// The rest of the user's own profile for tasks keeps its text.
 fn set_automation(root: &CstObject, mut profile: Value) {
     match jsonc::property(root, &key("automationProfile")).and_then(|property| property.object_value()) {
@@ -71,8 +89,17 @@ pub fn remove(text: &str, before: &str) -> Result<String, String> {
     jsonc::edit(text, |root| {
         let profiles = jsonc::property(root, &key("profiles")).and_then(|property| property.object_value());
         for profile in profiles.iter().flat_map(CstObject::properties) {
-            if profile.to_serde_value().is_some_and(|value| value.is_object() && is_ours(&value)) {
-                jsonc::remove(profile.into());
+            let path = profile
+                .to_serde_value()
+                .and_then(|it| Some(it["path"].as_str()?.to_owned()))
+                .filter(|it| shims::is_shim(it));
+            match (path, profile.object_value()) {
+                (Some(_), _) if profile.decoded_name().is_some_and(|name| name.ends_with(SUFFIX)) => {
+                    jsonc::remove(profile.into())
+                }
+                // One of the user's own, which would be left with no program.
+                (Some(path), Some(own)) => jsonc::set(&own, "path", shims::shell_of(&path).into()),
+                _ => {}
             }
         }
         for name in ["defaultProfile", "automationProfile"].map(key) {
@@ -96,9 +123,7 @@ fn built_in(shell: &str) -> Value {
 /// The same profile with a shim in place of its program, if that is installed.
 fn through_shim(profile: &Value, shims: &mut Shims) -> Option<Value> {
     let paths = profile["path"].as_array().cloned().unwrap_or(vec![profile["path"].clone()]);
-    // The profiles that the manual of 0.1 gave run termctl themselves.
-    let runs_termctl = profile["args"].to_string().contains("termctl") || profile["path"] == "termctl";
-    let shim = paths.iter().filter(|_| !runs_termctl).find_map(|path| shims.of(path.as_str()?))?;
+    let shim = paths.iter().filter(|_| !runs_termctl(profile)).find_map(|path| shims.of(path.as_str()?))?;
     let mut profile = profile.clone();
     profile["path"] = shim.into();
     if IS_MAC {

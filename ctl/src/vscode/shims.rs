@@ -21,6 +21,19 @@ pub fn is_shim(path: &str) -> bool {
     path.contains(&format!("{MARK}/"))
 }
 
+/// The program behind a shim. Any other path stays as it is.
+pub fn shell_of(path: &str) -> &str {
+    path.rsplit_once(MARK).map_or(path, |(_, shell)| shell)
+}
+
+/// With the editor's variables filled in. `None` if one of them is known only to the editor.
+fn expanded(path: &str) -> Option<String> {
+    let Some((before, rest)) = path.split_once("${") else { return Some(path.into()) };
+    let (name, after) = rest.split_once('}')?;
+    let value = std::env::var(if name == "userHome" { "HOME" } else { name.strip_prefix("env:")? }).ok()?;
+    Some(format!("{before}{value}{}", expanded(after)?))
+}
+
 impl<'a> Shims<'a> {
     pub fn new(setup: &'a Setup) -> Self {
         Self { setup, shells: BTreeSet::new() }
@@ -32,7 +45,7 @@ impl<'a> Shims<'a> {
 
     /// The shim of a program, which may be given by its name, its path or an earlier shim.
     pub fn of(&mut self, program: &str) -> Option<String> {
-        let shell = installed(program.rsplit_once(MARK).map_or(program, |(_, shell)| shell))?;
+        let shell = installed(&expanded(shell_of(program))?)?;
         self.shells.insert(shell.clone());
         Some(format!("{}{shell}", self.folder().to_str()?))
     }

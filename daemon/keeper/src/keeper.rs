@@ -276,6 +276,8 @@ impl Keeper {
                     } else if let Some(client) = self.clients.iter_mut().find(|client| client.probe == Some(pid))
                         && (status.exited() || status.signaled())
                     {
+                        // What it left running would keep the terminal alive.
+                        let _ = process::kill_process_group(pid, Signal::KILL);
                         client.probe = None;
                         client.reply(&Probed { wait_status: status.as_raw() as u64 });
                     }

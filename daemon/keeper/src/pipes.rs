@@ -1,7 +1,8 @@
 //! A command's standard streams where it has no pty.
 //!
 //! A caller that wants them as its own listens on a socket, and passes three descriptors over it, each with one byte:
-//! the command's input, and a pipe each for copies of its output and its errors. Later the byte 0 or 1 says that the
+//! the command's input, and a pipe each for copies of its output and its errors. With no third, they share the
+//! second. Later the byte 0 or 1 says that the
 //! reader of that copy has gone. A caller that goes without a word is simply sent no more.
 
 use std::ffi::OsStr;
@@ -46,27 +47,21 @@ impl Stream {
 impl Pipes {
     /// With no caller, output and errors share a pipe, which keeps their order.
     pub fn open(callers_socket: &[u8]) -> io::Result<Self> {
-        if callers_socket.is_empty() {
-            let (stream, sink) = Stream::new(None)?;
-            let commands_ends = Some([File::open("/dev/null")?.into(), sink.try_clone()?, sink]);
-            return Ok(Self { commands_ends, streams: vec![stream], caller: None });
+        let caller =
+            (!callers_socket.is_empty()).then(|| UnixStream::connect(OsStr::from_bytes(callers_socket))).transpose()?;
+        let mut passed = [None, None, None];
+        if let Some(caller) = &caller {
+            caller.set_read_timeout(Some(CALLER_PATIENCE))?;
+            passed.iter_mut().try_for_each(|descriptor| passing::receive(caller, &mut [0], descriptor).map(drop))?;
+            caller.set_nonblocking(true)?;
         }
-        let caller = UnixStream::connect(OsStr::from_bytes(callers_socket))?;
-        caller.set_read_timeout(Some(CALLER_PATIENCE))?;
-        let receive = || -> io::Result<OwnedFd> {
-            let mut passed = None;
-            passing::receive(&caller, &mut [0], &mut passed)?;
-            passed.ok_or(Errno::BADF.into())
-        };
-        let input = receive()?;
-        let ((output, output_sink), (errors, errors_sink)) =
-            (Stream::new(Some(receive()?))?, Stream::new(Some(receive()?))?);
-        caller.set_nonblocking(true)?;
-        Ok(Self {
-            commands_ends: Some([input, output_sink, errors_sink]),
-            streams: vec![output, errors],
-            caller: Some(caller),
-        })
+        let [input, output, errors] = passed;
+        let input = input.map_or_else(|| File::open("/dev/null").map(OwnedFd::from), Ok)?;
+        let (output, output_sink) = Stream::new(output)?;
+        let (errors, errors_sink) = errors.map(|copy| Stream::new(Some(copy))).transpose()?.unzip();
+        let errors_sink = errors_sink.map_or_else(|| output_sink.try_clone(), Ok)?;
+        let streams = [output].into_iter().chain(errors).collect();
+        Ok(Self { commands_ends: Some([input, output_sink, errors_sink]), streams, caller })
     }
 
     pub fn commands_ends(&self) -> Option<[BorrowedFd<'_>; 3]> {

@@ -37,11 +37,11 @@ impl Writer {
         Ok(Self { file, last: Entry { offset: start, time: 0 } })
     }
 
-    /// A line has the time of its end, so bytes that end none need no entry.
+    /// A line has the time of its end, so bytes that end or redraw none need no entry.
     pub fn note(&mut self, entry: Entry, bytes: &[u8]) -> io::Result<()> {
         let (distance, step) = (entry.offset - self.last.offset, entry.time.wrapping_sub(self.last.time));
         let is_due = step.unsigned_abs() >= MAX_STEP || step > 1 && distance >= CHEAP_AFTER;
-        if !is_due || self.last.time != 0 && !bytes.contains(&b'\n') {
+        if !is_due || self.last.time != 0 && !bytes.iter().any(|byte| matches!(byte, b'\n' | 0x1b)) {
             return Ok(());
         }
         let mut encoded = Vec::new();

@@ -64,6 +64,8 @@ pub struct Merge {
     unread: Vec<usize>,
     /// How many lines of the merged tails are before the tail of them all.
     skipped: usize,
+    /// The bytes that the logs no longer had at their start, until that has been told.
+    trimmed: u64,
 }
 
 struct Log {
@@ -100,7 +102,7 @@ impl Selection {
 
 impl Merge {
     pub fn new(selection: Selection) -> Self {
-        Self { selection, logs: Vec::new(), queue: BinaryHeap::new(), unread: Vec::new(), skipped: 0 }
+        Self { selection, logs: Vec::new(), queue: BinaryHeap::new(), unread: Vec::new(), skipped: 0, trimmed: 0 }
     }
 
     /// Returns how many lines its tail has, if one was asked for.
@@ -118,9 +120,10 @@ impl Merge {
             Beginning::Selected(tail) => {
                 let since =
                     self.selection.since.map_or(first, |since| times::first_since(&source.folder, since, first..end));
-                let from = if since == first { first } else { reader::line_start(&source.folder, since).max(first) };
-                let selected = |lines: &Lines| {
-                    let is_counted = self.selection.may_take_any(lines) && (is_final || lines.text.ends_with('\n'));
+                let has_news = since < end || times::last_output(&source.folder) >= self.selection.since;
+                let from = if has_news { reader::context_start(&source, first, since) } else { end };
+                let selected = |lines: &Lines, is_unfinished: bool| {
+                    let is_counted = self.selection.may_take_any(lines) && (is_final || !is_unfinished);
                     lines.iter().filter(|&(text, time)| is_counted && self.selection.takes(text, time)).count()
                 };
                 match tail.map(|wanted| reader::tail(&source, from..end, wanted, selected)) {
@@ -132,7 +135,12 @@ impl Merge {
                 }
             }
         };
-        let reader = matches!(beginning, Beginning::After(_)).then(|| Box::new(Reader::after(&source, from).timed()));
+        let is_resumed = matches!(beginning, Beginning::After(_));
+        // Only then might the selection have begun earlier.
+        if !is_resumed && from == first && skipped == 0 && from < end {
+            self.trimmed += first.0;
+        }
+        let reader = (is_resumed && !(is_final && from == end)).then(|| Box::new(Reader::after(&source, from).timed()));
         let (lines, passed) = Default::default();
         self.unread.push(self.logs.len());
         self.logs.push(Log {
@@ -166,6 +174,7 @@ impl Merge {
 
     pub fn next_batch(&mut self) -> Batch {
         let (mut batch, mut text, mut read) = (Batch::default(), 0, 0);
+        batch.dropped_bytes = std::mem::take(&mut self.trimmed);
         let piece = (READ_AHEAD / self.logs.len().max(1)).clamp(LEAST_PIECE, CHUNK);
         while text < BATCH_TEXT && read < BATCH_READ {
             if let Some(index) = self.unread.pop() {
@@ -240,7 +249,7 @@ impl Log {
         reader.close_file();
         *dropped_bytes += dropped.unwrap_or(0);
         let is_at_end = reader.offset() >= self.end;
-        self.lines = if is_at_end { reader.transcript.take_all() } else { reader.transcript.take_final() };
+        self.lines = reader.take_whole(is_at_end);
         if dropped.is_none() && self.is_final {
             self.lines.push_unfinished(reader.unfinished());
             (self.reader, self.position) = (None, self.end);

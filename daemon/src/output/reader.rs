@@ -14,6 +14,10 @@ use crate::model::terminal::Size;
 
 /// A reader that begins at an offset first reads this much before it, to know the lines that may be redrawn.
 const LEAD_IN: u64 = 16 << 10;
+/// How far back the start of a full-screen program or of a long line is looked for.
+const LOOK_BACK: u64 = 256 << 10;
+/// A longer line is given in parts.
+const MAX_WHOLE_LINE: usize = 1 << 20;
 
 pub struct Reader {
     cursor: Cursor,
@@ -25,6 +29,8 @@ pub struct Reader {
     clock: Option<Clock>,
     /// Of the lines of the last piece, and of a screenful before them.
     line_starts: VecDeque<Offset>,
+    /// The start of a line that was too long for the transcript to keep.
+    long_line: String,
 }
 
 /// What is needed to read a terminal's log.
@@ -52,7 +58,7 @@ impl Reader {
         resizes.reverse();
         let transcript = Transcript::new(marks.size_at(from).unwrap_or(source.size));
         let (cursor, folder) = (Cursor::new(&source.folder, from), source.folder.clone());
-        Self { cursor, transcript, resizes, folder, clock: None, line_starts: [from].into() }
+        Self { cursor, transcript, resizes, folder, clock: None, line_starts: [from].into(), long_line: String::new() }
     }
 
     pub fn timed(self) -> Self {
@@ -63,11 +69,22 @@ impl Reader {
         self.cursor.close_file();
     }
 
+    /// The lines that can no longer change, or all that have ended, each in one piece.
+    pub fn take_whole(&mut self, all: bool) -> Lines {
+        let mut lines = if all { self.transcript.take_all() } else { self.transcript.take_final() };
+        lines.text.insert_str(0, &std::mem::take(&mut self.long_line));
+        let end = lines.text.rfind('\n').map_or(0, |at| at + 1);
+        if lines.text.len() - end < MAX_WHOLE_LINE {
+            self.long_line = lines.text.split_off(end);
+        }
+        lines
+    }
+
     /// The line that has no end yet. It has the time of the log's last write.
     pub fn unfinished(&self) -> Lines {
         let is_timed = self.clock.is_some() && times::is_complete(&self.folder);
         Lines {
-            text: self.transcript.unfinished(),
+            text: self.long_line.clone() + &self.transcript.unfinished(),
             times: vec![is_timed.then(|| times::last_output(&self.folder)).flatten()],
         }
     }
@@ -129,21 +146,39 @@ pub fn line_start(folder: &Path, offset: Offset) -> Offset {
     log::tail_start(folder, offset.minus(LEAD_IN), offset.plus(1), 1).min(offset)
 }
 
-/// Finds the last `wanted` lines of a part of the log, among those that `count` counts. An unfinished line is one too.
-pub fn tail(source: &Source, part: Range<Offset>, wanted: usize, count: impl Fn(&Lines) -> usize) -> Tail {
-    // Escapes after the last line feed are no line, and lines that are redrawn have many line feeds each.
+/// An earlier offset from which the lines at this one read right: before what they may redraw, and not in the middle of
+/// a full-screen program.
+pub fn context_start(source: &Source, first: Offset, offset: Offset) -> Offset {
+    let earliest = offset.minus(LOOK_BACK).max(first).min(offset);
+    let start =
+        log::tail_start(&source.folder, earliest, offset.plus(1), usize::from(source.size.rows) + 1).min(offset);
+    let (mut cursor, mut full_screen) = (Cursor::new(&source.folder, earliest), None);
+    while let Some(piece) = cursor.read(start) {
+        if let Some(at) = memchr::memmem::find_iter(&piece.bytes, b"\x1b[?1049").last() {
+            let switch = cursor.offset.minus((piece.bytes.len() - at) as u64);
+            full_screen = (piece.bytes.get(at + 7) == Some(&b'h')).then_some(switch);
+        }
+    }
+    full_screen.map_or(start, |switch| line_start(&source.folder, switch).max(first))
+}
+
+/// Finds the last `wanted` lines of a part of the log, among those that `count` counts. It is told which is unfinished.
+pub fn tail(source: &Source, part: Range<Offset>, wanted: usize, count: impl Fn(&Lines, bool) -> usize) -> Tail {
+    if wanted == 0 {
+        return Tail { from: part.end, skipped: 0, count: 0 };
+    }
+    // Lines that are redrawn have many line feeds each, and a count may pass over most.
     let mut line_feeds = wanted.saturating_add(1);
     loop {
-        let from =
-            if wanted == 0 { part.end } else { log::tail_start(&source.folder, part.start, part.end, line_feeds) };
+        let last_lines = log::tail_start(&source.folder, part.start, part.end, line_feeds);
+        let from = line_start(&source.folder, context_start(source, part.start, last_lines)).max(part.start);
         let (mut reader, mut found) = (Reader::at(source, from).timed(), 0);
         while reader.advance(part.end).is_some() {
-            found += count(&reader.transcript.take_final());
+            found += count(&reader.take_whole(false), false);
         }
-        found += count(&reader.transcript.take_all());
-        found += count(&reader.unfinished());
+        found += count(&reader.take_whole(true), false) + count(&reader.unfinished(), true);
         // The first lines may be the remains of a redraw that began earlier.
-        let margin = if reader.transcript.has_redrawn() { source.size.rows.into() } else { 0 };
+        let margin = if reader.transcript.has_redrawn() { source.size.rows.into() } else { 1 };
         if found >= wanted.saturating_add(margin) || from <= part.start {
             return Tail { from, skipped: found.saturating_sub(wanted), count: found.min(wanted) };
         }

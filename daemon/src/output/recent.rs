@@ -50,22 +50,28 @@ impl Recent {
         self.stamped = self.text.len();
     }
 
+    /// Adds whole lines that have been redrawn. Those with no time of their own get this one.
+    pub fn push(&mut self, text: &str, times: &[Option<Moment>], now: Option<Moment>) {
+        self.stamp(now);
+        self.text += text;
+        self.times.extend((0..text.matches('\n').count()).map(|line| times.get(line).copied().flatten().or(now)));
+        self.stamped = self.text.len();
+    }
+
     /// How many lines the reader has not been given in any form.
     pub fn untold(&self) -> usize {
         self.times.len().saturating_sub(self.told.len())
     }
 
-    /// Takes the last line back, to be redrawn.
-    pub fn reopen(&mut self) -> Option<String> {
+    /// Takes the last line back, to be redrawn. It has no time if it came just now.
+    pub fn reopen(&mut self) -> Option<(String, Option<Moment>)> {
         let body = self.text.strip_suffix('\n')?;
         let start = body.rfind('\n').map_or(0, |at| at + 1);
         let line = body[start..].to_owned();
-        if start < self.stamped {
-            self.times.pop_back();
-            self.stamped = start;
-        }
+        let time = if start < self.stamped { self.times.pop_back().flatten() } else { None };
+        self.stamped = self.stamped.min(start);
         self.text.truncate(start);
-        Some(line)
+        Some((line, time))
     }
 
     /// Passes on all but the last `kept` lines, which must have been stamped. What the reader has already is left out.
@@ -95,11 +101,14 @@ impl Recent {
     }
 
     /// Tells the reader of each of these lines, and of the ones `below` them, that is new or has changed.
-    pub fn tell(&mut self, below: &str, now: Option<Moment>, out: &mut Lines) {
+    pub fn tell(&mut self, below: &str, times: &[Option<Moment>], now: Option<Moment>, out: &mut Lines) {
         let lines = self.text.split_inclusive('\n').chain(below.split_inclusive('\n'));
         for (index, line) in lines.enumerate() {
             if is_news(line, self.told.get(index)) {
-                out.push(line, self.times.get(index).copied().unwrap_or(now));
+                out.push(
+                    line,
+                    self.times.get(index).or_else(|| times.get(index - self.times.len())).copied().flatten().or(now),
+                );
                 match self.told.get_mut(index) {
                     Some(old) => line.clone_into(old),
                     None => self.told.push_back(line.into()),

@@ -5,6 +5,7 @@
 use unicode_width::UnicodeWidthChar;
 
 use super::tokens::Csi;
+use crate::model::time::Moment;
 
 const TAB_STOP: usize = 8;
 /// The most combining marks on a row.
@@ -26,6 +27,8 @@ struct Row {
     marks: Vec<(usize, char)>,
     /// Whether its line goes on in the next row.
     wraps: bool,
+    /// When it was last drawn.
+    time: Option<Moment>,
 }
 
 /// The last rows of the output, with the cursor among them.
@@ -34,13 +37,15 @@ pub struct Rows {
     pub row: usize,
     /// As wide as a row if the next letter wraps.
     pub column: usize,
+    /// The time of what is being put.
+    pub now: Option<Moment>,
     width: usize,
 }
 
 impl Rows {
     /// With the cursor after the end of the line.
     pub fn of_line(line: &str, width: usize) -> Self {
-        let mut rows = Self { rows: vec![Row::default()], row: 0, column: 0, width: width.max(2) };
+        let mut rows = Self { rows: vec![Row::default()], row: 0, column: 0, now: None, width: width.max(2) };
         line.chars().for_each(|letter| rows.put(letter));
         rows
     }
@@ -53,8 +58,9 @@ impl Rows {
         self.row + 1 == self.rows.len()
     }
 
-    pub fn prepend(&mut self, line: &str) {
-        let above = Self::of_line(line, self.width).rows;
+    pub fn prepend(&mut self, line: &str, time: Option<Moment>) {
+        let mut above = Self::of_line(line, self.width).rows;
+        above.iter_mut().for_each(|row| row.time = time.or(self.now));
         self.row += above.len();
         self.rows.splice(..0, above);
     }
@@ -77,11 +83,17 @@ impl Rows {
         text
     }
 
+    /// For each line of the text.
+    pub fn times(&self) -> Vec<Option<Moment>> {
+        self.rows.split_inclusive(|row| !row.wraps).map(|line| line.iter().filter_map(|row| row.time).max()).collect()
+    }
+
     pub fn put(&mut self, letter: char) {
         match (letter, letter.width()) {
             ('\r', _) => self.column = 0,
             ('\x08', _) => self.column = self.last_column().saturating_sub(1),
             ('\n', _) => {
+                self.rows[self.row].time = self.rows[self.row].time.or(self.now);
                 self.rows[self.row].wraps &= self.column < self.width && !self.is_on_last_row();
                 self.go_down(1);
                 self.column = 0;
@@ -118,6 +130,7 @@ impl Rows {
         row.cells.resize(row.cells.len().max(columns.end), Cell::Blank);
         row.cells[columns.clone()].fill(Cell::Covered);
         row.cells[columns.start] = Cell::Letter(letter);
+        row.time = self.now;
         self.column = columns.end;
     }
 

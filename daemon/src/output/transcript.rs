@@ -34,6 +34,8 @@ struct Page {
     time: Option<Moment>,
     work_left: usize,
     has_redrawn: bool,
+    /// Where the cursor was saved: its column, and how many lines it has gone down since.
+    saved: Option<(usize, isize)>,
 }
 
 /// Where the cursor is.
@@ -47,7 +49,7 @@ enum Place {
 impl Transcript {
     pub fn new(size: Size) -> Self {
         let (recent, released, place) = (Recent::default(), Lines::default(), Place::LastLine(Line::default()));
-        let page = Page { size, recent, released, place, time: None, work_left: 0, has_redrawn: false };
+        let page = Page { size, recent, released, place, time: None, work_left: 0, has_redrawn: false, saved: None };
         Self { tokenizer: Tokenizer::default(), page }
     }
 
@@ -55,8 +57,10 @@ impl Transcript {
     pub fn feed(&mut self, bytes: &[u8], time: Option<Moment>) {
         let page = &mut self.page;
         (page.time, page.work_left) = (time, WORK);
-        if let Place::FullScreen(screen, ..) = &mut page.place {
-            screen.allow_work(WORK);
+        match &mut page.place {
+            Place::FullScreen(screen, ..) => screen.allow_work(WORK),
+            Place::Rows(rows) => rows.now = time,
+            Place::LastLine(_) => {}
         }
         self.tokenizer.feed(bytes, |token, _| match token {
             Token::Text(text) => page.print(&String::from_utf8_lossy(text)),
@@ -83,7 +87,7 @@ impl Transcript {
     pub fn take_all(&mut self) -> Lines {
         let mut below = self.page.below();
         below.truncate(below.rfind('\n').map_or(0, |at| at + 1));
-        self.page.recent.tell(&below, self.page.time, &mut self.page.released);
+        self.page.recent.tell(&below, &self.page.times_below(), self.page.time, &mut self.page.released);
         self.take_final()
     }
 
@@ -132,7 +136,42 @@ impl Page {
         }
     }
 
+    fn times_below(&self) -> Vec<Option<Moment>> {
+        if let Place::Rows(rows) = &self.place { rows.times() } else { Vec::new() }
+    }
+
+    fn note_descent(&mut self, lines: impl FnOnce() -> isize) {
+        if let Some((_, descent)) = &mut self.saved {
+            *descent += lines();
+        }
+    }
+
+    fn save_cursor(&mut self) {
+        self.saved = match &self.place {
+            Place::LastLine(line) => Some((line.column, 0)),
+            Place::Rows(rows) => Some((rows.column, 0)),
+            Place::FullScreen(..) => None,
+        };
+    }
+
+    fn restore_cursor(&mut self) {
+        let Some((column, descent)) =
+            self.saved.filter(|(_, descent)| descent.unsigned_abs() < usize::from(self.size.rows))
+        else {
+            return;
+        };
+        if descent != 0 {
+            self.control(format!("\x1b[{}{}", descent.abs(), if descent > 0 { 'A' } else { 'B' }).as_bytes());
+        }
+        match &mut self.place {
+            Place::LastLine(line) => line.column = column,
+            Place::Rows(rows) => rows.column = column.min(self.size.cols.into()),
+            Place::FullScreen(..) => {}
+        }
+    }
+
     fn print(&mut self, mut text: &str) {
+        self.note_descent(|| text.matches('\n').count() as isize);
         while !text.is_empty() {
             match &mut self.place {
                 Place::FullScreen(screen, ..) => return screen.feed(text.as_bytes()),
@@ -178,14 +217,21 @@ impl Page {
             (_, _, Some(csi)) => match csi.action {
                 b"A" | b"F" => self.go_up(csi),
                 b"H" | b"f" | b"d" => self.close(),
+                b"s" => self.save_cursor(),
+                b"u" => self.restore_cursor(),
                 _ => self.edit(csi),
             },
-            (Place::Rows(_), _, None) if sequence == b"\x1bc" => self.close(),
-            (_, _, None) => {}
+            (_, _, None) => match sequence {
+                b"\x1bc" => self.close(),
+                b"\x1b7" => self.save_cursor(),
+                b"\x1b8" => self.restore_cursor(),
+                _ => {}
+            },
         }
     }
 
     fn edit(&mut self, csi: &Csi<'_>) {
+        self.note_descent(|| if matches!(csi.action, b"B" | b"E") { csi.number(0).max(1) as isize } else { 0 });
         if matches!(&self.place, Place::LastLine(line) if line.needs_rows_for(csi, self.size.cols.into())) {
             self.open_rows();
         }
@@ -205,11 +251,12 @@ impl Page {
     fn go_up(&mut self, csi: &Csi<'_>) {
         self.open_rows();
         self.has_redrawn = true;
+        self.note_descent(|| -(csi.number(0).max(1) as isize));
         let Place::Rows(rows) = &mut self.place else { return };
         let count = usize::from(csi.number(0).max(1));
         while rows.row < count && rows.len() < usize::from(self.size.rows) {
-            let Some(line) = self.recent.reopen() else { break };
-            rows.prepend(&line);
+            let Some((line, time)) = self.recent.reopen() else { break };
+            rows.prepend(&line, time);
             if !spend(&mut self.work_left, (line.len() + rows.len()) * REOPENED_BYTE) {
                 return self.close();
             }
@@ -222,7 +269,9 @@ impl Page {
 
     fn open_rows(&mut self) {
         if let Place::LastLine(line) = &self.place {
-            self.place = Place::Rows(line.to_rows(self.size.cols.into()));
+            let mut rows = line.to_rows(self.size.cols.into());
+            rows.now = self.time;
+            self.place = Place::Rows(rows);
         }
     }
 
@@ -230,7 +279,7 @@ impl Page {
     fn close_rows(&mut self) {
         let text = self.below();
         let (whole, last) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
-        self.recent.text += whole;
+        self.recent.push(whole, &self.times_below(), self.time);
         self.place = Place::LastLine(Line::of(last));
     }
 
@@ -253,9 +302,9 @@ impl Page {
         let below = self.below();
         let below = below.trim_end_matches('\n');
         if !below.is_empty() {
-            self.recent.text += below;
-            self.recent.text.push('\n');
+            self.recent.push(&format!("{below}\n"), &self.times_below(), self.time);
         }
+        self.saved = None;
         self.place = match std::mem::replace(&mut self.place, Place::LastLine(Line::default())) {
             Place::FullScreen(_, _, line) => Place::LastLine(line),
             Place::LastLine(_) | Place::Rows(_) => Place::LastLine(Line::default()),
@@ -268,7 +317,8 @@ impl Page {
 impl Line {
     /// Whether a sequence means what it does only on a screen: it goes back over a wide letter, or follows a wrap.
     fn needs_rows_for(&self, csi: &Csi<'_>, width: usize) -> bool {
-        csi.action == b"D" && self.has_wide_letter() || csi.action == b"K" && self.was_wrapped_by_hand(' ', width)
+        let counts_columns = csi.action == b"D" || csi.action == b"G" && csi.number(0) > 1;
+        counts_columns && self.has_wide_letter() || csi.action == b"K" && self.was_wrapped_by_hand(' ', width)
     }
 
     /// Prints the text, and returns the rest of it from the first letter that needs rows.
@@ -286,8 +336,9 @@ impl Line {
         text
     }
 
+    /// Or a combining mark: then its letters are not its columns.
     fn has_wide_letter(&self) -> bool {
-        self.letters.iter().rev().take(256).any(|letter| letter.width() == Some(2))
+        self.letters.iter().rev().take(256).any(|letter| matches!(letter.width(), Some(0 | 2)))
     }
 
     /// To get to the next row, shells print a blank or the next letter there, and then a carriage return.

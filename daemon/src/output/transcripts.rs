@@ -4,6 +4,7 @@ use super::plain::Plain;
 use super::screen::Screen;
 use super::transcript::Transcript;
 use crate::model::terminal::Size;
+use crate::model::time::Moment;
 
 const NARROW: Size = Size { cols: 10, rows: 5 };
 
@@ -29,11 +30,29 @@ fn redrawn_lines_read_as_they_were_last_drawn() {
 }
 
 #[test]
+fn a_saved_cursor_is_gone_back_to() {
+    reads("at \x1b710%\x1b8\x1b[K100%\n", "at 100%\n");
+    reads("one\ntwo\n\x1b7\x1b[Aabc\x1b8three\n", "one\nabc\nthree\n");
+    reads("\x1b[sa 1\nb 1\n\x1b[ua 2\nb 2\n\x1b[ua 3\nb 3\n", "a 3\nb 3\n");
+}
+
+#[test]
+fn a_line_has_the_time_at_which_it_was_last_drawn() {
+    let mut transcript = Transcript::new(NARROW);
+    for (time, output) in [(1, "a\r\nb\r\n"), (2, "\x1b[2Ax\r\n\r\n"), (3, "c\r\n")] {
+        transcript.feed(output.as_bytes(), Some(Moment(time)));
+    }
+    let lines = transcript.take_all();
+    assert!(lines.iter().eq([("x", 2), ("b", 1), ("c", 3)].map(|(text, time)| (text, Some(Moment(time))))));
+}
+
+#[test]
 fn a_command_line_reads_as_it_was_run() {
     reads("$ 12345678 \r9abc\n", "$ 123456789abc\n");
     reads("$ 12345678 \r\x1b[K9\n", "$ 123456789\n");
     reads("$ 123456789abc\r\x1b[A\x1b[2Cx\n\n", "$ x23456789abc\n");
     reads("$ a中\x08\x08\x1b[Kb\n", "$ ab\n");
+    reads("cafe\u{301}\x08\x1b[KX\n日本語\x1b[5Gx\n", "cafX\n日本x\n");
 }
 
 #[test]

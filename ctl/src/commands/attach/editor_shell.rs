@@ -51,7 +51,9 @@ impl EditorShell {
     }
 
     fn is_task(&self) -> bool {
-        self.command.iter().any(|word| word == "-c")
+        let has_c =
+            |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains('c') || word == "--command";
+        self.command.iter().filter_map(|word| word.to_str()).any(has_c)
     }
 
     /// The editor names a tab after the first word of its process's command line.

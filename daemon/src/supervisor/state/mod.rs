@@ -67,6 +67,8 @@ pub struct State {
     /// Oldest first.
     agents: Arc<Vec<Agent>>,
     events: events::EventLog,
+    /// No new terminal gets this sequence number or a lower one.
+    last_sequence: i64,
     descriptors: descriptors::Descriptors,
 }
 
@@ -84,6 +86,7 @@ impl SharedState {
             holders: holders::Holders::with_leases(store.leases()?),
             agents: Arc::new(agents),
             events: events::EventLog::new(),
+            last_sequence: 0,
             descriptors: descriptors::Descriptors::default(),
             store,
         };

@@ -107,6 +107,11 @@ impl State {
         terminals
     }
 
+    /// That of the newest terminal, even if it has been forgotten since.
+    pub fn last_sequence(&self) -> Result<i64> {
+        Ok(self.store.last_terminal_sequence()?.max(self.last_sequence))
+    }
+
     /// An id that no terminal has, nor any folder that a lost database has left.
     pub fn unused_id(&self) -> Result<TerminalId> {
         loop {
@@ -140,7 +145,8 @@ impl State {
 impl Change<'_> {
     /// Adds a terminal that the store does not have yet, as the last in the order of creation.
     pub fn add_terminal(&mut self, mut record: Terminal, link: Option<Link>) -> Result<Arc<Handle>> {
-        record.sequence = self.store.last_terminal_sequence()? + 1;
+        record.sequence = self.last_sequence()? + 1;
+        self.state.last_sequence = record.sequence;
         self.state.store.insert_terminal(&record)?;
         Ok(self.take_over(record, link))
     }
@@ -202,6 +208,7 @@ impl Change<'_> {
             let event = Event::TerminalRemoved(self.terminal_view(record));
             self.touched.removals.push((self.state.place(record)?, event));
         }
+        self.state.last_sequence = self.last_sequence.max(record.sequence);
         self.state.store.delete_terminal(&record.id)
     }
 

@@ -109,7 +109,7 @@ impl LineStream {
     async fn begin(&mut self, progress: Option<Progress>) -> Result<()> {
         let Some(progress) = progress else {
             let first = self.first_members(&self.streams.state.read())?;
-            self.newest = self.streams.state.read().store().last_terminal_sequence()?;
+            self.newest = self.streams.state.read().last_sequence()?;
             let mut lines = 0;
             for id in first {
                 lines += self.join(&id, Beginning::Selected(self.query.tail)).await?;
@@ -118,7 +118,7 @@ impl LineStream {
             self.merge.iter_mut().for_each(|merge| merge.skip(skipped));
             return Ok(());
         };
-        self.newest = progress.newest;
+        self.newest = progress.newest.min(self.streams.state.read().last_sequence()?);
         for (id, offset) in progress.offsets {
             // It may have been forgotten since.
             let _ = self.join(&id, Beginning::After(offset)).await;

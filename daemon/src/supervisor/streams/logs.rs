@@ -10,6 +10,7 @@ use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::output::log::{self, Cursor};
 use crate::output::reader::{self, Reader};
+use crate::output::recent::Lines;
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::Outbox;
@@ -81,7 +82,7 @@ impl Streams {
         let (source, end) = (handle.source(), handle.log_end());
         let from = query.from.min(end);
         let begin = move || {
-            let tail = query.tail.map(|lines| reader::tail(&source, from..end, lines, |it| it.text.lines().count()));
+            let tail = query.tail.map(|lines| reader::tail(&source, from..end, lines, count_lines));
             match tail.filter(|tail| tail.count > 0) {
                 Some(tail) => (Reader::at(&source, tail.from), tail.skipped),
                 None => {
@@ -185,11 +186,16 @@ impl TextStream {
     }
 }
 
+fn count_lines(lines: &Lines, is_unfinished: bool) -> usize {
+    memchr::memchr_iter(b'\n', lines.text.as_bytes()).count() + usize::from(is_unfinished && !lines.text.is_empty())
+}
+
 /// Takes up to this many lines off the start of the text, and says how many there were.
 fn drop_lines(text: &mut String, most: usize) -> usize {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).take(most);
     let (count, length) = ends.fold((0, 0), |(count, _), at| (count + 1, at + 1));
-    text.drain(..length);
+    // What is left may be the start of a long line that is to go too.
+    text.drain(..if count < most { text.len() } else { length });
     count
 }
 
