@@ -301,3 +301,24 @@ fn the_hook_and_the_mcp_server_of_0_1_serve_an_agent() {
     call("stop_terminal", json!({"terminal": "own"}));
     assert_eq!([w.state("own"), w.state(&users)], ["stopped", "running"]);
 }
+
+#[test]
+fn what_narrows_or_protects_fails_against_the_daemon_of_0_1_and_its_logs_have_no_times() {
+    let Some(mut w) = old_world() else { return };
+    let id = parrot(&w, "old", "--label job=7");
+    w.termctl = TERMCTL.into();
+    let lines = [
+        "stop --all --label job=8",
+        "pause --all --idle 1h",
+        "restart old --older-than 1h",
+        "ls --idle 1h",
+        "logs old -t",
+    ];
+    for line in lines.into_iter().chain(["logs old --previous", "run --pipe -- true", "run --restart always -- true"]) {
+        assert!(w.fails(1, line).contains("termctl daemon restart"), "{line}");
+    }
+    assert_eq!((w.ok("ls -aq"), w.ok("ls -q --label job=7"), w.state(&id)), (id.clone(), id, "running".into()));
+    upgrade(&mut w, Handover::Restart);
+    let done = w.exits(0, "logs old -t");
+    assert!(done.out.starts_with("- ") && done.err.contains("has no times"), "{done:?}");
+}

@@ -82,6 +82,8 @@ fn what_version_2_adds_is_as_its_keepers_speak_it() {
 
 #[test]
 fn what_version_3_adds_is_as_its_keepers_speak_it() {
+    let spec = Spec { reruns: true, pixels: (7, 8), pipes: Some(b"/s".into()), ..Spec::default() };
+    assert_eq!(Order::Prepare(spec).encode(), frame(1, &[&numbers(&[0; 11]), &numbers(&[1, 7, 8, 1, 2]), b"/s"]));
     assert_eq!(Order::Again { run: 2, notice: b"hi".into() }.encode(), frame(9, &[&numbers(&[2, 2]), b"hi"]));
     assert_eq!((Order::LastRun.encode(), Order::Recall.encode()), (frame(10, &[]), frame(11, &[])));
     assert_eq!(Order::Probe { command: b"true".into() }.encode(), frame(12, &[&numbers(&[4]), b"true"]));
