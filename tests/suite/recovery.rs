@@ -153,3 +153,20 @@ fn a_wait_by_name_stays_with_its_terminal_across_a_restart() {
     procs::signal(wait.0.id() as i32, Signal::SIGCONT);
     assert_eq!(wait.code(), 7);
 }
+
+#[test]
+fn starts_go_on_when_the_template_of_keepers_is_killed_or_suspended() {
+    let w = World::new();
+    let (first, daemon) = (w.idle(""), w.daemon());
+    let templates = || w.processes().into_iter().filter(|process| process.parent == daemon).collect::<Vec<_>>();
+    for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
+        let template = templates().remove(0).pid;
+        w.fails(2, &format!("kill-tree {template}"));
+        procs::signal(template, signal);
+        assert_eq!([w.state(&w.idle("")), w.state(&first)], ["running"; 2]);
+        until("the old template to go", || procs::is_gone(template));
+    }
+    w.ok("stop --all");
+    w.ok("daemon stop");
+    until("nothing to be left", || w.processes().is_empty());
+}

@@ -13,6 +13,7 @@ pub mod protocol;
 mod signals;
 mod spawn;
 mod stdio;
+pub mod template;
 pub mod times;
 mod tty;
 
@@ -23,15 +24,21 @@ pub const SOCKET_FILE: &str = "keeper.sock";
 /// The latest [`protocol::Report`] in a terminal's folder, as one frame.
 pub const STATUS_FILE: &str = "status";
 
-/// Runs a keeper. Its argument is the terminal's folder, and its standard input the listening socket.
+/// Runs the [`template`], with the state folder as its second argument. A daemon of release 0.1 starts each keeper
+/// itself, with the terminal's folder as the argument and the listening socket as its standard input.
 pub fn main() -> ExitCode {
-    let folder = std::env::args_os().nth(1);
-    let listening = rustix::net::getsockname(rustix::stdio::stdin()).is_ok();
-    let Some(folder) = folder.filter(|_| listening) else {
-        eprintln!("error: termd-keeper is started by termd\nhint: start a terminal with `termctl run`");
-        return ExitCode::from(2);
+    let has_socket = rustix::net::getsockname(rustix::stdio::stdin()).is_ok();
+    let arguments: Vec<_> = std::env::args_os().skip(1).filter(|_| has_socket).collect();
+    let folder = match &arguments[..] {
+        [flag, home] if flag == template::FLAG => std::env::set_current_dir(home).and_then(|()| template::serve()),
+        [folder] => Ok(Some(folder.into())),
+        _ => {
+            eprintln!("error: termd-keeper is started by termd\nhint: start a terminal with `termctl run`");
+            return ExitCode::from(2);
+        }
     };
-    match std::env::set_current_dir(folder).and_then(|()| keeper::run()) {
+    let keep = |folder| std::env::set_current_dir(folder).and_then(|()| keeper::run());
+    match folder.and_then(|folder| folder.map_or(Ok(()), keep)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }

@@ -34,6 +34,12 @@ pub fn set_dispositions() {
     }
 }
 
+/// For the template, which has no use for its children's statuses.
+pub fn reap_children_unseen() {
+    // SAFETY: SIG_IGN installs no code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+}
+
 /// Gives a process that is about to exec default dispositions and an empty mask.
 pub fn restore_defaults() {
     for signal in 1..SIGNALS {

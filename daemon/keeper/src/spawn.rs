@@ -147,7 +147,7 @@ fn forked(result: i64) -> io::Result<Option<Pid>> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(result as i32)) }
 }
 
-fn fork() -> io::Result<Option<Pid>> {
+pub fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: the keeper has one thread.
     forked(unsafe { libc::fork() }.into())
 }

@@ -3,9 +3,7 @@
 use std::io::{self, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 use termd_keeper::protocol::{Message, Order, Report};
@@ -29,12 +27,14 @@ impl Link {
     /// The daemon binds the socket and hands it over. So it answers from the moment that the keeper exists, and a
     /// daemon that finds it dead knows that no keeper is on its way. With the link comes the keeper's pid.
     pub fn spawn(program: &Path, home: &Path, folder: &Path) -> io::Result<(Self, i32)> {
-        let listener = UnixListener::bind(folder.join(SOCKET_FILE))?;
-        let link = Self::connect(folder)?;
-        let mut command = Command::new(program);
-        command.arg0(PROGRAM).arg(home.join(folder)).env_clear();
-        command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
-        command.spawn().map(|keeper| (link, keeper.id() as i32))
+        let attempt = || {
+            let listener = UnixListener::bind(folder.join(SOCKET_FILE))?;
+            Ok((Self::connect(folder)?, super::template::fork(program, home, folder, &listener)?))
+        };
+        // The template may have been killed or suspended. The second attempt has a new one.
+        attempt().or_else(|error: io::Error| {
+            std::fs::remove_file(folder.join(SOCKET_FILE)).or(Err(error)).and_then(|()| attempt())
+        })
     }
 
     pub fn connect(folder: &Path) -> io::Result<Self> {
@@ -147,7 +147,7 @@ pub fn last_report(folder: &Path) -> Option<Report> {
 /// The folder, relative to `home`, of the terminal of that instance which this process runs in.
 pub fn enclosing(home: &Path) -> Option<PathBuf> {
     let home = home.canonicalize().ok()?;
-    let folder = |pid| Some(super::arguments(pid).get(1)?.path().canonicalize().ok()?.strip_prefix(&home).ok()?.into());
+    let folder = |pid| Some(super::cwd(pid).filter(|cwd| *cwd != home)?.strip_prefix(&home).ok()?.into());
     super::ancestry(super::own_pid()).filter(|process| process.name == PROGRAM).find_map(|keeper| folder(keeper.pid()))
 }
 

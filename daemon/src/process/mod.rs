@@ -19,6 +19,7 @@ pub mod ports;
 pub mod program;
 pub mod pty;
 pub mod signals;
+pub mod template;
 #[cfg(test)]
 mod tests;
 pub mod tracker;

@@ -28,6 +28,7 @@ impl Stops {
     ) -> Result<Outcome> {
         let protected: HashSet<_> = process::ancestry(caller.pid).map(|process| process.pid()).collect();
         let mut fences = HashSet::from([process::own_pid()]);
+        fences.extend(process::template::pid());
         fences.extend(self.state.read().all_live().filter_map(|live| Some(live.handle().keeper()?.pid)));
         let refuse = |what: &str, hint| Err(Error::invalid(format!("{pid} is {what}; nothing was stopped")).hint(hint));
         if pid <= 1 {
