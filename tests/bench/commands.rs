@@ -17,15 +17,15 @@ pub fn start_stop_list() {
     };
     let stop = |n| [time(w.command(&format!("stop n{n}"))), time(tmux(&w, &format!("kill-session -t =n{n}")))];
     compare("run / tmux new -d", "ms", medians(61, start), 1.0);
-    compare("stop / tmux kill-session", "ms", medians(61, stop), 1.25);
+    compare("stop / tmux kill-session", "ms", medians(61, stop), 0.9);
 
     let empty = memory(&w);
     medians(IDLE_TERMINALS, start);
-    bound("PSS per idle terminal", "KiB", (memory(&w) - empty) / IDLE_TERMINALS as f64, 192.0);
+    bound("PSS per idle terminal", "KiB", (memory(&w) - empty) / IDLE_TERMINALS as f64, 128.0);
     w.ok("ls");
     let count = |key: &str| w.json("daemon status")[key].as_f64().unwrap();
     let scans = count("port_scans");
-    compare("ls / tmux ls, 500 terminals", "ms", medians(21, |_| [time(w.command("ls")), time(tmux(&w, "ls"))]), 0.75);
+    compare("ls / tmux ls, 500 terminals", "ms", medians(21, |_| [time(w.command("ls")), time(tmux(&w, "ls"))]), 0.5);
     bound("descriptor scans in those listings", "", count("port_scans") - scans, 0.0);
     bound("screen models of silent terminals", "", count("screen_models"), 0.0);
 

@@ -6,6 +6,7 @@
 mod harness;
 
 mod commands;
+mod features;
 mod history;
 mod scale;
 mod streams;
@@ -16,18 +17,23 @@ use std::time::Instant;
 use harness::World;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 11] = [
         ("commands", commands::start_stop_list),
         ("pause", commands::pause),
         ("hook", commands::hook),
         ("echo", streams::echo),
         ("drain", streams::drain),
+        ("adoption", features::adoption),
+        ("logs", features::full_log),
+        ("merge", features::merge),
         ("history", history::large_store),
         ("scale", scale::thousand_terminals),
         ("soak", scale::soak),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("{:44}{:>12}{:>12}{:>8}{:>8}", "measure", "termd", "beside", "ratio", "target");
+    if std::env::var_os("TERMD_TEST_ISOLATED").is_none() {
+        println!("{:44}{:>12}{:>12}{:>8}{:>8}", "measure", "termd", "beside", "ratio", "target");
+    }
     parts
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))

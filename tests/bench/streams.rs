@@ -35,7 +35,7 @@ pub fn echo() {
     let mut windows = [ours, Window::open(tmux(&w, "attach -t echo"), 120, 30), shell(&w, ECHOER)];
     windows.iter_mut().for_each(|window| window.shows("ready"));
     let [quiet, theirs, bare] = medians(501, |_| windows.each_mut().map(keystroke));
-    compare("echo through attach / tmux", "µs", [quiet, theirs], 1.25);
+    compare("echo through attach / tmux", "µs", [quiet, theirs], 1.1);
     compare("echo through attach / bare pty", "µs", [quiet, bare], f64::INFINITY);
     // Saving the cursor is no sequence that a keeper echoes by itself.
     let slow = medians(501, |_| [0, 1].map(|window| echo_of(&mut windows[window], "\x1b7~")));
@@ -72,5 +72,5 @@ pub fn drain() {
         [ours, bare, took()]
     });
     compare("drain 30 MB / bare pty", "ms", [ours, bare], 1.15);
-    compare("drain 30 MB / tmux", "ms", [ours, theirs], 0.75);
+    compare("drain 30 MB / tmux", "ms", [ours, theirs], 0.7);
 }

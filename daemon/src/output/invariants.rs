@@ -7,13 +7,17 @@ use termd_keeper::log::segment_path;
 
 use super::filter::Filter;
 use super::log::{self, Cursor};
+use super::merge::{Beginning, Merge, Selection};
 use super::plain::{self, Plain};
 use super::queries::classify;
+use super::reader::Source;
 use super::screen::Screen;
 use super::tokens::{Token, Tokenizer};
 use super::transcript::Transcript;
+use crate::model::adoption;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
+use crate::model::time::Moment;
 
 pub(super) const SIZE: Size = Size { cols: 12, rows: 6 };
 
@@ -57,10 +61,11 @@ fn contains_a_query(bytes: &[u8]) -> bool {
     found
 }
 
-/// Writes these segments to an empty folder, and panics unless a reader accounts for every offset from `from` on.
+/// Writes these bytes as segments and as their indexes to an empty folder, and panics unless a reader accounts for every offset from `from` on.
 pub fn damaged_log(folder: &Path, segments: &[(u64, Vec<u8>)], from: u64) {
     for (start, bytes) in segments {
         std::fs::write(segment_path(folder, *start), bytes).expect("a scratch folder");
+        std::fs::write(termd_keeper::times::path(folder, *start), bytes).expect("a scratch folder");
     }
     let (from, end) = (Offset(from), log::span(folder).end);
     let (mut cursor, mut covered) = (Cursor::new(folder, from), 0);
@@ -70,4 +75,18 @@ pub fn damaged_log(folder: &Path, segments: &[(u64, Vec<u8>)], from: u64) {
     assert_eq!(covered, end.since(from));
     assert!(log::tail_start(folder, Offset::START, end, 2) <= end);
     assert!(plain::last_line(folder, end).is_none_or(|line| !line.contains(char::is_control)));
+    let selection =
+        Selection { since: Some(Moment(from.0 as i64 - 100)), until: None, pattern: regex::Regex::new("a|^$").ok() };
+    for beginning in [Beginning::Selected(None), Beginning::Selected(Some(2)), Beginning::After(from)] {
+        let mut merge = Merge::new(selection.clone());
+        merge.add(Source { folder: folder.into(), size: SIZE }, Moment(0), (end, true), beginning);
+        assert!(std::iter::repeat_with(|| merge.next_batch()).take(100).any(|batch| batch.is_last));
+    }
+}
+
+/// Panics if an agent's command line or environment cannot be read. Their words are separated by NULs.
+pub fn any_process(bytes: &[u8]) {
+    let words = bytes.split(|&byte| byte == 0);
+    adoption::Marks::of(words.clone());
+    adoption::wrapper::unwrap(&words.map(|word| String::from_utf8_lossy(word).into()).collect::<Vec<_>>());
 }

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::log::{self, CHUNK};
 use super::reader::{self, Reader, Source};
 use super::recent::Lines;
+use super::sieve::Sieve;
 use super::times;
 use crate::model::offset::Offset;
 use crate::model::time::Moment;
@@ -92,11 +93,8 @@ impl Selection {
         time.is_none_or(is_in_time) && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
     }
 
-    /// One search of many lines is much quicker than one of each. Anchors to the whole text would mean something else.
-    fn may_take_any(&self, lines: &Lines) -> bool {
-        let is_anchored =
-            |pattern: &Regex| ["\\A", "\\z", "(?"].iter().any(|it| pattern.as_str().replace("(?i)", "").contains(it));
-        self.pattern.as_ref().is_none_or(|pattern| is_anchored(pattern) || pattern.is_match(&lines.text))
+    fn sieve(&self) -> Option<Sieve> {
+        self.pattern.as_ref().and_then(Sieve::new)
     }
 }
 
@@ -123,7 +121,7 @@ impl Merge {
                 let has_news = since < end || times::last_output(&source.folder) >= self.selection.since;
                 let from = if has_news { reader::context_start(&source, first, since) } else { end };
                 let selected = |lines: &Lines, is_unfinished: bool| {
-                    let is_counted = self.selection.may_take_any(lines) && (is_final || !is_unfinished);
+                    let is_counted = is_final || !is_unfinished;
                     lines.iter().filter(|&(text, time)| is_counted && self.selection.takes(text, time)).count()
                 };
                 match tail.map(|wanted| reader::tail(&source, from..end, wanted, selected)) {
@@ -245,6 +243,7 @@ impl Log {
             return false;
         }
         let reader = self.reader.get_or_insert_with(|| Box::new(Reader::at(&self.source, self.position).timed()));
+        reader.sieve = reader.sieve.take().or_else(|| selection.sieve());
         let dropped = reader.advance_by(piece, self.end);
         reader.close_file();
         *dropped_bytes += dropped.unwrap_or(0);
@@ -253,9 +252,6 @@ impl Log {
         if dropped.is_none() && self.is_final {
             self.lines.push_unfinished(reader.unfinished());
             (self.reader, self.position) = (None, self.end);
-        }
-        if !selection.may_take_any(&self.lines) {
-            self.lines = Lines::default();
         }
         dropped.is_some() || !self.lines.text.is_empty()
     }
@@ -320,7 +316,7 @@ mod tests {
             since in 0..100i64,
         ) {
             let folder = tempfile::tempdir().unwrap();
-            let selection = Selection { since: Some(Moment(1000 + 100 * since)), until: None, pattern: Regex::new("(?m)^\\d*[^7] ").ok() };
+            let selection = Selection { since: Some(Moment(1000 + 100 * since)), until: None, pattern: regex::RegexBuilder::new("^\\d*[^7] ").multi_line(true).build().ok() };
             let mut wanted: Vec<_> = (since as usize..owners.len()).filter(|number| number % 10 != 7).collect();
             wanted.drain(..wanted.len().saturating_sub(tail.unwrap_or(usize::MAX)));
             let (mut beginnings, mut seen) = ([Beginning::Selected(tail); 3], Vec::new());

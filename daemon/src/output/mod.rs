@@ -19,6 +19,7 @@ pub mod replay;
 mod rows;
 pub mod screen;
 pub mod screens;
+mod sieve;
 pub mod times;
 pub mod tokens;
 pub mod transcript;

@@ -153,7 +153,13 @@ impl Line {
     }
 
     fn flush(&mut self, out: &mut String) {
-        out.extend(&self.letters);
+        // Narrowing ASCII takes a few instructions for many letters, where encoding takes many for each.
+        if self.letters.iter().fold(0, |bits, &letter| bits | u32::from(letter)) < 0x80 {
+            *out += str::from_utf8(&self.letters.iter().map(|&letter| letter as u8).collect::<Vec<_>>())
+                .unwrap_or_default();
+        } else {
+            out.extend(&self.letters);
+        }
         self.letters.clear();
         (self.column, self.returned_from) = (0, 0);
     }

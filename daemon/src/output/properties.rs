@@ -69,6 +69,7 @@ proptest! {
     #[test]
     fn no_query_or_escape_gets_through_however_output_is_split(bytes in noise(), size in 1..9usize) {
         invariants::any_output(&bytes, size);
+        invariants::any_process(&bytes);
     }
 
     #[test]

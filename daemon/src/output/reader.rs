@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::log::{self, CHUNK, Cursor};
 use super::marks::Marks;
 use super::recent::Lines;
+use super::sieve::Sieve;
 use super::times::{self, Clock};
 use super::transcript::Transcript;
 use crate::model::offset::Offset;
@@ -31,6 +32,8 @@ pub struct Reader {
     line_starts: VecDeque<Offset>,
     /// The start of a line that was too long for the transcript to keep.
     long_line: String,
+    /// Set if lines that do not match may be left out.
+    pub(super) sieve: Option<Sieve>,
 }
 
 /// What is needed to read a terminal's log.
@@ -58,7 +61,16 @@ impl Reader {
         resizes.reverse();
         let transcript = Transcript::new(marks.size_at(from).unwrap_or(source.size));
         let (cursor, folder) = (Cursor::new(&source.folder, from), source.folder.clone());
-        Self { cursor, transcript, resizes, folder, clock: None, line_starts: [from].into(), long_line: String::new() }
+        Self {
+            cursor,
+            transcript,
+            resizes,
+            folder,
+            clock: None,
+            line_starts: [from].into(),
+            long_line: String::new(),
+            sieve: None,
+        }
     }
 
     pub fn timed(self) -> Self {
@@ -127,8 +139,18 @@ impl Reader {
         if piece.dropped > 0 {
             self.transcript.gap();
         }
-        let (mut offset, mut rest) = (self.cursor.offset.minus(piece.bytes.len() as u64), &piece.bytes[..]);
         self.line_starts.drain(..self.line_starts.len().saturating_sub(1 + self.transcript.held_back()));
+        let start = self.cursor.offset.minus(piece.bytes.len() as u64);
+        let chaff =
+            self.sieve.as_ref().and_then(|sieve| sieve.chaff(&piece.bytes, self.transcript.rows())).unwrap_or_default();
+        self.feed(start, &piece.bytes[..chaff.start]);
+        let next = if self.transcript.is_between_lines() { chaff.end } else { chaff.start };
+        self.feed(start.plus(next as u64), &piece.bytes[next..]);
+        Some(piece.dropped)
+    }
+
+    /// Gives each part its time.
+    fn feed(&mut self, mut offset: Offset, mut rest: &[u8]) {
         self.line_starts.extend(memchr::memchr_iter(b'\n', rest).map(|at| offset.plus(at as u64 + 1)));
         while !rest.is_empty() {
             let (time, next) =
@@ -137,7 +159,6 @@ impl Reader {
             self.transcript.feed(&rest[..length], time);
             (offset, rest) = (offset.plus(length as u64), &rest[length..]);
         }
-        Some(piece.dropped)
     }
 }
 

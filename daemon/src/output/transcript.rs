@@ -63,7 +63,10 @@ impl Transcript {
             Place::LastLine(_) => {}
         }
         self.tokenizer.feed(bytes, |token, _| match token {
-            Token::Text(text) => page.print(&String::from_utf8_lossy(text)),
+            Token::Text(text) => match str::from_utf8(text) {
+                Ok(text) => page.print(text),
+                Err(_) => page.print(&String::from_utf8_lossy(text)),
+            },
             Token::Sequence(sequence) => page.control(sequence),
             Token::Opaque(_) => {}
         });
@@ -101,6 +104,17 @@ impl Transcript {
         if let Place::LastLine(line) = &mut self.page.place {
             *line = Line::default();
         }
+    }
+
+    /// Whether whole lines that only print could be left out here, with no effect on any other line.
+    pub fn is_between_lines(&self) -> bool {
+        self.tokenizer.is_at_rest()
+            && self.page.saved.is_none()
+            && matches!(&self.page.place, Place::LastLine(line) if line.letters.is_empty())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.page.size.rows.into()
     }
 
     /// How many whole lines are held back, as they may yet be redrawn.

@@ -23,9 +23,19 @@ impl Store {
     }
 
     pub fn update_terminal(&mut self, t: &Terminal) -> Result<()> {
+        // SQLite rewrites the index of each column that is set, even to the value that it has.
         let sql =
-            "UPDATE terminals SET record = ?, name = ?, thread_id = ?, ended_at = ?, log_end = ? WHERE sequence = ?";
-        self.write(sql, params![Json(t), t.name, t.thread, t.life.ended_at(), t.log_end.0 as i64, t.sequence]).map(drop)
+            "UPDATE terminals SET name = ?1, thread_id = ?2 WHERE sequence = ?3 AND (name, thread_id) IS NOT (?1, ?2)";
+        self.write(sql, params![t.name, t.thread, t.sequence])?;
+        let (sequence, log_end) = (t.sequence, t.log_end.0 as i64);
+        match t.life.ended_at() {
+            None => self.write("UPDATE terminals SET record = ? WHERE sequence = ?", params![Json(t), sequence]),
+            Some(at) => {
+                let sql = "UPDATE terminals SET record = ?, ended_at = ?, log_end = ? WHERE sequence = ?";
+                self.write(sql, params![Json(t), at, log_end, sequence])
+            }
+        }
+        .map(drop)
     }
 
     pub fn delete_terminal(&mut self, id: &TerminalId) -> Result<()> {

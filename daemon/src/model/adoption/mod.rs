@@ -6,7 +6,7 @@ mod marks;
 mod registry;
 #[cfg(test)]
 mod tests;
-mod wrapper;
+pub mod wrapper;
 
 use serde::{Deserialize, Serialize};
 
