@@ -30,6 +30,8 @@ mod calls;
 mod commands;
 mod failure;
 mod files;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod invariants;
 mod jsonc;
 mod keys;
 mod launch;

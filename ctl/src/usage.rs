@@ -11,8 +11,15 @@ use crate::commands::Cli;
 use crate::failure::{ExitCodes, Failure};
 
 /// The headings of the help, each with the first command below it.
-const HEADINGS: [(&str, &str); 5] =
-    [("Terminals", "run"), ("Windows", "attach"), ("Pauses", "pause"), ("Threads", "thread"), ("Set-up", "mcp")];
+const HEADINGS: [(&str, &str); 7] = [
+    ("Start and look", "run"),
+    ("Stop and change", "stop"),
+    ("Work in a terminal", "attach"),
+    ("Hold work still", "pause"),
+    ("Follow chats and agents", "thread"),
+    ("Connect agents and editors", "mcp"),
+    ("Run termd itself", "daemon"),
+];
 
 /// What people bring from other tools: the command, the words that it does not take, and the hint.
 /// clap goes by spelling alone, and would offer `kill-tree` for `kill` and `prune` for `unpause`.

@@ -24,6 +24,8 @@ fn check(input: &[u8]) {
             encodes_again::<Echoed>(frames);
         }
         [b'h', event @ ..] => termd_ctl::check_hook_input(event),
+        [b't', text @ ..] => termd_ctl::invariants::any_text(text),
+        [b'p', words @ ..] => termd_daemon::invariants::any_process(words),
         [b'l', from, files @ ..] => {
             // Each file is the offset that names it, and its content.
             let files = files.split(|&byte| byte == 0xfe).filter_map(<[u8]>::split_first);

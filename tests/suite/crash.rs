@@ -10,8 +10,23 @@ use crate::harness::*;
 const COUNTING: &str = r#"$D/nap 600 & exec perl -e '$|=1; $file = "$ENV{D}/$ENV{TERMD_TERMINAL}.terms";
     $SIG{TERM} = sub { open F, ">>$file"; print F "x"; close F }; print "ready $ARGV[0]\n"; sleep 1 while 1' $!"#;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+pub fn kill_daemons(w: &World, seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    for _ in 0..setting("TERMD_CRASH_KILLS", 25) {
+        // Found among the processes, so that it is also caught while it starts and recovers.
+        // Its children have its name too until they are executed, but lead no session.
+        let is_daemon = |process: &procs::Proc| process.name == "termd" && process.session == process.pid;
+        let daemon = until_some("a daemon", || w.processes().into_iter().rfind(is_daemon));
+        std::thread::sleep(Duration::from_millis(random.u64(..150)));
+        if w.processes().iter().any(|process| process.pid == daemon.pid && is_daemon(process)) {
+            procs::signal(daemon.pid, Signal::SIGKILL);
+        }
+        until("its death", || procs::is_gone(daemon.pid));
+    }
 }
 
 /// One user of the daemon, who remembers all that it was told and checks it after each step.
@@ -132,20 +147,7 @@ fn nothing_acknowledged_is_lost_whenever_the_daemon_is_killed() {
     let (w, seed) = (World::with_config("grace = \"100ms\""), setting("TERMD_CRASH_SEED", 1));
     let threads = [0, 1, 2].map(|index| w.ok(&format!("thread new {}-{index}", w.dir.file_name().unwrap().display())));
     std::thread::scope(|scope| {
-        let killer = scope.spawn(|| {
-            let mut random = fastrand::Rng::with_seed(seed);
-            for _ in 0..setting("TERMD_CRASH_KILLS", 25) {
-                // Found in /proc, so that it is also caught while it starts and recovers.
-                // A keeper has the daemon's name too until it is executed, but leads no session by then.
-                let is_daemon = |process: &procs::Proc| process.name == "termd" && process.session == process.pid;
-                let daemon = until_some("a daemon", || w.processes().into_iter().rfind(is_daemon));
-                std::thread::sleep(Duration::from_millis(random.u64(..150)));
-                if w.processes().iter().any(|process| process.pid == daemon.pid && is_daemon(process)) {
-                    procs::signal(daemon.pid, Signal::SIGKILL);
-                }
-                until("its death", || procs::is_gone(daemon.pid));
-            }
-        });
+        let killer = scope.spawn(|| kill_daemons(&w, seed));
         let killer = std::sync::Arc::new(killer);
         let workers = threads.iter().zip(1..).map(|(thread, index)| {
             let (random, killer) = (fastrand::Rng::with_seed(seed + index), killer.clone());
@@ -172,5 +174,6 @@ fn nothing_acknowledged_is_lost_whenever_the_daemon_is_killed() {
     });
     assert!(!w.ok("ls --ended").contains(" lost "));
     w.ok("stop --all --force");
-    until("no keeper or process to be left", || w.processes().len() == 1);
+    w.ok("daemon stop");
+    until("no keeper or process to be left", || w.processes().is_empty());
 }

@@ -8,6 +8,7 @@ mod harness;
 mod adoption;
 mod amend;
 mod api;
+mod chaos;
 mod client_faults;
 mod compatibility;
 mod crash;
@@ -72,7 +73,8 @@ fn isolated(test: impl FnOnce(harness::World)) {
         let mut command = std::process::Command::new("unshare");
         command.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
         command.args(["--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", r#""$@"; exit"#, "sh"]);
-        let kept = ["PATH", "TERMD_CONTAINMENT", "TERMD_CGROUP"].map(|name| Some((name, std::env::var_os(name)?)));
+        let kept = ["PATH", "TERMD_CONTAINMENT", "TERMD_CGROUP", "TERMD_CRASH_KILLS", "TERMD_CRASH_SEED"]
+            .map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(kept.into_iter().flatten()).env(INSIDE, "1");
         command
     };

@@ -13,7 +13,12 @@ use crate::render::listing;
 
 #[derive(Args)]
 #[command(mut_arg("all", |arg| arg.help("Every workspace, as with no scope")))]
-#[command(after_help = "Each row has the id, name, state, ports, time since the start or the end, and command.")]
+#[command(after_help = "Each row has the id, name, state, ports, time since the start or the end, and command.
+
+Examples:
+  termctl ls --long
+  termctl ls --workspace . --ended
+  termctl ls --idle 2h")]
 pub struct Ls {
     #[command(flatten)]
     scope: Scope,

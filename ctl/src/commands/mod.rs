@@ -64,7 +64,8 @@ const EXAMPLES: &str = "Examples:
   termctl run --name web -- npm run dev
   termctl ls
   termctl logs -f web
-  termctl stop web";
+  termctl stop web
+  termctl integrate claude";
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $name:ident($arguments:ty),)*) => {

@@ -17,7 +17,12 @@ use crate::render::{self, interventions};
 const PROGRESS: Duration = Duration::from_millis(400);
 
 #[derive(Args)]
-#[command(after_help = "With no scope, it stops the terminals of the caller's thread, without its descendants.")]
+#[command(after_help = "With no scope, it stops the terminals of the caller's thread, without its descendants.
+
+Examples:
+  termctl stop web
+  termctl stop --thread checkout --dry-run
+  termctl stop --all --label job=7")]
 pub struct Stop {
     #[command(flatten)]
     scope: Scope,

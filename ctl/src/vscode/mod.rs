@@ -96,6 +96,16 @@ fn restored(now: Option<String>, undo: Option<&Undo>) -> Result<Option<String>, 
     }
 }
 
+/// Panics unless settings that are accepted take the profiles once, and give them up again.
+#[cfg(any(test, feature = "fuzz"))]
+pub fn check_round_trip(text: &str) {
+    let setup = Setup { remove: false, termctl: "termctl".into(), instance: Vec::new(), folder: "/vscode".into() };
+    let Ok(added) = profiles::add(text, &mut Shims::new(&setup)) else { return };
+    assert_eq!(profiles::add(&added, &mut Shims::new(&setup)).as_ref(), Ok(&added));
+    let removed = crate::jsonc::parse(&profiles::remove(&added, text).expect("termd's own edit"));
+    assert_eq!(removed.map(|it| it["a"].clone()), crate::jsonc::parse(text).map(|it| it["a"].clone()));
+}
+
 /// The settings of each editor that this user has run.
 fn installed() -> Vec<PathBuf> {
     let Some(home) = std::env::home_dir() else { return Vec::new() };
