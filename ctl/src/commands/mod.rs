@@ -1,49 +1,18 @@
-//! The command line, with a file for each command.
+//! The command line, with a file for each command, in a folder for each subject.
 //!
 //! A flag is a field of the command's struct. A new command is a file with such a struct and its `run`, and a line in
 //! the list below, where its place decides its heading in the help.
 
-mod answer;
-mod ask;
-mod attach;
-mod audit;
-mod completions;
-mod daemon;
-mod doctor;
-mod events;
-mod gate;
-mod integrate;
-mod kill_tree;
-mod logs;
-mod ls;
-mod manpages;
-mod pause;
-mod pauses;
-mod piped;
-mod prune;
-mod ready;
-mod resize;
-mod restart;
-mod resume;
-mod rm;
-mod run;
-mod screen;
-mod send;
-mod service;
-mod set;
-mod show;
-mod signal;
-mod stop;
-mod strays;
-mod tabs;
-mod thread;
-mod turn;
-mod wait;
-mod who;
+mod listing;
+mod pausing;
+mod setup;
+mod streams;
+mod terminals;
+mod threads;
 
 use clap::{Parser, Subcommand};
 
-pub use completions::COMPLETE_VARIABLE;
+pub use setup::completions::COMPLETE_VARIABLE;
 
 use crate::client::Client;
 use crate::failure::{ExitCodes, Result};
@@ -88,87 +57,87 @@ macro_rules! commands {
 
 commands! {
     /// Start a command in a new terminal, and print its id
-    Run(Box<run::Run>),
+    Run(Box<terminals::run::Run>),
     /// List live terminals by workspace and thread
     #[command(visible_alias = "ps")]
-    Ls(ls::Ls),
+    Ls(listing::ls::Ls),
     /// Show one terminal with its process tree
-    Show(show::Show),
+    Show(listing::show::Show),
     /// Find the terminal that owns a port or a process
-    Who(who::Who),
+    Who(listing::who::Who),
     /// List servers and agents' leftovers that no terminal owns
-    Strays(strays::Strays),
+    Strays(listing::strays::Strays),
     /// Print, search and follow terminals' output
-    Logs(logs::Logs),
+    Logs(streams::logs::Logs),
     /// Wait for a terminal's exit, or for text, a port or quiet
-    Wait(wait::Wait),
+    Wait(streams::wait::Wait),
     /// Stop terminals, and confirm that no process is left
     #[command(visible_alias = "clean")]
-    Stop(stop::Stop),
+    Stop(terminals::stop::Stop),
     /// Stop a process tree that termd did not start
-    KillTree(kill_tree::KillTree),
+    KillTree(terminals::kill_tree::KillTree),
     /// Stop terminals, and start them again as they were started
-    Restart(Box<restart::Restart>),
+    Restart(Box<terminals::restart::Restart>),
     /// Rename a terminal, relabel it, hand it over or keep it
-    Set(set::Set),
+    Set(terminals::set::Set),
     /// Send a signal to a terminal's foreground process group
-    Signal(signal::Signal),
+    Signal(terminals::signal::Signal),
     /// Forget ended terminals and their logs
-    Rm(rm::Rm),
+    Rm(terminals::rm::Rm),
     /// Forget the ended terminals of all workspaces, and their logs
-    Prune(prune::Prune),
+    Prune(terminals::prune::Prune),
     /// Open a terminal in this window; Ctrl-] then d detaches
-    Attach(attach::Attach),
+    Attach(streams::attach::Attach),
     /// Type into a terminal
-    Send(send::Send),
+    Send(streams::send::Send),
     /// Print a terminal's screen
-    Screen(screen::Screen),
+    Screen(streams::screen::Screen),
     /// Change a terminal's size
-    Resize(resize::Resize),
+    Resize(streams::resize::Resize),
     /// Print a snapshot, then every change
-    Events(events::Events),
+    Events(listing::events::Events),
     /// Print the tab strip
-    Tabs(tabs::Tabs),
+    Tabs(listing::tabs::Tabs),
     /// Open the tab strip above the active terminal
     Ui(ui::Ui),
     /// Freeze terminals, a thread tree, a workspace or everything
-    Pause(pause::Pause),
+    Pause(pausing::pause::Pause),
     /// Release a pause
-    Resume(resume::Resume),
+    Resume(pausing::resume::Resume),
     /// List who blocks what, and why
-    Pauses(pauses::Pauses),
+    Pauses(pausing::pauses::Pauses),
     /// Wait until a thread may work
-    Gate(gate::Gate),
+    Gate(pausing::gate::Gate),
     /// Register, list, show and close threads
-    Thread(thread::Thread),
+    Thread(threads::thread::Thread),
     /// Record, interrupt and undo a thread's turns
-    Turn(turn::Turn),
+    Turn(threads::turn::Turn),
     /// Ask a human, and print the answer
-    Ask(ask::Ask),
+    Ask(threads::ask::Ask),
     /// Answer a question
-    Answer(answer::Answer),
-    /// List stops, pauses, resumes, interrupts and undos
-    Audit(audit::Audit),
+    Answer(threads::answer::Answer),
+    /// List who stopped, paused, resumed, changed, interrupted or undid what
+    Audit(listing::audit::Audit),
     /// Serve MCP tools on standard input and output
     Mcp(agents::Mcp),
     /// Handle one of an agent's hook events from standard input
     Hook(agents::Hook),
     /// Set up Claude Code, Codex or VS Code to work with termd
-    Integrate(integrate::Integrate),
+    Integrate(setup::integrate::Integrate),
     /// Start, stop or look at the daemon
-    Daemon(daemon::Daemon),
+    Daemon(setup::daemon::Daemon),
     /// Install or remove the user service
-    Service(service::Service),
+    Service(setup::service::Service),
     /// Check the set-up, with a remedy for each problem
-    Doctor(doctor::Doctor),
+    Doctor(setup::doctor::Doctor),
     /// Print a shell's completion script
-    Completions(completions::Completions),
+    Completions(setup::completions::Completions),
     /// Write the man pages into a folder
     #[command(hide = true)]
-    Manpages(manpages::Manpages),
+    Manpages(setup::manpages::Manpages),
     /// Run a shell for an editor's tab
     #[command(hide = true)]
-    EditorShell(attach::EditorShell),
+    EditorShell(streams::attach::EditorShell),
 }
 
 impl Command {

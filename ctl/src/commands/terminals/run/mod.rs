@@ -1,5 +1,8 @@
 //! `termctl run`.
 
+mod piped;
+pub(super) mod ready;
+
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
@@ -9,14 +12,14 @@ use clap::Args;
 use termd_proto::text::inert;
 use termd_proto::v1::{NameConflict, ProcessScope, RestartPolicy, RunOptions, StartRequest, Terminal};
 
-use super::attach;
-use super::piped::Lender;
-use super::ready::{self, Ready};
 use crate::args;
 use crate::calls::{self, fields};
 use crate::client::Client;
+use crate::commands::streams::attach;
 use crate::failure::Result;
 use crate::tty;
+use piped::Lender;
+use ready::Ready;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -86,7 +89,7 @@ pub struct Run {
     ready: Ready,
     /// Stay attached, and exit as the command does
     #[arg(long)]
-    pub(super) attach: bool,
+    pub attach: bool,
     #[command(flatten)]
     manners: attach::Manners,
     /// The program and its arguments; termctl's own flags go before it [default: $SHELL]

@@ -2,8 +2,8 @@
 
 use clap::{Args, CommandFactory};
 
-use super::Cli;
 use crate::client::Client;
+use crate::commands::Cli;
 use crate::failure::Result;
 
 #[derive(Args)]

@@ -52,7 +52,7 @@ pub fn exit_status(terminal: &Terminal) -> Result<u8> {
 }
 
 impl Wait {
-    pub(super) fn is_for_exit(&self) -> bool {
+    pub fn is_for_exit(&self) -> bool {
         self.text.is_none() && self.port.is_none() && self.idle.is_none()
     }
 

@@ -20,6 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::calls::{self, fields};
 use crate::client::{Client, request_id};
+use crate::commands::streams::attach;
 use crate::failure::Result;
 use crate::tty::{self, ExitSignals};
 
@@ -86,7 +87,7 @@ impl Lender {
         copied.and_then(|result| result.ok()).transpose()?;
         match last_signal {
             Some(signal) if ended.exit_status.is_none() => Ok(tty::status_of(signal)),
-            _ => super::attach::report_end(&ended, quiet || last_signal.is_some()),
+            _ => attach::report_end(&ended, quiet || last_signal.is_some()),
         }
     }
 }

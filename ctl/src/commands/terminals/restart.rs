@@ -7,7 +7,7 @@ use termd_proto::features;
 use termd_proto::text::inert;
 use termd_proto::v1::{EnvSource, RestartRequest, StartRequest};
 
-use super::ready::{self, Ready};
+use super::run::ready::{self, Ready};
 use crate::args::{self, Filter, Scope};
 use crate::calls::{self, fields};
 use crate::client::Client;

@@ -46,7 +46,7 @@ impl EditorShell {
             }
             (Exit::Detached, _) => Ok(0),
             (Exit::Ended, terminal) if terminal.exit_signal.is_some() && !self.is_task() => Ok(0),
-            (Exit::Ended, terminal) => crate::commands::wait::exit_status(&terminal),
+            (Exit::Ended, terminal) => crate::commands::streams::wait::exit_status(&terminal),
         }
     }
 

@@ -14,13 +14,13 @@ use crate::failure::Result;
 pub struct Ready {
     /// Return only once the output matches this regular expression
     #[arg(long, value_name = "RE")]
-    pub(super) ready_text: Option<String>,
+    pub ready_text: Option<String>,
     /// Return only once it listens on this port
     #[arg(long, value_name = "P", value_parser = clap::value_parser!(u16).range(1..))]
     ready_port: Option<u16>,
     /// Return only once this command line exits 0, in the terminal's cwd and environment
     #[arg(long, value_name = "CMD")]
-    pub(super) ready_cmd: Option<String>,
+    pub ready_cmd: Option<String>,
     /// How much unpaused time it has to become ready [default: 2m]
     #[arg(long, value_name = "D", value_parser = args::duration)]
     ready_timeout: Option<Duration>,
@@ -28,7 +28,7 @@ pub struct Ready {
 
 impl Ready {
     /// `None` if none of the flags was given.
-    pub(super) fn message(&self) -> Option<Readiness> {
+    pub fn message(&self) -> Option<Readiness> {
         let readiness = Readiness {
             text: self.ready_text.clone(),
             port: self.ready_port.map(Into::into),
@@ -40,7 +40,7 @@ impl Ready {
 }
 
 /// Waits until a new terminal is ready, if there is anything to wait for, and brings its description up to date.
-pub(super) async fn await_readiness(client: &Client, terminal: &mut Terminal, readiness: Readiness) -> Result<()> {
+pub async fn await_readiness(client: &Client, terminal: &mut Terminal, readiness: Readiness) -> Result<()> {
     if terminal.state() == TerminalState::Held {
         let tokens = terminal.pause_tokens.join(" and ");
         remark!("{} is held: it starts when it is no longer paused by {tokens}", terminal.id);

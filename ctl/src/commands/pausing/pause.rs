@@ -37,7 +37,7 @@ pub struct Pause {
     wait: Option<Duration>,
     /// Pause for as long as this command runs, and exit as it does
     #[arg(value_name = "CMD", last = true)]
-    pub(super) command: Vec<OsString>,
+    pub command: Vec<OsString>,
     #[command(flatten)]
     filter: Filter,
 }
