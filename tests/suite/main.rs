@@ -5,45 +5,11 @@
 #[allow(dead_code, reason = "the benchmark uses the rest")]
 mod harness;
 
-mod adoption;
-mod amend;
-mod api;
-mod chaos;
-mod client_faults;
-mod compatibility;
-mod crash;
-mod daemon;
-mod fidelity;
-mod filters;
-mod hints;
-mod hooks;
-mod input;
-mod logs;
-mod macos;
-mod notify;
-mod output;
-mod pause;
-mod pause_model;
-mod pipes;
-#[cfg(target_os = "linux")]
-mod privileged;
-mod recipes;
-mod recovery;
-#[cfg(target_os = "linux")]
-mod release;
-mod rerun;
-mod restart;
-#[cfg(target_os = "linux")]
-mod sandbox;
-mod selecting;
-mod services;
-mod start;
-mod stop;
-mod stop_order;
-mod stress;
-mod threads;
-mod vscode;
-mod windows;
+mod agents;
+mod faults;
+mod setup;
+mod streams;
+mod terminals;
 
 /// A server that needs 300 ms after SIGTERM to write `$D/clean`, and dies of SIGHUP.
 const SLOW_SERVER: &str = r#"perl -e '$|=1; $SIG{TERM} = sub { select undef, undef, undef, .3; open F, ">$ENV{D}/clean"; exit }; print "ready\n"; sleep 600'"#;

@@ -1,3 +1,5 @@
+//! The daemon's own start, socket, settings and shutdown.
+
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 

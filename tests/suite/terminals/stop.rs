@@ -1,3 +1,5 @@
+//! Stopping terminals and other process trees, and what the outcome says.
+
 use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::Signal;

@@ -1,3 +1,5 @@
+//! Freezing and thawing, tokens, and starts during a pause.
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::{isolated, skip};
 
-const RECIPES: &str = include_str!("../../docs/recipes.md");
+const RECIPES: &str = include_str!("../../../docs/recipes.md");
 const SERVER: &str = r#"#!/usr/bin/env perl
 use IO::Socket::INET;
 $| = 1;

@@ -1,3 +1,5 @@
+//! Threads, their turns and their questions.
+
 use serde_json::{Value, json};
 
 use crate::harness::*;

@@ -1,3 +1,5 @@
+//! Starting a terminal: what it inherits, its names, and starts that fail.
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::sys::signal::Signal;
 
-use crate::crash::{kill_daemons, setting};
+use super::crash::{kill_daemons, setting};
 use crate::harness::agent::{Agent, Kind};
 use crate::harness::*;
 use crate::isolated;

@@ -1,0 +1,8 @@
+//! Input, output, logs and screens.
+
+mod fidelity;
+mod input;
+mod logs;
+mod output;
+mod pipes;
+mod viewers;
