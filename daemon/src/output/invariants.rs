@@ -5,15 +5,15 @@ use std::path::Path;
 use termd_keeper::echo::is_echo;
 use termd_keeper::log::segment_path;
 
-use super::filter::Filter;
+use super::escapes::filter::Filter;
+use super::escapes::queries::{classify, facts_of};
+use super::escapes::tokens::{Token, Tokenizer};
 use super::log::{self, Cursor};
-use super::merge::{Beginning, Merge, Selection};
-use super::plain::{self, Plain};
-use super::queries::classify;
-use super::reader::Source;
 use super::screen::Screen;
-use super::tokens::{Token, Tokenizer};
-use super::transcript::Transcript;
+use super::text::merge::{Beginning, Merge, Selection};
+use super::text::plain::{self, Plain};
+use super::text::reader::Source;
+use super::text::transcript::Transcript;
 use crate::model::adoption;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
@@ -30,7 +30,7 @@ pub fn any_output(bytes: &[u8], read_size: usize) {
     let mut answers = termd_proto::window::Answers::default();
     let keys: usize = bytes.chunks(read_size).map(|chunk| answers.sift(chunk.into()).len()).sum();
     assert!(keys + answers.bytes.len() <= bytes.len());
-    assert!(super::queries::facts_of(&answers.bytes).colours.values().all(|colour| !colour.contains(char::is_control)));
+    assert!(facts_of(&answers.bytes).colours.values().all(|colour| !colour.contains(char::is_control)));
     if is_echo(bytes) {
         let mut filter = Filter::default();
         assert!(filter.feed(bytes, true) == bytes && filter.tokenizer.is_at_rest());

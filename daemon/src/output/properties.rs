@@ -45,7 +45,7 @@ fn noise() -> impl Strategy<Value = Vec<u8>> {
 
 fn looks(screen: &Screen) -> impl PartialEq + std::fmt::Debug + use<> {
     let cursor = &screen.term.grid().cursor;
-    let pen = (super::paint::style(&cursor.template), cursor.charsets, screen.shifted);
+    let pen = (super::screen::paint::style(&cursor.template), cursor.charsets, screen.shifted);
     (screen.lines(Some(screen.term.columns())), screen.cursor(), pen, *screen.term.mode(), screen.modes.clone())
 }
 

@@ -7,7 +7,7 @@ use crate::model::ids::TerminalId;
 use crate::model::limits;
 use crate::model::offset::Offset;
 use crate::model::time::Moment;
-use crate::output::merge::Selection;
+use crate::output::text::merge::Selection;
 use crate::supervisor::streams::{LinesQuery, MergedLine, MergedLines, Progress, Speaker};
 
 pub fn query(r: v1::ReadLinesRequest) -> Result<LinesQuery> {

@@ -26,7 +26,7 @@ use super::state::SharedState;
 use super::tasks::Pool;
 use crate::model::adoption::{Calls, CommandKey};
 use crate::model::ids::{TerminalId, ThreadId};
-use crate::output::mirror::Mirror;
+use crate::output::log::mirror::Mirror;
 use crate::process::ports::Listener;
 use crate::process::tracker::Tracker;
 

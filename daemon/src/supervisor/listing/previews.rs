@@ -5,7 +5,7 @@ use termd_proto::Result;
 use super::Listing;
 use crate::model::ids::TerminalId;
 use crate::model::views::TerminalView;
-use crate::output::plain;
+use crate::output::text::plain;
 use crate::supervisor::state::Live;
 
 impl Listing {

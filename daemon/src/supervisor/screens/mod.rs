@@ -13,9 +13,9 @@ use tokio::sync::Notify;
 use super::state::Handle;
 use super::tasks::Pool;
 use crate::model::offset::Offset;
-use crate::output::history::{self, Row};
 use crate::output::screen::Screen;
-use crate::output::screens::Screens as Models;
+use crate::output::screen::history::{self, Row};
+use crate::output::screen::models::Models;
 
 /// The bound on the models' memory holds for this many looks at a time.
 const THREADS: usize = 2;

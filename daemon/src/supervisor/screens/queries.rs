@@ -8,12 +8,12 @@ use termd_keeper::protocol::Order;
 use super::Screens;
 use crate::model::offset::Offset;
 use crate::model::terminal::Terminal;
+use crate::output::escapes::modes::Modes;
+use crate::output::escapes::queries::{Query, classify};
+use crate::output::escapes::tokens::{Token, Tokenizer};
 use crate::output::log::Cursor;
-use crate::output::marks::Marks;
-use crate::output::modes::Modes;
-use crate::output::queries::{Query, classify};
-use crate::output::replay;
-use crate::output::tokens::{Token, Tokenizer};
+use crate::output::log::checkpoints::Checkpoints;
+use crate::output::screen::replay;
 use crate::supervisor::state::{Handle, Scanned, SharedState};
 
 /// More output than this within one period is a flood, and is read once a period.
@@ -26,7 +26,7 @@ impl Screens {
     /// Follows a terminal to its end. The queries up to `replied` have had their replies.
     pub async fn reply_to_queries(&'static self, state: &SharedState, handle: Arc<Handle>, replied: Offset) {
         let stride = replay::stride(self.log_limit);
-        let (at, mut checkpoint) = Marks::load(handle.folder()).modes.pop().unwrap_or_default();
+        let (at, mut checkpoint) = Checkpoints::load(handle.folder()).modes.pop().unwrap_or_default();
         let mut cursor = Cursor::new(handle.folder(), at.max(handle.now().log_end.minus(4 * stride)));
         let (mut tokenizer, mut modes, mut checked_at) = (Tokenizer::default(), Modes::default(), cursor.offset);
         tokenizer.feed(checkpoint.as_bytes(), |token, _| {
@@ -63,7 +63,7 @@ impl Screens {
                     checked_at = cursor.offset;
                     if std::mem::replace(&mut checkpoint, modes.sequences()) != checkpoint {
                         let mark = (cursor.offset.minus(tokenizer.pending()), checkpoint.clone());
-                        Marks::update(handle.folder(), |marks| marks.modes.push(mark));
+                        Checkpoints::update(handle.folder(), |checkpoints| checkpoints.modes.push(mark));
                     }
                 }
                 if cursor.offset < end {

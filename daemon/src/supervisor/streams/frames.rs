@@ -7,7 +7,7 @@ use termd_proto::Result;
 
 use super::Streams;
 use crate::model::offset::Offset;
-use crate::output::filter::Filter;
+use crate::output::escapes::filter::Filter;
 use crate::output::log::Cursor;
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;

@@ -9,8 +9,8 @@ use super::Streams;
 use crate::model::ids::TerminalId;
 use crate::model::terminal::Size;
 use crate::model::window::Pixels;
-use crate::output::keys;
-use crate::output::marks::Marks;
+use crate::output::escapes::keys;
+use crate::output::log::checkpoints::Checkpoints;
 use crate::process::pty::{LineMode, MAX_LINE, Pty, writable, write_some};
 use crate::process::{self, signals};
 use crate::supervisor::naming::{Access, Caller};
@@ -123,7 +123,7 @@ impl Streams {
             return Ok(());
         } else if size != old {
             // Marked first, so that whatever the program draws in reply is replayed at the new size.
-            Marks::update(handle.folder(), |marks| marks.resize(handle.log_end(), old, size));
+            Checkpoints::update(handle.folder(), |checkpoints| checkpoints.resize(handle.log_end(), old, size));
         }
         pty.resize(size, pixels).map_err(|error| Error::failed(format!("cannot resize {}: {error}", handle.id())))?;
         self.state.record(|change| {

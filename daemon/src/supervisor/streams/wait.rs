@@ -13,7 +13,7 @@ use crate::model::offset::Offset;
 use crate::model::time::Countdown;
 use crate::model::views::TerminalView;
 use crate::output::log::Cursor;
-use crate::output::plain::Plain;
+use crate::output::text::plain::Plain;
 use crate::process::Process;
 use crate::process::ports::Search;
 use crate::supervisor::naming::{Access, Caller};

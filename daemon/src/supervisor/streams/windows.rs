@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::Streams;
 use crate::model::ids::TerminalId;
-use crate::output::queries;
+use crate::output::escapes::queries;
 use crate::supervisor::state::{Attending, Handle, SharedState, State, Viewing};
 
 /// An attachment that ends waits until this long after its question, or the answer would be typed into the user's shell.

@@ -14,7 +14,7 @@ use crate::model::offset::Offset;
 use crate::model::stop::Stop;
 use crate::model::terminal::{Containment, Happening};
 use crate::model::time::Moment;
-use crate::output::plain;
+use crate::output::text::plain;
 use crate::process::{self, keeper};
 use crate::supervisor::state::{Change, Handle};
 use crate::supervisor::tasks::blocking;

@@ -5,15 +5,11 @@ use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::TermMode;
 
-use super::modes::Modes;
-use super::tokens::Csi;
-
-/// What a soft reset (DECSTR) comes to, without moving the cursor.
-pub const SOFT_RESET: [&[u8]; 9] =
-    [b"\x1b[?6l", b"\x1b[r", b"\x1b[4l", b"\x1b[?25h", b"\x1b[?1l", b"\x1b>", b"\x1b(B", b"\x1b[0m", b"\x1b7"];
+use crate::output::escapes::modes::Modes;
+use crate::output::escapes::tokens::Csi;
 
 /// The first and last row of the scrolling region, from 0.
-pub fn margins<T>(term: &Term<T>, modes: &Modes) -> (i32, i32) {
+fn margins<T>(term: &Term<T>, modes: &Modes) -> (i32, i32) {
     let last = term.screen_lines() as i32 - 1;
     let (top, bottom) = modes.region.map_or((0, last), |(top, bottom)| (i32::from(top) - 1, i32::from(bottom) - 1));
     (top.min(last), if bottom < 0 { last } else { bottom.min(last) })

@@ -7,7 +7,7 @@ use alacritty_terminal::Term;
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::term::TermMode;
 
-use super::tokens::Csi;
+use crate::output::escapes::tokens::Csi;
 
 /// Parsing a byte and writing it to a cell.
 const BYTE: usize = 8;

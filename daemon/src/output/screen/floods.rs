@@ -9,13 +9,13 @@ use alacritty_terminal::vte::ansi::Processor;
 use tempfile::TempDir;
 use termd_keeper::log::segment_path;
 
+use super::Screen;
 use super::grids::{MAX_DECORATED, MAX_MARKS};
-use super::marks::Marks;
 use super::paint;
 use super::replay::{Budget, Replay};
-use super::screen::Screen;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
+use crate::output::log::checkpoints::Checkpoints;
 
 const SMALL: Size = Size { cols: 11, rows: 5 };
 const LARGE: Size = Size { cols: 100, rows: 100 };
@@ -57,7 +57,7 @@ fn log_of(output: &str) -> TempDir {
 fn replayed<T>(folder: &TempDir, size: Size, budget: Budget, look: impl Fn(&mut Screen) -> T) -> (T, usize) {
     let mut replay = Replay::new(folder.path(), 16 << 20);
     replay.budget = budget;
-    replay.at(super::log::span(folder.path()).end, size, |screen, _| (look(screen), screen.work_done))
+    replay.at(crate::output::log::span(folder.path()).end, size, |screen, _| (look(screen), screen.work_done))
 }
 
 #[test]
@@ -157,8 +157,8 @@ fn modes_that_change_in_skipped_output_hold_afterwards() {
 fn many_resizes_cost_bounded_work_and_the_last_one_holds() {
     let folder = log_of(&format!("{}\r\nthe end", "x".repeat(5000)));
     let sizes = [LARGE, Size { cols: 99, rows: 90 }];
-    Marks::update(folder.path(), |marks| {
-        (1..=120).for_each(|n| marks.resize(Offset(n as u64), sizes[n % 2], sizes[(n + 1) % 2]));
+    Checkpoints::update(folder.path(), |checkpoints| {
+        (1..=120).for_each(|n| checkpoints.resize(Offset(n as u64), sizes[n % 2], sizes[(n + 1) % 2]));
     });
     let (lines, work) = replayed(&folder, LARGE, BUDGET, |screen| screen.lines(None));
     assert!(work < 3 * BUDGET.first, "{work}");

@@ -17,6 +17,9 @@ const MAX_STACK: usize = 8;
 /// A longer title is cut, and a longer cwd forgotten.
 const MAX_TEXT: usize = 1024;
 const LINE_WRAP: u16 = 7;
+/// What a soft reset (DECSTR) comes to, without moving the cursor.
+pub const SOFT_RESET: [&[u8]; 9] =
+    [b"\x1b[?6l", b"\x1b[r", b"\x1b[4l", b"\x1b[?25h", b"\x1b[?1l", b"\x1b>", b"\x1b(B", b"\x1b[0m", b"\x1b7"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Modes {

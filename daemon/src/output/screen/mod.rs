@@ -1,5 +1,16 @@
 //! The screen model: a terminal emulator with no I/O and, as a rule, no history.
 
+mod corrections;
+mod grids;
+pub mod history;
+pub mod models;
+pub(super) mod paint;
+pub mod replay;
+mod work;
+
+#[cfg(test)]
+mod floods;
+
 use std::sync::mpsc;
 
 use alacritty_terminal::Term;
@@ -11,11 +22,10 @@ use alacritty_terminal::term::{Config, TermMode};
 use alacritty_terminal::vte::ansi::{Processor, Timeout};
 use unicode_width::UnicodeWidthChar;
 
-use super::grids::{self, MAX_DECORATED, MAX_MARKS};
-use super::modes::Modes;
-use super::tokens::{Csi, Token, Tokenizer};
-use super::{corrections, paint, work};
 use crate::model::terminal::Size;
+use crate::output::escapes::modes::{Modes, SOFT_RESET};
+use crate::output::escapes::tokens::{Csi, Token, Tokenizer};
+use grids::{MAX_DECORATED, MAX_MARKS};
 
 /// Text is drawn in pieces of this many bytes, and the limits are checked between them.
 const TEXT_PIECE: usize = 512;
@@ -204,7 +214,7 @@ impl Screen {
             }
             b"\x1b[!p" => {
                 let point = self.term.grid().cursor.point;
-                corrections::SOFT_RESET.iter().for_each(|sequence| self.control(sequence));
+                SOFT_RESET.iter().for_each(|sequence| self.control(sequence));
                 self.term.grid_mut().cursor.point = point;
             }
             [.., b'A' | b'B' | b'E' | b'F' | b'G' | b'`' | b'e'] => {

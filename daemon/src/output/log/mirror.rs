@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use termd_keeper::log::Writer;
 
-use super::log::{self, CHUNK};
 use crate::model::offset::Offset;
 use crate::model::time::Moment;
+use crate::output::log::{self, CHUNK};
 
 pub struct Mirror {
     folder: PathBuf,
@@ -71,7 +71,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::output::plain;
+    use crate::output::text::plain;
 
     #[test]
     fn the_copy_follows_appends_truncation_and_a_new_daemon_and_keeps_to_its_limit() {

@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::log::{self, CHUNK, Cursor};
-use super::marks::Marks;
 use super::recent::Lines;
 use super::sieve::Sieve;
-use super::times::{self, Clock};
 use super::transcript::Transcript;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
+use crate::output::log::checkpoints::Checkpoints;
+use crate::output::log::times::{self, Clock};
+use crate::output::log::{self, CHUNK, Cursor};
 
 /// A reader that begins at an offset first reads this much before it, to know the lines that may be redrawn.
 const LEAD_IN: u64 = 16 << 10;
@@ -56,10 +56,10 @@ pub struct Tail {
 impl Reader {
     /// One that knows nothing of what came before.
     pub fn at(source: &Source, from: Offset) -> Self {
-        let marks = Marks::load(&source.folder);
-        let mut resizes: Vec<_> = marks.sizes_in(from..=Offset(u64::MAX)).collect();
+        let checkpoints = Checkpoints::load(&source.folder);
+        let mut resizes: Vec<_> = checkpoints.sizes_in(from..=Offset(u64::MAX)).collect();
         resizes.reverse();
-        let transcript = Transcript::new(marks.size_at(from).unwrap_or(source.size));
+        let transcript = Transcript::new(checkpoints.size_at(from).unwrap_or(source.size));
         let (cursor, folder) = (Cursor::new(&source.folder, from), source.folder.clone());
         Self {
             cursor,

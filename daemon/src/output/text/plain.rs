@@ -5,10 +5,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::log::Cursor;
-use super::tokens::{Csi, Token, Tokenizer};
 use crate::model::offset::Offset;
 use crate::model::turn::preview;
+use crate::output::escapes::tokens::{Csi, Token, Tokenizer};
+use crate::output::log::Cursor;
 
 /// A line that grows past this many characters is passed on, and can no longer be redrawn.
 const MAX_LINE: usize = 16 << 10;
@@ -200,7 +200,7 @@ mod tests {
     fn cursor_moves_cannot_blow_a_piece_of_the_log_up_past_a_message() {
         const GRPC_MESSAGE: usize = 4 << 20;
         for line in ["\x1b[999Cx\n", "\x1b[999Gx\x1b[H", "letters count too\x1b[999Cx\n"] {
-            let lines = super::super::log::CHUNK / line.len();
+            let lines = crate::output::log::CHUNK / line.len();
             let text = plain(line.repeat(lines).as_bytes());
             assert!(text.len() < GRPC_MESSAGE * 2 / 3, "{}", text.len());
             assert_eq!(text.lines().filter(|line| line.ends_with(" x")).count(), lines);

@@ -5,13 +5,13 @@ use std::collections::BinaryHeap;
 
 use regex::Regex;
 
-use super::log::{self, CHUNK};
 use super::reader::{self, Reader, Source};
 use super::recent::Lines;
 use super::sieve::Sieve;
-use super::times;
 use crate::model::offset::Offset;
 use crate::model::time::Moment;
+use crate::output::log::times;
+use crate::output::log::{self, CHUNK};
 
 /// What all logs together are read ahead by, though each gets at least [`LEAST_PIECE`].
 const READ_AHEAD: usize = 4 << 20;

@@ -3,12 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use super::Screen;
 use super::grids::{self, MAX_DECORATED};
-use super::log::{self, Cursor};
-use super::marks::Marks;
-use super::screen::Screen;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
+use crate::output::log::checkpoints::Checkpoints;
+use crate::output::log::{self, Cursor};
 
 /// The most output that is replayed to bring a screen up to date: some 50 ms of work.
 pub(super) const WINDOW: u64 = 4 << 20;
@@ -49,7 +49,7 @@ pub struct Replay {
 
 /// What a look will do, so that memory can be set aside for it first.
 pub(super) struct Plan {
-    marks: Marks,
+    checkpoints: Checkpoints,
     /// The output to replay.
     from: Offset,
     end: Offset,
@@ -99,7 +99,7 @@ impl Replay {
 
     /// Decides where to replay from, and drops a model that is too far behind `end`, or past it.
     pub(super) fn plan(&mut self, end: Offset, size: Size) -> Plan {
-        let marks = Marks::load(&self.folder);
+        let checkpoints = Checkpoints::load(&self.folder);
         let oldest = log::span(&self.folder).start.max(end.minus(WINDOW)).max(self.from).min(end);
         self.model.take_if(|(_, at)| !(oldest..=end).contains(at));
         let (from, size, modes) = match &self.model {
@@ -108,18 +108,18 @@ impl Replay {
                 // Modes that changed just before the oldest byte are in the first checkpoint after it.
                 let slack = if oldest == self.from { 0 } else { self.stride + log::CHUNK as u64 };
                 let latest = oldest.plus(slack.min(end.since(oldest) / 2));
-                let (at, modes) = marks.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
+                let (at, modes) = checkpoints.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
                 let from = at.max(oldest);
-                (from, marks.size_at(from).unwrap_or(size), modes)
+                (from, checkpoints.size_at(from).unwrap_or(size), modes)
             }
         };
         let (mut largest, mut resizes) = (size, false);
-        for (_, next) in marks.sizes_in(from..=end) {
+        for (_, next) in checkpoints.sizes_in(from..=end) {
             largest = Size { cols: largest.cols.max(next.cols), rows: largest.rows.max(next.rows) };
             resizes |= next != size;
         }
         let peak_bytes = grids::bytes(largest, MAX_DECORATED) + if resizes { grids::resize_bytes(largest) } else { 0 };
-        Plan { marks, from, end, size, modes, resizes, peak_bytes }
+        Plan { checkpoints, from, end, size, modes, resizes, peak_bytes }
     }
 
     pub(super) fn carry_out<T>(&mut self, plan: &Plan, look: impl Fn(&mut Screen, Offset) -> T) -> T {
@@ -130,7 +130,7 @@ impl Replay {
         }));
         // If the emulator fails, the output that broke it is left behind and the terminal goes on.
         let (seen, screen) = attempt.unwrap_or_else(|_| {
-            let mut blank = Screen::new(plan.marks.size_at(plan.end).unwrap_or(plan.size));
+            let mut blank = Screen::new(plan.checkpoints.size_at(plan.end).unwrap_or(plan.size));
             (look(&mut blank, plan.end), blank)
         });
         self.model = Some((screen, plan.end));
@@ -142,7 +142,7 @@ impl Replay {
             self.model.take().map_or_else(|| Screen::with_history(plan.size, self.history), |(screen, _)| screen);
         screen.feed(plan.modes.as_bytes());
 
-        let resizes = plan.marks.sizes_in(plan.from..=plan.end).map(|(at, size)| (at, Step::Resize(size)));
+        let resizes = plan.checkpoints.sizes_in(plan.from..=plan.end).map(|(at, size)| (at, Step::Resize(size)));
         let refills = Budget::REFILLS.map(|distance| (plan.end.minus(distance), Step::Refill));
         let mut steps: Vec<_> = resizes.chain(refills).collect();
         steps.sort_by_key(|(at, _)| *at);

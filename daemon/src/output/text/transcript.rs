@@ -8,12 +8,12 @@ use unicode_width::UnicodeWidthChar;
 use super::plain::Line;
 use super::recent::{Lines, Recent};
 use super::rows::Rows;
-use super::screen::Screen;
-use super::tokens::{Csi, Token, Tokenizer};
 use crate::model::terminal::Size;
 use crate::model::time::Moment;
+use crate::output::escapes::tokens::{Csi, Token, Tokenizer};
+use crate::output::screen::Screen;
 
-/// What one piece of the log may cost, in the units of [`super::work`]. Past that, redraws are read as new lines.
+/// What one piece of the log may cost, in the units of `screen::work`. Past that, redraws are read as new lines.
 const WORK: usize = 32 << 20;
 /// Reopening a line costs this much for each of its bytes.
 const REOPENED_BYTE: usize = 16;

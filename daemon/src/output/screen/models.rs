@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::Screen;
 use super::replay::Replay;
-use super::screen::Screen;
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 use crate::process::memory;
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 256 << 20;
 /// A model that nobody has looked at for this long is not worth its memory.
 const UNUSED_AFTER: Duration = Duration::from_secs(60);
 
-pub struct Screens {
+pub struct Models {
     log_limit: u64,
     max_bytes: usize,
     /// By terminal's folder. Never locked during a look, or while a model is being freed.
@@ -39,12 +39,12 @@ struct Entry {
 
 /// A model that is out for a look. It goes back when this is dropped, even by a panic.
 struct Borrowed<'a> {
-    screens: &'a Screens,
+    models: &'a Models,
     folder: &'a Path,
     replay: Replay,
 }
 
-impl Screens {
+impl Models {
     pub fn new(log_limit: u64) -> Self {
         Self {
             log_limit,
@@ -96,7 +96,7 @@ impl Screens {
                 last_used: Instant::now(),
             });
             match entry.replay.take() {
-                Some(replay) => return Borrowed { screens: self, folder, replay: *replay },
+                Some(replay) => return Borrowed { models: self, folder, replay: *replay },
                 None => self.look_ended.wait(&mut entries),
             }
         }
@@ -129,10 +129,10 @@ impl Screens {
 
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
-        let replay = std::mem::replace(&mut self.replay, Replay::new(self.folder, self.screens.log_limit));
+        let replay = std::mem::replace(&mut self.replay, Replay::new(self.folder, self.models.log_limit));
         let entry = Entry { bytes: replay.bytes(), replay: Some(Box::new(replay)), last_used: Instant::now() };
-        self.screens.entries.lock().insert(self.folder.into(), entry);
-        self.screens.look_ended.notify_all();
+        self.models.entries.lock().insert(self.folder.into(), entry);
+        self.models.look_ended.notify_all();
     }
 }
 
@@ -144,9 +144,9 @@ mod tests {
     use tempfile::TempDir;
     use termd_keeper::log::segment_path;
 
-    use super::super::grids;
     use super::*;
     use crate::model::limits::MAX_SIDE;
+    use crate::output::screen::{grids, paint};
 
     const SIZE: Size = Size { cols: 80, rows: 24 };
     const LARGEST: Size = Size { cols: MAX_SIDE as u16, rows: MAX_SIDE as u16 };
@@ -160,40 +160,40 @@ mod tests {
         folder
     }
 
-    fn first_line(screens: &Screens, terminal: &TempDir, size: Size) -> String {
-        screens.at(terminal.path(), Offset(4), size, |screen, _| {
-            super::super::paint::text(&screen.term.grid()[alacritty_terminal::index::Line(0)][..])
+    fn first_line(models: &Models, terminal: &TempDir, size: Size) -> String {
+        models.at(terminal.path(), Offset(4), size, |screen, _| {
+            paint::text(&screen.term.grid()[alacritty_terminal::index::Line(0)][..])
         })
     }
 
-    fn has(screens: &Screens, terminal: &TempDir) -> bool {
-        screens.entries.lock().contains_key(terminal.path())
+    fn has(models: &Models, terminal: &TempDir) -> bool {
+        models.entries.lock().contains_key(terminal.path())
     }
 
-    fn total_bytes(screens: &Screens) -> usize {
-        screens.entries.lock().values().map(|entry| entry.bytes).sum()
+    fn total_bytes(models: &Models) -> usize {
+        models.entries.lock().values().map(|entry| entry.bytes).sum()
     }
 
     #[test]
     fn the_least_recently_used_model_goes_first_and_comes_back_from_the_log() {
         let room_for_two = grids::bytes(SIZE, 0) + grids::bytes(SIZE, usize::MAX);
-        let screens = Screens { max_bytes: room_for_two, ..Screens::new(LOG_LIMIT) };
+        let models = Models { max_bytes: room_for_two, ..Models::new(LOG_LIMIT) };
         let [a, b, c] = [b"aaaa", b"bbbb", b"cccc"].map(terminal);
         for terminal in [&a, &b, &a, &c] {
-            first_line(&screens, terminal, SIZE);
+            first_line(&models, terminal, SIZE);
         }
-        assert_eq!([&a, &b, &c].map(|terminal| has(&screens, terminal)), [true, false, true]);
-        assert_eq!(first_line(&screens, &b, SIZE), "bbbb");
+        assert_eq!([&a, &b, &c].map(|terminal| has(&models, terminal)), [true, false, true]);
+        assert_eq!(first_line(&models, &b, SIZE), "bbbb");
     }
 
     #[test]
     fn the_largest_screens_stay_within_the_bound_during_a_look_too() {
-        let screens = Screens::new(LOG_LIMIT);
+        let models = Models::new(LOG_LIMIT);
         for terminal in &[b"text"; 7].map(terminal) {
-            let during = screens.at(terminal.path(), Offset(4), LARGEST, |_, _| total_bytes(&screens));
+            let during = models.at(terminal.path(), Offset(4), LARGEST, |_, _| total_bytes(&models));
             assert!((48_000_000..=MAX_BYTES).contains(&during), "{during}");
         }
-        assert_eq!(screens.count(), 5);
+        assert_eq!(models.count(), 5);
     }
 
     #[test]
@@ -203,46 +203,46 @@ mod tests {
 
     #[test]
     fn models_are_dropped_after_a_minute_without_a_look() {
-        let (screens, terminal) = (Screens::new(LOG_LIMIT), terminal(b"text"));
-        assert!(!screens.drop_unused());
+        let (models, terminal) = (Models::new(LOG_LIMIT), terminal(b"text"));
+        assert!(!models.drop_unused());
         let before = Instant::now();
-        first_line(&screens, &terminal, SIZE);
-        assert!(screens.drop_unused_at(before + UNUSED_AFTER / 2));
-        assert!(!screens.drop_unused_at(Instant::now() + UNUSED_AFTER));
-        assert_eq!(screens.count(), 0);
+        first_line(&models, &terminal, SIZE);
+        assert!(models.drop_unused_at(before + UNUSED_AFTER / 2));
+        assert!(!models.drop_unused_at(Instant::now() + UNUSED_AFTER));
+        assert_eq!(models.count(), 0);
     }
 
     #[test]
     fn a_look_neither_holds_up_another_terminal_nor_loses_its_model() {
-        let screens = &Screens { max_bytes: 0, ..Screens::new(LOG_LIMIT) };
+        let models = &Models { max_bytes: 0, ..Models::new(LOG_LIMIT) };
         let (slow, quick) = (&terminal(b"slow"), &terminal(b"fast"));
         std::thread::scope(|threads| {
-            screens.at(slow.path(), Offset(4), SIZE, |_, _| {
+            models.at(slow.path(), Offset(4), SIZE, |_, _| {
                 let (sender, seen) = mpsc::channel();
-                threads.spawn(move || sender.send(first_line(screens, quick, SIZE)));
+                threads.spawn(move || sender.send(first_line(models, quick, SIZE)));
                 assert_eq!(seen.recv_timeout(DEADLINE).unwrap(), "fast");
-                assert!(screens.drop_unused_at(Instant::now() + UNUSED_AFTER) && has(screens, slow));
+                assert!(models.drop_unused_at(Instant::now() + UNUSED_AFTER) && has(models, slow));
             });
         });
     }
 
     #[test]
     fn looks_at_one_terminal_share_one_model() {
-        let (screens, terminal) = (Screens::new(LOG_LIMIT), terminal(b"text"));
+        let (models, terminal) = (Models::new(LOG_LIMIT), terminal(b"text"));
         // Each look leaves a letter on the model, which a second model would lack.
-        let add_letters = || (0..20).for_each(|_| screens.at(terminal.path(), Offset(4), SIZE, |it, _| it.feed(b"x")));
+        let add_letters = || (0..20).for_each(|_| models.at(terminal.path(), Offset(4), SIZE, |it, _| it.feed(b"x")));
         std::thread::scope(|threads| {
             threads.spawn(add_letters);
             add_letters();
         });
-        assert_eq!(first_line(&screens, &terminal, SIZE), format!("text{}", "x".repeat(40)));
+        assert_eq!(first_line(&models, &terminal, SIZE), format!("text{}", "x".repeat(40)));
     }
 
     #[test]
     fn a_look_that_panics_does_not_block_the_next() {
-        let (screens, terminal) = (Screens::new(LOG_LIMIT), terminal(b"text"));
-        let failing = || screens.at(terminal.path(), Offset(4), SIZE, |_, _| panic!("a broken look"));
+        let (models, terminal) = (Models::new(LOG_LIMIT), terminal(b"text"));
+        let failing = || models.at(terminal.path(), Offset(4), SIZE, |_, _| panic!("a broken look"));
         assert!(catch_unwind(AssertUnwindSafe(failing)).is_err());
-        assert_eq!(first_line(&screens, &terminal, SIZE), "text");
+        assert_eq!(first_line(&models, &terminal, SIZE), "text");
     }
 }

@@ -9,9 +9,9 @@ use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::{CharsetIndex, Color, StandardCharset};
 use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
+use super::Screen;
 use super::grids;
-use super::modes::Modes;
-use super::screen::Screen;
+use crate::output::escapes::modes::Modes;
 
 const ATTRIBUTES: [(Flags, &str); 11] = [
     (Flags::BOLD, "1"),
@@ -29,7 +29,7 @@ const ATTRIBUTES: [(Flags, &str); 11] = [
 const PLAIN: &str = "\x1b[0m";
 
 /// The SGR sequence that sets exactly this cell's style.
-pub(super) fn style(cell: &Cell) -> String {
+pub fn style(cell: &Cell) -> String {
     let mut out = String::from("\x1b[0");
     for (_, code) in ATTRIBUTES.iter().filter(|(flag, _)| cell.flags.contains(*flag)) {
         out.extend([";", code]);

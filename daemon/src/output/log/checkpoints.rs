@@ -10,29 +10,29 @@ use crate::model::offset::Offset;
 use crate::model::terminal::Size;
 
 const FILE: &str = "marks.json";
-/// A screen is rebuilt from the last few megabytes only, so older marks say nothing new.
+/// Past this the oldest go. Old output is then read at a later size, which can change how its redraws read.
 const MAX_PER_KIND: usize = 128;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct Checkpoints {
     pub sizes: Vec<(Offset, Size)>,
     /// Escape sequences that restore the modes in force at each offset.
     pub modes: Vec<(Offset, String)>,
 }
 
-impl Marks {
+impl Checkpoints {
     pub fn load(folder: &Path) -> Self {
         fs::read(folder.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
-    /// Changes the marks on disk. A failure is ignored: it only makes a later repaint less exact.
+    /// Changes the checkpoints on disk. A failure is ignored: it only makes a later repaint less exact.
     pub fn update(folder: &Path, change: impl FnOnce(&mut Self)) {
-        let mut marks = Self::load(folder);
-        change(&mut marks);
-        marks.sizes.drain(..marks.sizes.len().saturating_sub(MAX_PER_KIND));
-        marks.modes.drain(..marks.modes.len().saturating_sub(MAX_PER_KIND));
+        let mut checkpoints = Self::load(folder);
+        change(&mut checkpoints);
+        checkpoints.sizes.drain(..checkpoints.sizes.len().saturating_sub(MAX_PER_KIND));
+        checkpoints.modes.drain(..checkpoints.modes.len().saturating_sub(MAX_PER_KIND));
         let draft = folder.join("marks.new");
-        let _ = fs::write(&draft, serde_json::to_vec(&marks).unwrap_or_default())
+        let _ = fs::write(&draft, serde_json::to_vec(&checkpoints).unwrap_or_default())
             .and_then(|()| fs::rename(draft, folder.join(FILE)));
     }
 

@@ -1,10 +1,10 @@
 //! Tests of [`Transcript`], on made-up output and on recordings of real programs.
 
 use super::plain::Plain;
-use super::screen::Screen;
 use super::transcript::Transcript;
 use crate::model::terminal::Size;
 use crate::model::time::Moment;
+use crate::output::screen::Screen;
 
 const NARROW: Size = Size { cols: 10, rows: 5 };
 

@@ -6,11 +6,12 @@ use alacritty_terminal::grid::{Dimensions, Grid};
 use alacritty_terminal::index::Line;
 use alacritty_terminal::term::cell::{Cell, Flags};
 
+use super::Screen;
+use super::paint;
 use super::replay::{self, Replay};
-use super::screen::Screen;
-use super::{log, paint};
 use crate::model::offset::Offset;
 use crate::model::terminal::Size;
+use crate::output::log;
 
 /// 24 MB while they are drawn.
 const MAX_CELLS: usize = 1 << 20;

@@ -1,4 +1,8 @@
-//! Reading a keeper's log through a cursor of one's own.
+//! Reading a keeper's log through a cursor of one's own, and what is known about its offsets.
+
+pub mod checkpoints;
+pub mod mirror;
+pub mod times;
 
 use std::fs::{self, File};
 use std::ops::Range;

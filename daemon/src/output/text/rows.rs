@@ -4,8 +4,8 @@
 
 use unicode_width::UnicodeWidthChar;
 
-use super::tokens::Csi;
 use crate::model::time::Moment;
+use crate::output::escapes::tokens::Csi;
 
 const TAB_STOP: usize = 8;
 /// The most combining marks on a row.
