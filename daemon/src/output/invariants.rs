@@ -87,6 +87,6 @@ pub fn damaged_log(folder: &Path, segments: &[(u64, Vec<u8>)], from: u64) {
 /// Panics if an agent's command line or environment cannot be read. Their words are separated by NULs.
 pub fn any_process(bytes: &[u8]) {
     let words = bytes.split(|&byte| byte == 0);
-    adoption::Marks::of(words.clone());
+    adoption::Markers::of(words.clone());
     adoption::wrapper::unwrap(&words.map(|word| String::from_utf8_lossy(word).into()).collect::<Vec<_>>());
 }

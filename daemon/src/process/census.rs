@@ -1,4 +1,4 @@
-//! The machine's processes with their marks. Each is read once, so a later look costs one listing of the pids.
+//! The machine's processes with their markers. Each is read once, so a later look costs one listing of the pids.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::{Process, Run, inspect, patient, system};
-use crate::model::adoption::{Marks, Sighting};
+use crate::model::adoption::{Markers, Sighting};
 
 /// A process that is younger may not have come to its `exec` yet, and so is looked at again.
 const YOUNG: Duration = Duration::from_secs(1);
@@ -44,13 +44,13 @@ pub fn take(since: u64) -> Vec<Arc<Sighting>> {
     sightings
 }
 
-/// The marks of one process, as they are now. It blocks for a moment at most.
-pub fn marks(pid: i32) -> Marks {
-    patient::map(vec![pid], read_marks).pop().flatten().unwrap_or_default()
+/// The markers of one process, as they are now. It blocks for a moment at most.
+pub fn markers(pid: i32) -> Markers {
+    patient::map(vec![pid], read_markers).pop().flatten().unwrap_or_default()
 }
 
-fn read_marks(pid: i32) -> Marks {
-    Marks::of(system::environment(pid).split(|&byte| byte == 0))
+fn read_markers(pid: i32) -> Markers {
+    Markers::of(system::environment(pid).split(|&byte| byte == 0))
 }
 
 fn read(pid: i32, key: u64, old: Option<Row>, since: u64) -> Row {
@@ -72,15 +72,15 @@ fn read(pid: i32, key: u64, old: Option<Row>, since: u64) -> Row {
     Row { key, start, sighting: Some(sighting), is_final }
 }
 
-/// A shell that an agent in a shell starts has the same name before its `exec` as after, but no marks of its own.
+/// A shell that an agent in a shell starts has the same name before its `exec` as after, but no markers of its own.
 fn is_unchanged(old: &Sighting, process: &Process) -> bool {
-    old.programs.first() == Some(&process.name) && old.session == process.session && !old.marks.threads.is_empty()
+    old.programs.first() == Some(&process.name) && old.session == process.session && !old.markers.threads.is_empty()
 }
 
 fn sight(process: &Process) -> Sighting {
     let pid = process.pid();
-    let marks = read_marks(pid);
-    let is_of_interest = !marks.threads.is_empty() || marks.is_bare;
+    let markers = read_markers(pid);
+    let is_of_interest = !markers.threads.is_empty() || markers.is_bare;
     let paths = system::arguments(pid).into_iter().next().map(|first| first.path().to_owned());
     let paths = paths.into_iter().chain(system::executable(pid));
     let names = paths.filter_map(|path| Some(path.file_name()?.to_string_lossy().into()));
@@ -92,6 +92,6 @@ fn sight(process: &Process) -> Sighting {
         outputs: if is_of_interest { system::output_paths(pid) } else { Vec::new() },
         network: is_of_interest.then(|| system::foreign_network(pid)).flatten(),
         is_own: system::is_own(pid),
-        marks,
+        markers,
     }
 }

@@ -95,7 +95,7 @@ impl Invocation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::adoption::Marks;
+    use crate::model::adoption::Markers;
 
     #[test]
     fn a_record_tells_a_stopped_interactive_shell_of_another_user() {
@@ -128,7 +128,7 @@ mod tests {
         assert_eq!(whole.arguments, ["x", "", "A=b"].map(OsText::from));
         assert_eq!((whole.executable, &whole.environment[..]), ("/bin/x".into(), &b"HOME=/h\0"[..]));
         let restricted = Invocation::parse(b"\x01\0\0\0/bin/zsh\0zsh\0").unwrap();
-        assert!(Marks::of(restricted.environment.split(|&byte| byte == 0)).is_bare);
+        assert!(Markers::of(restricted.environment.split(|&byte| byte == 0)).is_bare);
         assert_eq!(Invocation::parse(b"\x01\0"), None);
     }
 }

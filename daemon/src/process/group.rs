@@ -31,7 +31,7 @@ pub struct Group {
 pub struct Search {
     pub session: Option<i32>,
     pub process_group: Option<i32>,
-    /// The [terminal's mark](crate::model::adoption::terminal_mark) that members carry.
+    /// The [terminal's marker](crate::model::adoption::terminal_marker) that members carry.
     pub marker: Option<u64>,
     /// No member started before this.
     pub since: u64,
@@ -135,7 +135,7 @@ impl Search {
             };
             let sightings = census::take(self.since).into_iter();
             let found =
-                sightings.filter(|it| self.marker.is_some() && it.marks.terminal == self.marker || is_in_session(it));
+                sightings.filter(|it| self.marker.is_some() && it.markers.terminal == self.marker || is_in_session(it));
             pids.extend(found.map(|sighting| sighting.id.pid));
         }
         if let Some(group) = self.process_group {

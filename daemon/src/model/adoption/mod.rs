@@ -2,7 +2,7 @@
 //! each call; [`Registry`] puts the two together.
 
 mod calls;
-mod marks;
+mod markers;
 mod registry;
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ pub mod wrapper;
 use serde::{Deserialize, Serialize};
 
 pub use calls::{Call, Calls};
-pub use marks::{Marks, terminal_mark};
+pub use markers::{Markers, terminal_marker};
 pub use registry::{Command, CommandKey, Registry, Reports};
 
 use super::ids::{TerminalId, ThreadId};
@@ -31,7 +31,7 @@ pub struct Agent {
     pub threads: Vec<ThreadId>,
     /// Each session that `/clear` began, with the one before it.
     pub cleared: Vec<(ThreadId, ThreadId)>,
-    /// See [`Marks::surroundings`].
+    /// See [`Markers::surroundings`].
     pub surroundings: Vec<u64>,
     /// The nearest keeper above it, and that keeper's terminal if it is of this instance.
     pub keeper: Option<Identity>,
@@ -76,7 +76,7 @@ pub struct Sighting {
     pub session: i32,
     /// Its name, and the file names of its first argument and its executable.
     pub programs: Vec<String>,
-    pub marks: Marks,
+    pub markers: Markers,
     /// The files at its standard output and error, if it is marked.
     pub outputs: Vec<OsText>,
     pub is_own: bool,

@@ -133,7 +133,7 @@ impl Registry {
         let Some(Command { trace, .. }) = self.commands.get_mut(&key) else { return };
         let is_younger_than_agent = (trace.agent.pid + 1..member.id.pid).contains(&member.session);
         let is_known = trace.leaders.iter().any(|leader| leader.pid == member.session);
-        if is_younger_than_agent && !is_known && !member.marks.threads.is_empty() {
+        if is_younger_than_agent && !is_known && !member.markers.threads.is_empty() {
             trace.leaders.push(Identity { pid: member.session, ..trace.agent });
         }
     }
@@ -211,23 +211,25 @@ impl Registry {
         keeper: Option<Identity>,
         reports: Option<&Reports<'_>>,
     ) -> Option<CommandKey> {
-        let marks = &process.marks;
+        let markers = &process.markers;
         let is_its = |trace: &Trace| {
             let is_in_its_session =
                 |leader: &Identity| leader.pid == process.session && leader.start <= process.id.start;
-            let has_its_marks = || match &marks.call {
-                Some(call) if trace.call.as_ref() == Some(call) => marks.threads.contains(&trace.thread),
-                _ => !marks.threads.is_empty() && trace.output.as_ref().is_some_and(|it| process.outputs.contains(it)),
+            let has_its_markers = || match &markers.call {
+                Some(call) if trace.call.as_ref() == Some(call) => markers.threads.contains(&trace.thread),
+                _ => {
+                    !markers.threads.is_empty() && trace.output.as_ref().is_some_and(|it| process.outputs.contains(it))
+                }
             };
-            trace.leaders.iter().any(is_in_its_session) || has_its_marks() && marks.is_within(&trace.surroundings)
+            trace.leaders.iter().any(is_in_its_session) || has_its_markers() && markers.is_within(&trace.surroundings)
         };
         if let Some((key, _)) = self.commands().find(|(_, command)| is_its(&command.trace)) {
             return Some(key);
         }
         let ran_it = |(_, agent): &(usize, &Agent)| {
             agent.process.start <= process.id.start
-                && marks.threads.iter().any(|thread| agent.threads.contains(thread))
-                && marks.is_within(&agent.surroundings)
+                && markers.threads.iter().any(|thread| agent.threads.contains(thread))
+                && markers.is_within(&agent.surroundings)
                 && keeper.is_none_or(|keeper| agent.keeper == Some(keeper))
         };
         let (index, _) =
@@ -244,10 +246,10 @@ impl Registry {
         reports: &Reports<'_>,
     ) -> Option<CommandKey> {
         let agent = &self.agents[agent];
-        let marked = process.marks.threads.iter().find(|thread| agent.threads.contains(thread));
-        // `env -i`, nginx and redis leave no mark. No hook or MCP server is bare, and the root of a call leads a session.
-        let may_have_lost_its_mark = process.marks.is_bare && process.session == process.id.pid;
-        if marked.is_none() && !may_have_lost_its_mark || process.runs(CLIENT) {
+        let marked = process.markers.threads.iter().find(|thread| agent.threads.contains(thread));
+        // `env -i`, nginx and redis leave no marker. No hook or MCP server is bare, and the root of a call leads a session.
+        let may_have_lost_its_marker = process.markers.is_bare && process.session == process.id.pid;
+        if marked.is_none() && !may_have_lost_its_marker || process.runs(CLIENT) {
             return None;
         }
         let command_of = |id: &str| {
@@ -255,7 +257,7 @@ impl Registry {
             self.commands().find(|(_, command)| is_its(&command.trace)).map(|(key, _)| key)
         };
         let arguments = (reports.arguments_of)(process.id);
-        let named = |call: &&Call| call.agent == agent.process && Some(&call.id) == process.marks.call.as_ref();
+        let named = |call: &&Call| call.agent == agent.process && Some(&call.id) == process.markers.call.as_ref();
         let call = reports.calls.iter().find(named).or_else(|| {
             reports.calls.origin_of(agent.process, process.id, &arguments, |call| command_of(&call.id).is_some())
         });
@@ -268,9 +270,9 @@ impl Registry {
         let trace = Trace {
             agent: agent.process,
             thread: thread.clone(),
-            call: call.map(|call| call.id.clone()).or(process.marks.call.clone()),
+            call: call.map(|call| call.id.clone()).or(process.markers.call.clone()),
             leaders: Vec::new(),
-            output: process.outputs.first().filter(|_| process.marks.call.is_none()).cloned(),
+            output: process.outputs.first().filter(|_| process.markers.call.is_none()).cloned(),
             surroundings: agent.surroundings.clone(),
         };
         let text = call.map_or_else(|| wrapper::unwrap(&arguments), |call| call.command.clone());

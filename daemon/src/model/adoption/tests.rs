@@ -9,9 +9,9 @@ fn id(pid: i32) -> Identity {
 }
 
 fn process(pid: i32, parent: i32, session: i32, program: &str, environment: &str) -> Sighting {
-    let marks = Marks::of(environment.split(' ').map(str::as_bytes));
+    let markers = Markers::of(environment.split(' ').map(str::as_bytes));
     let (programs, outputs) = (vec![program.into()], Vec::new());
-    Sighting { id: id(pid), parent, session, programs, marks, outputs, is_own: true, network: None }
+    Sighting { id: id(pid), parent, session, programs, markers, outputs, is_own: true, network: None }
 }
 
 fn agent(pid: i32, thread: &str) -> Agent {
@@ -54,7 +54,7 @@ impl Machine {
 }
 
 #[test]
-fn a_command_is_its_descendants_its_sessions_and_what_has_its_mark() {
+fn a_command_is_its_descendants_its_sessions_and_what_has_its_marker() {
     let mut machine = Machine::new([call("c1", "chat", "npm run dev", 11, None)]);
     let mut processes = vec![
         process(20, AGENT, 20, "bash", CODEX),

@@ -31,7 +31,7 @@ impl Adoption {
         for record in records {
             let Some(Adopted { trace, members, .. }) = record.adopted.clone() else { continue };
             let command = Command { trace, text: record.command_line(), turn: record.turn, is_recorded: true };
-            // After a reboot its marks could only be another's.
+            // After a reboot its markers could only be another's.
             let key = (record.boot == process::boot()).then(|| self.tracker.registry().insert(command, &members));
             self.state.record(|change| {
                 let handle = change.take_over(record, None);

@@ -86,7 +86,7 @@ fn describe_agent(process: Identity) -> Agent {
         process,
         threads: Vec::new(),
         cleared: Vec::new(),
-        surroundings: census::marks(process.pid).surroundings,
+        surroundings: census::markers(process.pid).surroundings,
         keeper: process::ancestry(process.pid).find(|above| above.name == KEEPER).map(|keeper| keeper.id),
         host: None,
         is_shared: process::current(process).is_some_and(|agent| agent.is_shared_server()),

@@ -19,13 +19,14 @@ impl Adoption {
 
     pub async fn sandbox_of(&'static self, pid: i32) -> Option<Sandboxed> {
         self.look().await;
-        let (marks, line) = blocking(move || (census::marks(pid), process::ancestry(pid).collect::<Vec<_>>())).await;
+        let (markers, line) =
+            blocking(move || (census::markers(pid), process::ancestry(pid).collect::<Vec<_>>())).await;
         let state = self.state.read();
         // An agent that is itself in a container has its hooks and its MCP server there with it.
         let agent = line.iter().find(|process| state.agent(process.id).is_some());
         let is_apart = agent.is_some_and(|agent| process::foreign_pids(agent.pid()) != process::foreign_pids(pid));
         let entry = state.owner_of(pid).and_then(|id| Some(state.live(&id)?.record().adopted.as_ref()?.trace.clone()));
-        (is_apart || !marks.threads.is_empty())
-            .then(|| Sandboxed { thread: entry.map(|trace| trace.thread).or(marks.threads.first().cloned()) })
+        (is_apart || !markers.threads.is_empty())
+            .then(|| Sandboxed { thread: entry.map(|trace| trace.thread).or(markers.threads.first().cloned()) })
     }
 }

@@ -1,4 +1,4 @@
-//! This user's process trees outside every terminal that listen on a port or carry an agent's mark.
+//! This user's process trees outside every terminal that listen on a port or carry an agent's marker.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -42,7 +42,7 @@ fn find(owned: &HashSet<i32>) -> (Vec<Stray>, usize) {
     let (mut roots, mut trees) = (HashMap::new(), BTreeMap::new());
     for sighting in census::take(0).iter().filter(|sighting| is_outside(sighting)) {
         let Some(process) = process::current(sighting.id) else { continue };
-        let (ports, thread) = (ports::of(process.pid(), &listeners), sighting.marks.threads.first().cloned());
+        let (ports, thread) = (ports::of(process.pid(), &listeners), sighting.markers.threads.first().cloned());
         let root = match roots.get(&process.parent) {
             Some(&root) => root,
             None if ports.is_empty() && thread.is_none() => continue,

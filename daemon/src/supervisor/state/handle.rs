@@ -14,7 +14,7 @@ use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::{Live, State, Wakeups};
 use crate::model::Identity;
-use crate::model::adoption::terminal_mark;
+use crate::model::adoption::terminal_marker;
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
 use crate::model::terminal::{Containment, Life, Size, Terminal};
@@ -155,7 +155,7 @@ impl Handle {
         Self {
             id: record.id.clone(),
             folder: folder_of(&record.id),
-            marker: terminal_mark(record.id.0.as_bytes(), state.settings.paths.home.as_os_str().as_encoded_bytes()),
+            marker: terminal_marker(record.id.0.as_bytes(), state.settings.paths.home.as_os_str().as_encoded_bytes()),
             is_adopted: record.adopted.is_some(),
             has_pipes: record.options.pipe,
             cedes_to: group.cedes_to.clone(),

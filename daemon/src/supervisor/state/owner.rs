@@ -39,10 +39,10 @@ impl State {
     fn search_for_owner(&self, pid: i32, line: &[Process]) -> Option<&Live> {
         let is_searched = |live: &&Live| live.record.containment == Containment::Scan || live.transient.orphans_watched;
         let mut searched = self.all_live().filter(|live| live.record.adopted.is_none()).filter(is_searched).peekable();
-        let marks = searched.peek().map(|_| process::census::marks(pid))?;
+        let markers = searched.peek().map(|_| process::census::markers(pid))?;
         searched.find(|live| {
             let has_seen = |search: &process::Search| line.iter().any(|process| search.seen.contains(&process.id));
-            marks.terminal == Some(live.handle.marker())
+            markers.terminal == Some(live.handle.marker())
                 || live.handle.group().lock().search.as_ref().is_some_and(has_seen)
         })
     }

@@ -7,12 +7,12 @@ use crate::model::ids::ThreadId;
 const SURROUNDINGS: [&str; 5] = ["TERMD_TERMINAL", "TMUX", "STY", "ZELLIJ_SESSION_NAME", "VSCODE_GIT_IPC_HANDLE"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks {
-    /// The threads that it says it was run for. An agent that another started passes on that one's marks.
+pub struct Markers {
+    /// The threads that it says it was run for. An agent that another started passes on that one's markers.
     pub threads: Vec<ThreadId>,
     /// Codex's id of the tool call.
     pub call: Option<String>,
-    /// See [`terminal_mark`].
+    /// See [`terminal_marker`].
     pub terminal: Option<u64>,
     /// Digests of the variables that tell which terminal, multiplexer or editor it was started in. If one is not its
     /// agent's, then the agent only started that program, and this process is the user's work in it.
@@ -21,7 +21,7 @@ pub struct Marks {
     pub is_bare: bool,
 }
 
-impl Marks {
+impl Markers {
     /// From entries that read `NAME=VALUE`.
     pub fn of<'a>(environment: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
         let value =
@@ -34,7 +34,7 @@ impl Marks {
         Self {
             threads: threads.into_iter().flatten().filter_map(|id| ThreadId::parse(id).ok()).collect(),
             call: text("CODEX_TOOL_CALL_ID").filter(|id| id.len() <= crate::model::limits::ID.0),
-            terminal: value("TERMD_TERMINAL").zip(value("TERMD_HOME")).map(|(id, home)| terminal_mark(id, home)),
+            terminal: value("TERMD_TERMINAL").zip(value("TERMD_HOME")).map(|(id, home)| terminal_marker(id, home)),
             surroundings: SURROUNDINGS.iter().filter_map(|name| value(name)).map(digest).collect(),
             is_bare: value("HOME").is_none(),
         }
@@ -46,6 +46,6 @@ impl Marks {
 }
 
 /// What the processes of one terminal of one instance have in common.
-pub fn terminal_mark(id: &[u8], home: &[u8]) -> u64 {
+pub fn terminal_marker(id: &[u8], home: &[u8]) -> u64 {
     digest(&[id, home].join(&0))
 }
