@@ -137,7 +137,7 @@ impl Streams {
     }
 
     pub(super) async fn signal_foreground(&self, handle: &Handle, signal: i32) -> Result<()> {
-        handle.check_is_started().and(handle.check_is_unpaused())?;
+        handle.check_is_not_adopted().and(handle.check_is_unpaused())?;
         let command = self.state.read().record(handle.id())?.started.map(|started| started.pid);
         let (foreground, group) = (handle.foreground(command)?, handle.group().clone());
         // A suspended command may have lost the foreground to a job of its own, and CONT is for it too.

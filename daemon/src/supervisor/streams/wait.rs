@@ -47,7 +47,7 @@ impl Streams {
         let needs_output = conditions.text.is_some() || conditions.idle.is_some();
         let _following = if needs_output { Some(self.adoption.follow_output(&handle).await?) } else { None };
         if conditions.command.is_some() {
-            handle.check_is_started()?;
+            handle.check_is_not_adopted()?;
         }
         let expiry = async {
             match conditions.timeout {

@@ -138,7 +138,7 @@ impl Terminals {
             let state = self.state.read();
             (Arc::unwrap_or_clone(state.record(id)?), state.handle(id)?)
         };
-        handle.check_is_started()?;
+        handle.check_is_not_adopted()?;
         let wants_original = order.renewal.source != Source::Caller;
         let original = if wants_original { self.original(&handle).await? } else { None };
         if wants_original && original.is_none() {
