@@ -3,6 +3,7 @@
 //! Each client has a task of its own, which reads from the log at its own pace. So none can hold up another.
 
 mod attach;
+mod control;
 mod events;
 mod frames;
 mod input;
