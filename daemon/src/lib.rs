@@ -54,7 +54,7 @@ fn complain(error: &Error) -> u8 {
 fn launch(options: &Options) -> Result<u8> {
     let paths = Paths::from_env()?;
     let config = Config::load(&paths.config)?;
-    let (containment, cgroups) = process::cgroup::choose()?;
+    let (containment, cgroups) = process::containment::choose()?;
     let program =
         std::env::current_exe().map_err(|error| Error::failed(format!("cannot find termd itself: {error}")))?;
     let keeper = program.with_file_name(process::keeper::PROGRAM);

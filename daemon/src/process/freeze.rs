@@ -69,15 +69,15 @@ impl Attempt {
         if self.passes < 4 { Duration::ZERO } else { (self.began.elapsed() / 8).min(Duration::from_millis(10)) }
     }
 
-    fn cgroup_is_freezing(&self) -> bool {
-        self.by_cgroup && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.is_freezing())
+    fn cgroup_has_not_frozen(&self) -> bool {
+        self.by_cgroup && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.has_not_frozen())
     }
 
     /// Makes one pass, and returns the processes that it found stopped by somebody else.
     fn pass(&mut self) -> Vec<Identity> {
         self.passes += 1;
         let mut suspended = Vec::new();
-        if self.cgroup_is_freezing() {
+        if self.cgroup_has_not_frozen() {
             return suspended;
         }
         let Self { seen, awaited, still, refused, by_cgroup, .. } = self;
@@ -130,7 +130,7 @@ impl Attempt {
     }
 
     pub fn finish(mut self) -> Frozen {
-        let freezing = !self.done && self.cgroup_is_freezing();
+        let freezing = !self.done && self.cgroup_has_not_frozen();
         if freezing {
             self.listing = self.group.lock().list();
         }

@@ -4,6 +4,7 @@
 pub mod background;
 pub mod census;
 pub mod cgroup;
+pub mod containment;
 #[cfg(any(test, target_os = "macos"))]
 mod darwin;
 pub mod detach;

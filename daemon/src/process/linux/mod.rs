@@ -108,7 +108,7 @@ fn stop_is_pending(pid: i32, tid: i32) -> bool {
 }
 
 fn sleeps_with_stop_pending(pid: i32, tid: i32) -> bool {
-    super::cgroup::Cgroup::of(pid).is_some_and(|cgroup| cgroup.is_frozen())
+    super::cgroup::Cgroup::of(pid).is_some_and(|cgroup| cgroup.is_told_to_freeze())
         && state_with_stop_pending(pid, tid).is_some_and(|state| state.starts_with('S'))
 }
 

@@ -47,7 +47,7 @@ fn record_again(change: &mut Change<'_>, id: TerminalId, report: &Report, link: 
         Some(command) => Cgroup::of(command.pid()).filter(|cgroup| cgroup.0.ends_with(format!("termd-{id}"))),
         None => change.settings().cgroup_for(&id).filter(|cgroup| cgroup.0.exists()),
     };
-    let is_frozen = cgroup.as_ref().map_or(command.is_some_and(|it| it.run == Run::Stopped), Cgroup::is_frozen);
+    let is_frozen = cgroup.as_ref().map_or(command.is_some_and(|it| it.run == Run::Stopped), Cgroup::is_told_to_freeze);
 
     let mut record = describe(id, command);
     record.containment = if cgroup.is_some() { Containment::Cgroup } else { Containment::Scan };
