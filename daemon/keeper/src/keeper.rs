@@ -16,6 +16,7 @@ use crate::echo::WindowOffsets;
 use crate::protocol::{
     FAILED_PTY, FAILED_STATUS_FILE, Limits, Message, Order, Probed, Recalled, Report, Spec, VERSION,
 };
+use crate::sleep::sleep;
 use crate::spawn::{self, Failure, failed_at};
 use crate::stdio::{STREAMS, Stdio};
 use crate::{STATUS_FILE, log, signals};
@@ -58,7 +59,7 @@ pub fn run() -> io::Result<()> {
     let mut first = Client::accept(&listener).ok_or(io::ErrorKind::NotConnected)?;
     let mut orders = first.receive();
     while orders.is_empty() && !first.closed {
-        signals::sleep([first.fd()].into_iter(), [].into_iter());
+        sleep([first.fd()].into_iter(), [].into_iter());
         orders = first.receive();
     }
     let mut orders = orders.into_iter();
@@ -116,7 +117,7 @@ impl Keeper {
             self.clients.retain(|client| !client.closed);
             let listening = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
             let sources = STREAMS.map(|stream| self.stdio.awaited(stream));
-            let ready = signals::sleep(
+            let ready = sleep(
                 self.clients.iter().map(Client::fd).chain(sources.into_iter().flatten()).chain(listening),
                 self.clients.iter().filter(|client| client.has_unsent()).map(Client::fd).chain(self.stdio.blocked()),
             );
@@ -154,7 +155,7 @@ impl Keeper {
             Stdio::Tty(tty) => tty.take_foreground(),
             Stdio::Pipes(pipes) => {
                 while pipes.blocked().next().is_some() {
-                    signals::sleep([].into_iter(), pipes.blocked());
+                    sleep([].into_iter(), pipes.blocked());
                     pipes.flush();
                 }
             }

@@ -11,6 +11,7 @@ pub mod passing;
 mod pipes;
 pub mod protocol;
 mod signals;
+mod sleep;
 mod spawn;
 mod stdio;
 pub mod template;

@@ -1,6 +1,5 @@
-//! The keeper's signal dispositions, and its one place to sleep.
+//! The keeper's signal dispositions.
 
-use std::os::fd::RawFd;
 use std::{mem, ptr};
 
 /// Above the highest signal number on any supported system.
@@ -8,7 +7,7 @@ const SIGNALS: libc::c_int = 65;
 
 extern "C" fn wake(_: libc::c_int) {}
 
-fn mask(blocked: &[libc::c_int]) -> libc::sigset_t {
+pub fn mask(blocked: &[libc::c_int]) -> libc::sigset_t {
     // SAFETY: a zeroed set is valid storage, and sigemptyset initialises it before any other use.
     unsafe {
         let mut set = mem::zeroed();
@@ -20,7 +19,7 @@ fn mask(blocked: &[libc::c_int]) -> libc::sigset_t {
     }
 }
 
-/// Ignores every signal that a terminal, a logout or a plain `kill` sends, and lets SIGCHLD wake [`sleep`].
+/// Ignores every signal that a terminal, a logout or a plain `kill` sends, and lets SIGCHLD wake [`sleep`](crate::sleep::sleep).
 pub fn set_dispositions() {
     use libc::*;
     // SAFETY: the handler does nothing, and the process has one thread.
@@ -55,30 +54,4 @@ pub fn restore_defaults() {
     }
     // SAFETY: the set is initialised.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &mask(&[]), ptr::null_mut()) };
-}
-
-/// The descriptors that can be read.
-pub struct Ready(libc::fd_set);
-
-impl Ready {
-    pub fn has(&self, fd: RawFd) -> bool {
-        // SAFETY: the keeper has a dozen descriptors, far below FD_SETSIZE.
-        unsafe { libc::FD_ISSET(fd, &self.0) }
-    }
-}
-
-/// Sleeps until a child changes state or a descriptor is ready. macOS can select on a pty, but not poll it.
-pub fn sleep(readable: impl Iterator<Item = RawFd>, writable: impl Iterator<Item = RawFd>) -> Ready {
-    // SAFETY: zeroed sets are empty, and the keeper has a dozen descriptors, far below FD_SETSIZE.
-    unsafe {
-        let (mut reads, mut writes, mut highest) = (mem::zeroed(), mem::zeroed(), 0);
-        let mut add = |fd: RawFd, set: &mut libc::fd_set| {
-            libc::FD_SET(fd, set);
-            highest = highest.max(fd);
-        };
-        readable.for_each(|fd| add(fd, &mut reads));
-        writable.for_each(|fd| add(fd, &mut writes));
-        let ready = libc::pselect(highest + 1, &mut reads, &mut writes, ptr::null_mut(), ptr::null(), &mask(&[]));
-        Ready(if ready < 0 { mem::zeroed() } else { reads })
-    }
 }
