@@ -17,7 +17,7 @@
 //! | `files` | finding termd's programs, and changing a user's file |
 //! | `failure` | errors and exit codes |
 //! | `print` | standard output and standard error |
-//! | `tty`, `keys`, `subcommand` | the user's terminal and its keys; a command that runs in termctl's place |
+//! | `tty`, `keys`, `child_command` | the user's terminal and its keys; a command that runs in termctl's place |
 
 #[macro_use]
 mod print;
@@ -27,6 +27,7 @@ mod client;
 mod agents;
 mod args;
 mod calls;
+mod child_command;
 mod commands;
 mod failure;
 mod files;
@@ -39,7 +40,6 @@ mod lease;
 mod moments;
 mod render;
 mod service;
-mod subcommand;
 mod tty;
 mod ui;
 mod usage;

@@ -1,4 +1,6 @@
 //! The `termd.v1` API: generated types, default paths, errors and connecting.
+//!
+//! It also has what the daemon and both clients must write or read alike: [`text`], [`outcomes`], [`units`] and [`window`].
 
 #[cfg(unix)]
 mod connect;

@@ -21,7 +21,7 @@ use crate::render::{self, interventions, terminals};
 
 /// An agent's command must start no pager and no editor: nobody is there to quit them. With its editor, git takes a
 /// message as it stands, and refuses an empty one.
-const NO_PAGERS: [(&str, &str); 9] = [
+const NO_PAGERS_OR_EDITORS: [(&str, &str); 9] = [
     ("GIT_EDITOR", "true"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
@@ -84,8 +84,8 @@ pub struct Toolbox {
     lease: Mutex<Option<Lease>>,
 }
 
-fn no_pagers() -> impl IntoIterator<Item = (OsString, OsString)> {
-    NO_PAGERS.map(|(name, value)| (name.into(), value.into()))
+fn no_pagers_or_editors() -> impl IntoIterator<Item = (OsString, OsString)> {
+    NO_PAGERS_OR_EDITORS.map(|(name, value)| (name.into(), value.into()))
 }
 
 fn required(name: &str, value: Option<String>) -> Result<String> {
@@ -106,6 +106,7 @@ impl Toolbox {
     pub async fn call(&self, thread: &str, tool: &str, arguments: Map<String, Value>) -> Result<String> {
         let a: Arguments = serde_json::from_value(arguments.into())
             .map_err(|cause| Error::invalid(format!("an argument is wrong: {cause}")))?;
+        // A bad timeout is refused here, before anything has been started.
         seconds(a.timeout_seconds)?;
         // The shared connection may date from before a daemon restart, and a call that is not repeated needs a good one.
         let mut client = self.client.acting_as(v1::Caller { thread_id: thread.into(), ..self.client.caller.clone() });
@@ -154,7 +155,7 @@ impl Toolbox {
             cwd: a.cwd.unwrap_or_default(),
             ready_text: filled(a.ready_text),
             options: Some(options.clone()),
-            ..calls::start_request(client, no_pagers())
+            ..calls::start_request(client, no_pagers_or_editors())
         };
         request.env.extend(a.env.unwrap_or_default());
         if a.keep != Some(true) {
@@ -200,7 +201,7 @@ fn run_options(a: &Arguments) -> Result<v1::RunOptions> {
 
 async fn restart(client: &Client, id: String, a: Arguments) -> Result<String> {
     client.require(features::SERVICES).await?;
-    let StartRequest { caller, env, request_id, .. } = calls::start_request(client, no_pagers());
+    let StartRequest { caller, env, request_id, .. } = calls::start_request(client, no_pagers_or_editors());
     let request = v1::RestartRequest {
         caller,
         terminal: id,

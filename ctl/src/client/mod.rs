@@ -77,6 +77,7 @@ pub enum Retry {
     AwaitDaemon,
 }
 
+/// It shows results too, with [`Client::show`], which is in `render`.
 pub struct Client {
     pub paths: Paths,
     pub json: bool,

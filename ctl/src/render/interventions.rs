@@ -17,7 +17,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
 }
 
 /// The exit code for these outcomes, with an error if something survived.
-pub fn exit_code(outcomes: &[Outcome]) -> u8 {
+pub fn report_survivors(outcomes: &[Outcome]) -> u8 {
     if !outcomes.iter().any(|outcome| outcome.result() == StopResult::Survivors) {
         return 0;
     }
@@ -25,7 +25,7 @@ pub fn exit_code(outcomes: &[Outcome]) -> u8 {
     INCOMPLETE
 }
 
-pub fn skipped(ids: &[String]) {
+pub fn report_skipped(ids: &[String]) {
     ids.iter().for_each(|id| remark!("[{id}] is skipped: this command runs in it"));
 }
 

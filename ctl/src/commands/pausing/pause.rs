@@ -10,11 +10,11 @@ use termd_proto::v1::{PauseRequest, ResumeRequest};
 
 use crate::args::{self, Filter, Scope};
 use crate::calls::fields;
+use crate::child_command;
 use crate::client::{Client, request_id};
 use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
 use crate::lease::Lease;
 use crate::render::interventions;
-use crate::subcommand;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -63,13 +63,13 @@ impl Pause {
         if paused.token.is_empty() {
             remark!("nothing to pause");
             if lease.is_some() {
-                return Ok(subcommand::run(self.command).await?);
+                return Ok(child_command::run(self.command).await?);
             }
             let mut nothing = serde_json::json!(paused);
             nothing["token"].take();
             return client.show(&nothing, String::new);
         }
-        interventions::skipped(&paused.skipped_terminal_ids);
+        interventions::report_skipped(&paused.skipped_terminal_ids);
         let stands = if lease.is_some() {
             "the command was not run".into()
         } else {
@@ -93,7 +93,7 @@ impl Pause {
             return reached;
         }
         let status = match reached {
-            Ok(_) => subcommand::run(self.command).await.map_err(|error| error.hint("the pause is released").into()),
+            Ok(_) => child_command::run(self.command).await.map_err(|error| error.hint("the pause is released").into()),
             Err(failure) => Err(failure),
         };
         call!(

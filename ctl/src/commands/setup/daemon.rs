@@ -111,7 +111,7 @@ impl Daemon {
                 client.show(&reply, || {
                     format!("{}the daemon is stopped{left}\n", interventions::outcomes(&reply.outcomes))
                 })?;
-                return Ok(interventions::exit_code(&reply.outcomes));
+                return Ok(interventions::report_survivors(&reply.outcomes));
             }
         };
         if status.version != VERSION {

@@ -40,6 +40,6 @@ impl KillTree {
         };
         let reply = call!(client, Never, terminals.kill_tree(request))?;
         client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
-        Ok(interventions::exit_code(&reply.outcomes))
+        Ok(interventions::report_survivors(&reply.outcomes))
     }
 }

@@ -61,7 +61,7 @@ impl Restart {
         if reply.terminals.is_empty() {
             reply.terminals.extend(reply.terminal.take());
         }
-        interventions::skipped(&reply.skipped_terminal_ids);
+        interventions::report_skipped(&reply.skipped_terminal_ids);
         reply.notes.iter().for_each(|note| remark!("{}", inert(note)));
 
         let mut readiness = Ok(0);

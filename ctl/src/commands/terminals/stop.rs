@@ -82,7 +82,7 @@ impl Stop {
         };
         drop(progress);
         let reply = reply?;
-        interventions::skipped(&reply.skipped_terminal_ids);
+        interventions::report_skipped(&reply.skipped_terminal_ids);
         client.show(&reply, || {
             if reply.outcomes.is_empty() {
                 "nothing to stop\n".into()
@@ -90,7 +90,7 @@ impl Stop {
                 interventions::outcomes(&reply.outcomes)
             }
         })?;
-        Ok(interventions::exit_code(&reply.outcomes))
+        Ok(interventions::report_survivors(&reply.outcomes))
     }
 }
 

@@ -104,10 +104,10 @@ impl Thread {
             }
             Verb::Close(Named { id }) => {
                 let reply = call!(client, Repeat, threads.close_thread(CloseThreadRequest { thread_id: id.clone() }))?;
-                interventions::skipped(&reply.skipped_terminal_ids);
+                interventions::report_skipped(&reply.skipped_terminal_ids);
                 client
                     .show(&reply, || format!("{}closed {}\n", interventions::outcomes(&reply.outcomes), inert(&id)))?;
-                return Ok(interventions::exit_code(&reply.outcomes));
+                return Ok(interventions::report_survivors(&reply.outcomes));
             }
             Verb::Activate(Named { id }) => {
                 call!(client, Repeat, threads.activate_thread(ActivateThreadRequest { thread_id: id.clone() }))?.brief

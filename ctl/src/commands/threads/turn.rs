@@ -126,7 +126,7 @@ impl Turn {
                     )
                 };
                 client.show(&reply, || reply.restored.as_ref().map_or_else(accounted, restored))?;
-                Ok(interventions::exit_code(&reply.outcomes))
+                Ok(interventions::report_survivors(&reply.outcomes))
             }
             Verb::Undo { thread, count: wanted } => {
                 let request = UndoTurnsRequest { thread_id: thread.id(client)?, count: wanted };
