@@ -47,7 +47,9 @@ impl Answers {
             match start_of(rest) {
                 Start::Answer(length) => {
                     let answer = rest.split_off(..length).unwrap_or_default();
-                    self.bytes.extend(answer.iter().filter(|_| self.bytes.len() < MAX_ANSWERS).collect::<Vec<_>>());
+                    if self.bytes.len() < MAX_ANSWERS {
+                        self.bytes.extend_from_slice(answer);
+                    }
                     self.is_complete = answer.starts_with(b"\x1b[") && answer.ends_with(b"c");
                 }
                 // A lone Escape is a key, unless answers have begun to come.

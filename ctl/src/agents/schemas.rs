@@ -8,10 +8,8 @@ pub(super) const INSTRUCTIONS: &str = "Use these tools for commands that keep ru
 
 pub(super) fn tools() -> Vec<Tool> {
     let tool = |name: &'static str, read_only, description: &'static str, required: &[&str], properties: Value| {
-        let Value::Object(schema) = json!({ "type": "object", "properties": properties, "required": required }) else {
-            return None;
-        };
-        Some(Tool::new(name, description, schema).with_annotations(ToolAnnotations::new().read_only(read_only)))
+        let schema = rmcp::model::object(json!({ "type": "object", "properties": properties, "required": required }));
+        Tool::new(name, description, schema).with_annotations(ToolAnnotations::new().read_only(read_only))
     };
     let field = |kind: &str, description: &str| json!({ "type": kind, "description": description });
     let terminal = field("string", "The terminal's id or name");
@@ -19,7 +17,7 @@ pub(super) fn tools() -> Vec<Tool> {
     let timeout = field("number", "Seconds to wait before giving up (default 30)");
     let env =
         json!({ "type": "object", "additionalProperties": { "type": "string" }, "description": "Variables to set" });
-    let tools = [
+    vec![
         tool(
             "start_terminal",
             false,
@@ -119,6 +117,5 @@ pub(super) fn tools() -> Vec<Tool> {
             &["question"],
             json!({ "question": field("string", "The question, with all that is needed to answer it") }),
         ),
-    ];
-    tools.into_iter().flatten().collect()
+    ]
 }

@@ -181,8 +181,8 @@ impl App {
                 .into_iter()
                 .find(|tab| tab.column.is_some_and(|start| (start..start + tab.width).contains(&column)));
             let new = self.strip.new_column.is_some_and(|at| at.abs_diff(column) <= 1).then_some(Action::NewShell);
-            let more = (self.strip.overflow_column..self.strip.new_column).contains(&Some(column))
-                && self.strip.overflow_column.is_some();
+            let overflow = self.strip.overflow_column.zip(self.strip.new_column);
+            let more = overflow.is_some_and(|(start, end)| (start..end).contains(&column));
             return tab
                 .map(|tab| Action::Show(tab.terminal_id.clone()))
                 .or(new)

@@ -145,7 +145,12 @@ impl Tree {
         let began = Instant::now();
         // Where nobody could be asked, there is nothing to wait for.
         let was_asked = !grace.is_zero() && self.ask();
-        while was_asked && began.elapsed() < grace && (self.members.iter().any(Member::is_alive) | self.look()?) {
+        while was_asked && began.elapsed() < grace {
+            let has_survivors = self.members.iter().any(Member::is_alive);
+            let has_newcomers = self.look()?;
+            if !has_survivors && !has_newcomers {
+                break;
+            }
             std::thread::sleep(POLL);
         }
         self.terminate()?;
@@ -172,7 +177,12 @@ impl Tree {
             helper.arg(INTERRUPT).args(pids.iter().map(u32::to_string)).creation_flags(DETACHED_PROCESS);
             helper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status()
         };
-        !pids.is_empty() && system::close_windows(&pids) | interrupt().is_ok_and(|status| status.success())
+        if pids.is_empty() {
+            return false;
+        }
+        let has_closed = system::close_windows(&pids);
+        let has_interrupted = interrupt().is_ok_and(|status| status.success());
+        has_closed || has_interrupted
     }
 
     /// Goes on until a look that was made after the last death finds nobody new.

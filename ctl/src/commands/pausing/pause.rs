@@ -66,7 +66,7 @@ impl Pause {
                 return Ok(child_command::run(self.command).await?);
             }
             let mut nothing = serde_json::json!(paused);
-            nothing["token"].take();
+            nothing["token"] = serde_json::Value::Null;
             return client.show(&nothing, String::new);
         }
         interventions::report_skipped(&paused.skipped_terminal_ids);

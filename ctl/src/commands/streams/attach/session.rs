@@ -157,7 +157,7 @@ impl Session {
         }
         self.window_in_use.set(message.window_in_use);
         if !message.window_in_use {
-            self.keyboard.send_if_modified(|keyboard| std::mem::take(keyboard) != Keyboard::Here);
+            self.keyboard.send_if_modified(|keyboard| std::mem::replace(keyboard, Keyboard::Here) != Keyboard::Here);
             tty::write(&message.data)?;
         }
         self.aftermath.borrow_mut().follow(&message.data);
