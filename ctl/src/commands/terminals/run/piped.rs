@@ -28,6 +28,11 @@ use crate::tty::{self, ExitSignals};
 /// keeper holds back, is held by something that the command started.
 const LINGER: Duration = Duration::from_millis(100);
 const HELD_BACK: usize = 2 << 20;
+/// A descriptor cannot be sent without one.
+const ANY_BYTE: &[u8] = b"d";
+/// How the keeper is told whose reader has gone.
+const OUTPUT: u8 = 0;
+const ERRORS: u8 = 1;
 
 pub struct Lender {
     socket: NamedTempFile<UnixListener>,
@@ -61,15 +66,15 @@ impl Lender {
         }
         let request = WaitRequest { terminal: terminal.id.clone(), ..Default::default() };
         let mut exit = std::pin::pin!(calls::wait(client, request, None));
-        let (mut first, mut second) = (signal(SignalKind::user_defined1())?, signal(SignalKind::user_defined2())?);
+        let (mut usr1, mut usr2) = (signal(SignalKind::user_defined1())?, signal(SignalKind::user_defined2())?);
         let mut copying = tokio::task::spawn_blocking(|| self.copying.join().unwrap_or(Ok(())));
         let (mut copied, mut last_signal) = (None, None);
         let ended = loop {
             tokio::select! {
                 reply = &mut exit => break reply?.terminal.unwrap_or_default(),
                 signal = self.signals.next() => end_with(client, &terminal, *last_signal.insert(signal)).await?,
-                _ = first.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined1()).await),
-                _ = second.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined2()).await),
+                _ = usr1.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined1()).await),
+                _ = usr2.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined2()).await),
                 result = &mut copying, if copied.is_none() => {
                     copied = Some(result);
                     // Only a daemon has the exit status, and the last may have been stopped.
@@ -111,7 +116,7 @@ async fn end_with(client: &Client, terminal: &Terminal, signal: SignalKind) -> R
 
 fn lend(keeper: UnixStream, has_lent: &AtomicBool, exited: &PipeReader) -> io::Result<()> {
     has_lent.store(true, Ordering::Release);
-    let pass = |descriptor: Option<OwnedFd>| passing::send(&keeper, b"d", descriptor.as_ref().map(AsFd::as_fd));
+    let pass = |descriptor: Option<OwnedFd>| passing::send(&keeper, ANY_BYTE, descriptor.as_ref().map(AsFd::as_fd));
     // After `2>&1`, one pipe keeps the order of output and errors.
     let file = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
     let is_one_file = file(stdio::stdout()) == file(stdio::stderr());
@@ -121,8 +126,8 @@ fn lend(keeper: UnixStream, has_lent: &AtomicBool, exited: &PipeReader) -> io::R
         .into_iter()
         .try_for_each(|it| pass(it).map(drop))?;
     std::thread::scope(|threads| {
-        let errors = errors.map(|errors| threads.spawn(|| copy(errors, stdio::stderr(), 1, &keeper, exited)));
-        let result = copy(output, stdio::stdout(), 0, &keeper, exited);
+        let errors = errors.map(|errors| threads.spawn(|| copy(errors, stdio::stderr(), ERRORS, &keeper, exited)));
+        let result = copy(output, stdio::stdout(), OUTPUT, &keeper, exited);
         // The reader gets its end of file when the command closes its output, and not when termctl exits.
         let _ = std::fs::File::options().write(true).open("/dev/null").map(stdio::dup2_stdout);
         result.and(errors.map_or(Ok(()), |thread| thread.join().unwrap_or(Ok(()))))
@@ -142,42 +147,66 @@ fn input() -> io::Result<OwnedFd> {
     Ok(source.into())
 }
 
+/// Copies one of the command's streams, and tells the keeper if the caller's reader goes.
 fn copy(
-    mut source: PipeReader,
+    source: PipeReader,
     sink: BorrowedFd<'_>,
     stream: u8,
     mut keeper: &UnixStream,
     exited: &PipeReader,
 ) -> io::Result<()> {
-    let (mut buffer, mut has_exited) = (vec![0; 64 << 10], false);
-    let (mut time_left, mut bytes_left) = (LINGER, HELD_BACK);
-    loop {
-        if time_left.is_zero() || bytes_left == 0 {
-            // What the command left running still has the stream, as it would without termd.
-            return Command::new("cat")
-                .stdin(source)
-                .stdout(sink.try_clone_to_owned()?)
-                .stderr(Stdio::null())
-                .spawn()
-                .map(drop);
-        }
-        let mut awaited = [PollFd::new(&source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
-        let (patience, began) = (time_left.try_into().ok().filter(|_| has_exited), Instant::now());
-        rustix::io::retry_on_intr(|| poll(&mut awaited[..2 - usize::from(has_exited)], patience.as_ref()))?;
-        if has_exited {
-            time_left = time_left.saturating_sub(began.elapsed());
-        }
-        let is_readable = !awaited[0].revents().is_empty();
-        has_exited |= !awaited[1].revents().is_empty();
-        let length = if is_readable { source.read(&mut buffer)? } else { continue };
-        bytes_left = bytes_left.saturating_sub(if has_exited { length } else { 0 });
-        match tty::write_to(sink, &buffer[..length]) {
-            Ok(()) if length > 0 => {}
-            Ok(()) => return Ok(()),
-            Err(error) => {
-                let _ = keeper.write_all(&[stream]);
-                return if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) };
+    let mut copier = Copier { source, sink, buffer: vec![0; 64 << 10] };
+    let Err(error) = copier.copy_until(exited).and_then(|is_open| if is_open { copier.drain() } else { Ok(()) }) else {
+        return Ok(());
+    };
+    let _ = keeper.write_all(&[stream]);
+    if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+}
+
+struct Copier<'a> {
+    source: PipeReader,
+    sink: BorrowedFd<'a>,
+    buffer: Vec<u8>,
+}
+
+impl Copier<'_> {
+    /// Says whether the stream is still open when the command has exited.
+    fn copy_until(&mut self, exited: &PipeReader) -> io::Result<bool> {
+        loop {
+            let mut awaited = [PollFd::new(&self.source, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut awaited, None))?;
+            if !awaited[1].revents().is_empty() {
+                return Ok(true);
+            } else if self.copy_piece()? == 0 {
+                return Ok(false);
             }
         }
+    }
+
+    /// Copies what is left after the command's exit.
+    fn drain(&mut self) -> io::Result<()> {
+        let (mut time_left, mut bytes_left) = (LINGER, HELD_BACK);
+        while !time_left.is_zero() && bytes_left > 0 {
+            let (patience, began) = (time_left.try_into().ok(), Instant::now());
+            let mut awaited = [PollFd::new(&self.source, PollFlags::IN)];
+            let ready = rustix::io::retry_on_intr(|| poll(&mut awaited, patience.as_ref()))?;
+            time_left = time_left.saturating_sub(began.elapsed());
+            if ready > 0 {
+                match self.copy_piece()? {
+                    0 => return Ok(()),
+                    length => bytes_left = bytes_left.saturating_sub(length),
+                }
+            }
+        }
+        // What the command left running still has the stream, as it would without termd.
+        let (source, sink) = (self.source.try_clone()?, self.sink.try_clone_to_owned()?);
+        Command::new("cat").stdin(source).stdout(sink).stderr(Stdio::null()).spawn().map(drop)
+    }
+
+    /// Returns its length, which is 0 at the end of the stream.
+    fn copy_piece(&mut self) -> io::Result<usize> {
+        let length = self.source.read(&mut self.buffer)?;
+        tty::write_to(self.sink, &self.buffer[..length])?;
+        Ok(length)
     }
 }
