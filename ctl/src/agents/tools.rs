@@ -201,16 +201,12 @@ fn run_options(a: &Arguments) -> Result<v1::RunOptions> {
 
 async fn restart(client: &Client, id: String, a: Arguments) -> Result<String> {
     client.require(features::SERVICES).await?;
-    let StartRequest { caller, env, request_id, .. } = calls::start_request(client, no_pagers_or_editors());
     let request = v1::RestartRequest {
-        caller,
         terminal: id,
-        env,
-        request_id,
         env_source: v1::EnvSource::Original.into(),
         set_env: a.env.iter().flatten().map(|(name, value)| format!("{name}={value}").into()).collect(),
         cwd: filled(a.cwd),
-        ..Default::default()
+        ..calls::restart_request(calls::start_request(client, no_pagers_or_editors()))
     };
     let terminal = call!(client, Repeat, terminals.restart(request.clone()))?.terminal.unwrap_or_default();
     let readiness = terminal.options.clone().and_then(|options| options.readiness).unwrap_or_default();

@@ -13,5 +13,5 @@ mod wait;
 pub use ask::ask;
 pub use events::follow_events;
 pub use ready::{has_conditions, readiness_of_start, until_ready};
-pub use terminals::{get, list, resolve_for, resolve_id, start, start_request, with_command};
+pub use terminals::{get, list, resolve_for, resolve_id, restart_request, start, start_request, with_command};
 pub use wait::{pass_gate, wait, with_timeout};

@@ -8,8 +8,8 @@ use std::path::Path;
 use rustix::fs::Mode;
 use termd_proto::features;
 use termd_proto::v1::{
-    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, Purpose, ResolveRequest, RunOptions,
-    StartRequest, StartResponse,
+    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, Purpose, ResolveRequest, RestartRequest,
+    RunOptions, StartRequest, StartResponse,
 };
 
 use super::fields;
@@ -113,4 +113,10 @@ pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse>
     }
     listing::sort(&mut listing);
     Ok(listing)
+}
+
+/// A request for a restart, with what a start would take from this process.
+pub fn restart_request(start: StartRequest) -> RestartRequest {
+    let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } = start;
+    RestartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, ..Default::default() }
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::Args;
 use termd_proto::features;
 use termd_proto::text::inert;
-use termd_proto::v1::{EnvSource, RestartRequest, StartRequest};
+use termd_proto::v1::{EnvSource, RestartRequest};
 
 use super::run::ready::{self, Ready};
 use crate::args::{self, Filter, Scope};
@@ -96,25 +96,17 @@ impl Restart {
             (false, false) => EnvSource::Both,
         };
         let (cwd, cwd_bytes) = fields::folder(&self.cwd);
-        let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } =
-            calls::start_request(client, []);
         Ok(RestartRequest {
-            caller,
             terminal,
-            env,
-            env_bytes,
-            umask,
-            open_files_limit,
-            request_id,
             ready_text: self.ready.ready_text.clone(),
             scope,
-            filter: None,
             lost: self.lost,
             env_source: env_source.into(),
             set_env: self.env.iter().map(|entry| entry.as_encoded_bytes().into()).collect(),
             cwd,
             cwd_bytes,
             readiness: self.ready.message(),
+            ..calls::restart_request(calls::start_request(client, []))
         })
     }
 }
