@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::cst::CstObject;
 use serde_json::{Value, json};
 use termd_proto::Error;
+use termd_proto::text::shell_word;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::Agent;
 use crate::failure::Result;
 use crate::files::{self, Change};
 use crate::jsonc;
+use crate::render::assignments;
 
 const SERVER: &str = "termd";
 /// How long a tool call may wait. The hook denies it just before the agent would let it through.
@@ -74,12 +76,11 @@ impl Setup {
     }
 
     fn hook_command(&self) -> String {
-        let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let variables: String = self.instance.iter().map(|(name, path)| format!("{name}={} ", quoted(path))).collect();
+        let variables = assignments(&self.instance);
         let env = if variables.is_empty() { "" } else { "env " };
         format!(
             "{env}{variables}{} hook {}",
-            quoted(&self.termctl),
+            shell_word(&self.termctl),
             if self.agent == Agent::Claude { "claude" } else { "codex" }
         )
     }

@@ -88,3 +88,8 @@ pub fn path(path: &str) -> String {
 pub fn command(words: &[String]) -> String {
     inert(&words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")).into()
 }
+
+/// Variables as a shell takes them before a command, each with a space after it.
+pub fn assignments(variables: &[(&str, String)]) -> String {
+    variables.iter().map(|(name, value)| format!("{name}={} ", shell_word(value))).collect()
+}

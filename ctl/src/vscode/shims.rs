@@ -6,8 +6,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use termd_proto::text::shell_word;
+
 use super::Setup;
 use crate::files::Change;
+use crate::render::assignments;
 
 const MARK: &str = "/vscode/shims";
 
@@ -73,10 +76,8 @@ impl<'a> Shims<'a> {
     }
 
     fn script(&self, shell: &str) -> String {
-        let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let (termctl, shell) = (quoted(&self.setup.termctl), quoted(shell));
-        let instance: String =
-            self.setup.instance.iter().map(|(name, path)| format!("{name}={} ", quoted(path))).collect();
+        let (termctl, shell) = (shell_word(&self.setup.termctl), shell_word(shell));
+        let instance = assignments(&self.setup.instance);
         format!(
             r#"#!/bin/sh
 # Written by `termctl integrate vscode`. It runs a shell in termd, or without it if termctl does not work.
