@@ -143,6 +143,11 @@ impl SharedState {
         }
     }
 
+    /// Returns when a terminal's processes agree with the tokens, or it has ended.
+    pub async fn settled(&self, id: &TerminalId) {
+        let _ = self.until(|state| Ok(state.live(id).is_none_or(|live| state.is_settled(live)).then_some(()))).await;
+    }
+
     /// Stores deferred changes as soon as there is room. It never returns.
     pub async fn store_deferred_changes(&self) {
         loop {

@@ -138,10 +138,7 @@ impl Stops {
                 let command_is_spared = record.started.is_none_or(|command| driver.spares(command.pid));
                 let settled = async {
                     handle.until(|status| command_is_spared || status.life.command_is_over()).await;
-                    let settled = self.state.until(|state| {
-                        Ok(state.live(handle.id()).is_none_or(|live| state.is_settled(live)).then_some(()))
-                    });
-                    let _ = settled.await;
+                    self.state.settled(handle.id()).await;
                 };
                 let _ = tokio::time::timeout(SETTLING, settled).await;
             }

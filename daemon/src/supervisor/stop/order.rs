@@ -146,6 +146,17 @@ impl Stops {
         Stopping(outcomes)
     }
 
+    /// As `begin`, for one terminal.
+    pub fn begin_one(
+        &'static self,
+        change: &mut Change<'_>,
+        actor: Actor,
+        id: &TerminalId,
+        order: StopOrder,
+    ) -> Stopping {
+        self.begin(change, actor, Scope::Terminals([id.clone()].into()), vec![id.clone()], order)
+    }
+
     /// Records a stop of a terminal's present run, after which its restart policy goes on. It is not audited.
     pub fn end_run(&'static self, change: &mut Change<'_>, id: &TerminalId, reason: EndReason) {
         let Some(live) = change.live(id).filter(|live| !live.record().is_ending()) else { return };

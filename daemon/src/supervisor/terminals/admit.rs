@@ -33,10 +33,9 @@ impl Terminals {
         match old {
             Some((_, old)) if !old.stopped => {
                 old.stopped = true;
-                let (scope, ids) = (Scope::Terminals([old.id.clone()].into()), vec![old.id.clone()]);
                 // On a full disk the successor could not be recorded, so the old terminal is better left running.
                 let begin =
-                    |change: &mut Change<'_>| Ok(self.stops.begin(change, caller.actor(), scope, ids, making_way()));
+                    |change: &mut Change<'_>| Ok(self.stops.begin_one(change, caller.actor(), &old.id, making_way()));
                 self.state.update(begin).map(Admission::AfterStop)
             }
             Some((record, _)) if record.stop.is_some() => {

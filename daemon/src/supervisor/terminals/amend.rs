@@ -52,8 +52,7 @@ impl Terminals {
             old.thread.iter().chain(&new.thread).try_for_each(|thread| change.note_use(thread))?;
             change.edit_record(&id, |record| *record = new)
         })?;
-        let settled = self.state.until(|state| Ok(state.live(&id).is_none_or(|it| state.is_settled(it)).then_some(())));
-        let _ = tokio::time::timeout(FREEZE_PATIENCE, settled).await;
+        let _ = tokio::time::timeout(FREEZE_PATIENCE, self.state.settled(&id)).await;
         let state = self.state.read();
         Ok(state.terminal_view(&state.record(&id)?))
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::Terminals;
 use crate::clock;
-use crate::model::pause::Scope;
 use crate::model::terminal::{EndReason, Life, Terminal};
 use crate::process::{self, usage};
 use crate::supervisor::state::{Change, Handle};
@@ -42,8 +41,7 @@ impl Terminals {
             return self.stops.end_run(change, id, EndReason::Memory);
         }
         let why = format!("it used {} MiB, more than its memory limit", used.div_ceil(1 << 20));
-        let (scope, order) = (Scope::Terminals([id.clone()].into()), StopOrder::because(EndReason::Memory, why));
-        self.stops.begin(change, process::own_actor(), scope, vec![id.clone()], order);
+        self.stops.begin_one(change, process::own_actor(), id, StopOrder::because(EndReason::Memory, why));
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Terminals;
-use crate::model::pause::Scope;
 use crate::model::terminal::EndReason;
 use crate::model::time::Countdown;
 use crate::supervisor::state::Handle;
@@ -32,13 +31,7 @@ impl Terminals {
                 timeout.clock = Countdown::Spent;
             }
             let order = StopOrder::because(EndReason::Timeout, "its timeout ran out");
-            self.stops.begin(
-                change,
-                process::own_actor(),
-                Scope::Terminals([id.clone()].into()),
-                vec![id.clone()],
-                order,
-            );
+            self.stops.begin_one(change, process::own_actor(), id, order);
         });
     }
 }
