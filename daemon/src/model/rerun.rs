@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use termd_keeper::protocol::Order;
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
+
+use super::terminal::Terminal;
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(30);
@@ -49,6 +53,19 @@ impl Reruns {
     pub fn started(self) -> Self {
         Self { total: self.total.saturating_add(1), over_memory: false, ..self }
     }
+}
+
+/// Has the keeper begin the terminal's latest run, after a line in the log that says why.
+pub fn order(record: &Terminal, cause: Option<&str>) -> Order {
+    /// Leaves the alternate screen without moving the cursor of a program that was not on it.
+    const MAIN_SCREEN: &str = "\x1b[?1047l";
+    let cause = cause.map_or(String::new(), |cause| format!("{cause}; "));
+    let line = format!("[termd: {cause}restart {}]", record.reruns.total);
+    let notice = match record.options.pipe {
+        true => line + "\n",
+        false => format!("{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}{line}\r\n"),
+    };
+    Order::Again { run: record.reruns.total.into(), notice: notice.into() }
 }
 
 #[cfg(test)]

@@ -1,9 +1,6 @@
 //! Making the processes agree with the tokens. Nothing is counted: each pass derives what must be frozen.
 
-use std::sync::Arc;
 use std::time::Duration;
-
-use termd_keeper::protocol::Order;
 
 use super::Pauses;
 use crate::model::freeze::{Action, Missed, Observation};
@@ -14,8 +11,6 @@ use crate::supervisor::tasks::blocking;
 
 /// After this long a pause reports what still runs, and keeps its token.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// How long a stalled keeper may hold up the start of the next held terminal.
-const LAUNCH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Freezes under way, side by side. The two lists are in the same order.
 #[derive(Default)]
@@ -127,31 +122,6 @@ impl Pauses {
             };
             steps.into_iter().map(step).collect()
         })
-    }
-
-    /// Starts the held terminals that no token covers any more, one after the other in order of creation.
-    pub(super) async fn launch_when_free(&self) {
-        loop {
-            match self.launch_next() {
-                Some(handle) => drop(handle.started_or_held(LAUNCH_PATIENCE).await),
-                None => self.launch_due.notified().await,
-            }
-        }
-    }
-
-    fn launch_next(&self) -> Option<Arc<Handle>> {
-        let (handle, run) = self.state.record(|change| {
-            let free = change.all_live().filter(|live| !live.transient().launched && !change.is_settled(live));
-            let next = free.min_by_key(|live| live.record().sequence)?;
-            let (handle, run) = (next.handle().clone(), next.record().reruns.total.into());
-            change.transient_mut(handle.id())?.launched = true;
-            Some((handle, run))
-        })?;
-        handle.continue_keeper();
-        // A rerun is held only if the last daemon died in the instant of starting it.
-        let again = || Order::Again { run, notice: format!("[termd: restart {run}]\r\n").into() };
-        handle.tell(&[if run == 0 { Order::Go } else { again() }]);
-        Some(handle)
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod freezer;
 mod gate;
+mod launch;
 mod make;
 mod resume;
 

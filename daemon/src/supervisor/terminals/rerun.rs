@@ -5,20 +5,17 @@
 use std::sync::Arc;
 
 use termd_keeper::protocol::Order;
-use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
 use super::Terminals;
 use crate::clock;
 use crate::model::freeze::Freeze;
+use crate::model::rerun;
 use crate::model::stop::Stop;
 use crate::model::terminal::{Containment, EndReason, Exit, Life, Terminal};
 use crate::model::time::Uptime;
 use crate::process::signals;
 use crate::supervisor::state::{Change, Handle};
 use crate::supervisor::tasks::blocking;
-
-/// Leaves the alternate screen without moving the cursor of a program that was not on it.
-const MAIN_SCREEN: &str = "\x1b[?1047l";
 
 impl Terminals {
     /// Runs the command again each time that its record says so, until its last run is over.
@@ -102,12 +99,7 @@ fn begin_run(change: &mut Change<'_>, handle: &Handle) -> Option<Order> {
     let Life::Restarting { exit, .. } = record.life else { return None };
     let cause = failure.map_or_else(|| cause(record, exit), |error| termd_proto::text::fit(&error.message, 200));
     (record.life, record.reruns) = (Life::Held, record.reruns.started());
-    let line = format!("[termd: {cause}; restart {}]", record.reruns.total);
-    let notice = match record.options.pipe {
-        true => line + "\n",
-        false => format!("{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}{line}\r\n"),
-    };
-    Some(Order::Again { run: record.reruns.total.into(), notice: notice.into() })
+    Some(rerun::order(record, Some(&cause)))
 }
 
 fn cause(record: &Terminal, exit: Exit) -> String {
