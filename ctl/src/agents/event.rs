@@ -1,6 +1,9 @@
 //! Reading an agent's hook event. It is the agent's own format, so whatever is unknown or odd is passed over.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 use termd_proto::text::fit;
 use termd_proto::v1::{Observation, ObserveRequest};
 
@@ -13,6 +16,14 @@ const MAX_SUBJECT: usize = 2000;
 const MAX_COMMAND: usize = 4096;
 const SHELL_TOOLS: [&str; 5] = ["Bash", "Monitor", "exec_command", "shell", "shell_command"];
 const PATCH_TOOLS: [&str; 5] = ["apply_patch", "Edit", "MultiEdit", "NotebookEdit", "Write"];
+
+/// A field that cannot be read is null, so that a tool's input cannot keep its call from being held. Agents do send half
+/// of a surrogate pair, where they have cut a text.
+pub(super) fn parse(input: &[u8]) -> serde_json::Result<Value> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(input)?;
+    let read = |field: &RawValue| serde_json::from_str(field.get()).unwrap_or(Value::Null);
+    Ok(fields.into_iter().map(|(name, field)| (name, read(field))).collect())
+}
 
 /// What an event means for its thread; `None` for one that termd does not know.
 pub(super) fn translate(event: &Value) -> Option<ObserveRequest> {
@@ -67,7 +78,7 @@ fn tool_call(event: &Value) -> String {
 /// Panics unless the input is ignored, or makes a request that the daemon would accept.
 #[cfg(any(test, feature = "fuzz"))]
 pub fn check_hook_input(input: &[u8]) {
-    let Some(request) = serde_json::from_slice(input).ok().and_then(|event| translate(&event)) else { return };
+    let Some(request) = parse(input).ok().and_then(|event| translate(&event)) else { return };
     for id in request.parent_id.iter().chain(&request.turn_key).chain([&request.thread_id]) {
         assert!(!id.trim().is_empty() && id.len() <= MAX_ID && !id.contains('\0'));
     }

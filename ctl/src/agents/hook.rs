@@ -4,13 +4,13 @@ use std::io::Read;
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 use termd_proto::Error;
 use termd_proto::text::inert;
 use termd_proto::v1::{Caller, GateRequest, Observation, ObserveRequest};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::event::translate;
+use super::event::{parse, translate};
 use super::{Agent, callers};
 use crate::args;
 use crate::calls::{self, fields};
@@ -41,9 +41,10 @@ impl Hook {
         let mut input = Vec::new();
         std::io::stdin().take(MAX_EVENT).read_to_end(&mut input)?;
         let unreadable = |cause| {
-            Error::failed(format!("the hook's input is not JSON: {cause}")).hint("this command is for an agent to run")
+            Error::failed(format!("the hook's input is not JSON of an event: {cause}"))
+                .hint("this command is for an agent to run")
         };
-        let event: Value = serde_json::from_slice(&input).map_err(unreadable)?;
+        let event = parse(&input).map_err(unreadable)?;
         let Some(mut request) = translate(&event) else { return Ok(0) };
 
         let mut caller = Caller { thread_id: String::new(), ..client.caller.clone() };

@@ -49,6 +49,19 @@ fn a_paused_subagent_is_held_and_denied_before_its_hook_would_time_out() {
 }
 
 #[test]
+fn a_paused_threads_call_is_denied_even_if_its_input_cannot_be_read() {
+    let w = World::new();
+    status_after(&w, "SessionStart", json!({}));
+    w.ok("pause --thread s");
+    for input in [r#""cut \ud83d""#.to_owned(), "[".repeat(500) + &"]".repeat(500)] {
+        let mut hook = w.background("hook codex --deny-after 100ms");
+        let event = format!(r#"{{"hook_event_name": "PreToolUse", "session_id": "s", "tool_input": {input}}}"#);
+        hook.0.stdin.take().unwrap().write_all(event.as_bytes()).unwrap();
+        assert_eq!(hook.code(), 2);
+    }
+}
+
+#[test]
 fn a_broken_termd_lets_the_agent_go_on() {
     let w = World::with_config("grace = [");
     assert_eq!(hook(&w, "", "PreToolUse", json!({})).code(), 0);
