@@ -121,7 +121,14 @@ impl Setup {
         Ok(())
     }
 
+    /// Where Claude Code has cut a text in this file, half of a surrogate pair may be left, which the parser would refuse.
+    /// So while the file is edited, each such escape is one of a noncharacter instead.
     fn claude_server(&self, text: &str) -> Result<String, String> {
+        let (surrogate, stand_in) = (r"\ud", r"\uFDD0d");
+        Ok(self.edit_claude_server(&text.replace(surrogate, stand_in))?.replace(stand_in, surrogate))
+    }
+
+    fn edit_claude_server(&self, text: &str) -> Result<String, String> {
         jsonc::edit(text, |root| {
             if self.remove {
                 let servers = jsonc::property(root, "mcpServers").and_then(|servers| servers.object_value());

@@ -140,6 +140,17 @@ fn integrate_updates_its_hook_in_place_under_the_key_that_the_agent_reads() {
 }
 
 #[test]
+fn integrate_keeps_a_text_that_claude_code_cut_in_the_middle_of_an_emoji() {
+    let w = World::new();
+    let old = concat!("{\n", r#"  "history": ["hi \ud83d", "\ud83d\ude00", "C:\\udev"]"#, "\n}\n");
+    w.write(".claude.json", old);
+    w.ok("integrate claude");
+    assert!(w.read(".claude.json").contains("mcpServers"));
+    w.ok("integrate claude --remove");
+    assert_eq!(w.read(".claude.json"), old);
+}
+
+#[test]
 fn integrate_names_what_is_wrong_with_a_file_and_changes_nothing() {
     let w = World::new();
     let faults: [(&[u8], _); 5] = [
