@@ -82,7 +82,12 @@ fn render(variables: &[(&str, OsString)], program: &str, launchd: bool) -> Resul
 /// package's unit.
 pub fn installed(paths: &Paths) -> Option<PathBuf> {
     match std::fs::read_to_string(file()) {
-        Ok(text) => environment(&paths.variables(), is_launchd()).is_ok_and(|ours| text.contains(&ours)).then(file),
+        Ok(text) => {
+            let variables = paths.variables();
+            let has_ours = environment(&variables, is_launchd()).is_ok_and(|ours| text.contains(&ours));
+            let names_socket = variables.iter().any(|(name, _)| *name == "TERMD_SOCKET");
+            (has_ours && text.contains("TERMD_SOCKET") == names_socket).then(file)
+        }
         Err(_) => {
             let link = file().with_file_name("default.target.wants/termd.service");
             let is_default = paths.config.parent() != Some(&paths.home) && paths.variables().len() == 1;

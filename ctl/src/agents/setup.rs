@@ -75,6 +75,11 @@ impl Setup {
         Ok((new != body).then(|| Change::new(path, is_kept.then(|| format!("{mark}{new}")))))
     }
 
+    /// An earlier set-up may have given the server these, which would put it on another instance than the hooks.
+    fn unset_variables(&self) -> impl Iterator<Item = &'static str> {
+        ["TERMD_HOME", "TERMD_SOCKET"].into_iter().filter(|name| self.instance.iter().all(|(set, _)| set != name))
+    }
+
     fn hook_command(&self) -> String {
         let variables = assignments(&self.instance);
         let env = if variables.is_empty() { "" } else { "env " };
@@ -143,6 +148,10 @@ impl Setup {
             jsonc::set(&server, "command", json!(self.termctl));
             // Claude Code gives up on a call that stays silent, as ask_human does until the human answers.
             jsonc::property_or(&server, "timeout", json!(MAX_WAIT_SECONDS * 1000));
+            let env = jsonc::property(&server, "env").and_then(|env| env.object_value());
+            for stale in self.unset_variables().filter_map(|name| jsonc::property(env.as_ref()?, name)) {
+                jsonc::remove(stale.into());
+            }
             for (name, path) in &self.instance {
                 jsonc::set(&jsonc::object(&server, "env")?, name, json!(path));
             }
@@ -187,6 +196,11 @@ impl Setup {
         for name in FOLDER_VARIABLES {
             if !passed.iter().any(|entry| entry.as_str() == Some(name)) {
                 passed.push(name);
+            }
+        }
+        if let Some(env) = server.get_mut("env").and_then(Item::as_table_like_mut) {
+            for name in self.unset_variables() {
+                env.remove(name);
             }
         }
         for (name, path) in &self.instance {

@@ -151,6 +151,18 @@ fn integrate_keeps_a_text_that_claude_code_cut_in_the_middle_of_an_emoji() {
 }
 
 #[test]
+fn integrate_keeps_the_hooks_and_the_server_on_one_instance() {
+    let w = World::new();
+    for (agent, file) in [("claude", ".claude.json"), ("codex", ".codex/config.toml")] {
+        let integrate = |command: &mut std::process::Command| assert!(command.output().unwrap().status.success());
+        integrate(w.command(&format!("integrate {agent}")).env("TERMD_SOCKET", w.dir.join("other.sock")));
+        assert!(w.read(file).contains("other.sock"));
+        integrate(&mut w.command(&format!("integrate {agent}")));
+        assert!(!w.read(file).contains("other.sock"));
+    }
+}
+
+#[test]
 fn integrate_names_what_is_wrong_with_a_file_and_changes_nothing() {
     let w = World::new();
     let faults: [(&[u8], _); 5] = [
