@@ -75,11 +75,13 @@ fn runs_termctl(profile: &Value) -> bool {
     profile["args"].to_string().contains("termctl") || profile["path"] == "termctl"
 }
 
-/// The rest of the user's own profile for tasks keeps its text.
+/// The rest of the user's own profile for tasks keeps its text, unless its arguments are for termctl.
 fn set_automation(root: &CstObject, mut profile: Value) {
-    match jsonc::property(root, &key("automationProfile")).and_then(|property| property.object_value()) {
-        Some(own) => jsonc::set(&own, "path", profile["path"].take()),
-        None => jsonc::set(root, &key("automationProfile"), profile),
+    let name = key("automationProfile");
+    let is_whole = runs_termctl(&profile) || jsonc::value(root, &name).is_some_and(|own| runs_termctl(&own));
+    match jsonc::property(root, &name).and_then(|property| property.object_value()) {
+        Some(own) if !is_whole => jsonc::set(&own, "path", profile["path"].take()),
+        _ => jsonc::set(root, &name, profile),
     }
 }
 

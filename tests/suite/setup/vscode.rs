@@ -63,6 +63,17 @@ fn the_users_own_profiles_are_carried_over_and_come_back_beside_later_edits() {
 }
 
 #[test]
+fn a_profile_for_tasks_that_runs_termctl_itself_is_replaced_and_restored_whole() {
+    let w = World::new();
+    let old = json!({"path": "termctl", "args": ["run", "--attach", "--", "bash"]});
+    w.write(FILE, json!({ format!("terminal.integrated.automationProfile.{SYSTEM}"): old }).to_string());
+    w.ok(INTEGRATE);
+    assert!(!setting(&w, "automationProfile")["args"].to_string().contains("--attach"));
+    w.ok(&format!("{INTEGRATE} --remove"));
+    assert_eq!(setting(&w, "automationProfile"), old);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn each_installed_editor_is_found() {
     let w = World::new();
