@@ -253,11 +253,18 @@ fn headline(terminal: &Terminal) -> String {
 async fn report(client: &Client, terminal: &Terminal, cursor: Option<u64>, lines: u32) -> Result<String> {
     let output = logs::read(client, &terminal.id, cursor.unwrap_or(0), cursor.is_none().then_some(lines)).await?;
     CURSORS.note_read(&client.caller.thread_id, &terminal.id, output.next_offset);
-    let cut = output.text.ceil_char_boundary(output.text.len().saturating_sub(MAX_OUTPUT));
-    let omitted = cut as u64 + output.dropped_bytes;
-    let omitted = if omitted > 0 { format!("[{omitted} earlier bytes left out]\n") } else { String::new() };
-    let text = Some(output.text[cut..].trim_end()).filter(|text| !text.is_empty()).unwrap_or("[no output]");
-    Ok(format!("{}\n{omitted}{text}\ncursor: {}", headline(terminal), output.next_offset))
+    let text = last_part(&output.text, output.dropped_bytes);
+    Ok(format!("{}\n{text}\ncursor: {}", headline(terminal), output.next_offset))
+}
+
+/// As much of the output as fits a reply, after a line that says how much is missing.
+fn last_part(output: &str, dropped_bytes: u64) -> String {
+    let cut = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT));
+    let text = Some(output[cut..].trim_end()).filter(|text| !text.is_empty()).unwrap_or("[no output]");
+    match cut as u64 + dropped_bytes {
+        0 => text.into(),
+        omitted => format!("[{omitted} earlier bytes left out]\n{text}"),
+    }
 }
 
 async fn list(client: &Client, a: Arguments) -> Result<String> {
@@ -290,7 +297,8 @@ async fn read(client: &Client, terminal: &Terminal, a: Arguments) -> Result<Stri
     .screen
     .unwrap_or_default();
     CURSORS.note_read(&client.caller.thread_id, &terminal.id, screen.offset);
-    Ok(format!("{}\n{}\ncursor: {}", headline(terminal), screen.lines.join("\n").trim_end(), screen.offset))
+    let text = last_part(screen.lines.join("\n").trim_end(), 0);
+    Ok(format!("{}\n{text}\ncursor: {}", headline(terminal), screen.offset))
 }
 
 async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
@@ -322,8 +330,8 @@ async fn send(client: &Client, id: &str, a: Arguments) -> Result<String> {
 async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
     let (idle, from_offset) =
         (fields::duration(seconds(a.idle_seconds)?), CURSORS.search_from(&client.caller.thread_id, id, a.cursor));
-    let request =
-        WaitRequest { terminal: id.into(), text: a.text, port: a.port, idle, from_offset, ..Default::default() };
+    let (text, port) = (filled(a.text), a.port.filter(|&port| port > 0));
+    let request = WaitRequest { terminal: id.into(), text, port, idle, from_offset, ..Default::default() };
     let (verdict, terminal) =
         match calls::wait(client, request, Some(seconds(a.timeout_seconds)?.unwrap_or(DEFAULT_TIMEOUT))).await {
             Ok(reply) => (if reply.satisfied { "" } else { "it ended first\n" }, reply.terminal),
@@ -333,7 +341,13 @@ async fn wait_for(client: &Client, id: &str, a: Arguments) -> Result<String> {
             ),
             Err(failure) => return Err(failure),
         };
-    Ok(format!("{verdict}{}", report(client, &terminal.unwrap_or_default(), a.cursor, SUMMARY_LINES).await?))
+    let terminal = terminal.unwrap_or_default();
+    let summary = match report(client, &terminal, a.cursor, SUMMARY_LINES).await {
+        // termd does not have the output of every adopted command.
+        Err(failure) if failure.error.reason == v1::ErrorReason::Refused => headline(&terminal),
+        summary => summary?,
+    };
+    Ok(format!("{verdict}{summary}"))
 }
 
 async fn stop(client: &Client, id: &str) -> Result<String> {
