@@ -151,6 +151,13 @@ fn integrate_keeps_a_text_that_claude_code_cut_in_the_middle_of_an_emoji() {
 }
 
 #[test]
+fn a_quiet_attach_still_tells_of_a_timeout() {
+    let w = World::new();
+    let done = finish(&mut w.command("run --attach --quiet --timeout 100ms -- $D/nap 600"));
+    assert!(done.code == 143 && done.err.contains("timed out"), "{}", done.err);
+}
+
+#[test]
 fn integrate_keeps_the_hooks_and_the_server_on_one_instance() {
     let w = World::new();
     for (agent, file) in [("claude", ".claude.json"), ("codex", ".codex/config.toml")] {

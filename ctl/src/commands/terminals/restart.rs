@@ -68,7 +68,7 @@ impl Restart {
         for terminal in &mut reply.terminals {
             let kept = terminal.options.as_ref().and_then(|options| options.readiness.clone());
             let conditions = kept.or(self.ready.message()).unwrap_or_default();
-            let outcome = ready::await_readiness(client, terminal, conditions).await;
+            let outcome = ready::await_readiness(client, terminal, conditions, false).await;
             match (&readiness, outcome) {
                 (Ok(_), Err(failure)) => readiness = Err(failure),
                 (Err(_), Err(failure)) => remark!("{}", failure.error),

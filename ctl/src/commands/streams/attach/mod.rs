@@ -75,7 +75,10 @@ pub async fn foreground(client: &'static Client, terminal: String, reused: bool,
 
 /// Returns the command's status.
 pub fn report_end(terminal: &Terminal, quiet: bool) -> Result<u8> {
-    if let Some(why) = why_stopped(terminal).filter(|_| !quiet) {
+    // Nobody asked for these ends, so they count as errors.
+    let reasons = [terminal.stop_reason(), terminal.end_reason()];
+    let is_error = reasons.iter().any(|reason| matches!(reason, EndReason::Timeout | EndReason::Memory));
+    if let Some(why) = why_stopped(terminal).filter(|_| !quiet || is_error) {
         remark!("termctl: {} {why}", label(&terminal.id, terminal.name.as_deref()));
     }
     super::wait::exit_status(terminal)

@@ -114,7 +114,7 @@ impl Run {
         }
         let mut terminal = reply.terminal.unwrap_or_default();
         let readiness = calls::readiness_of_start(&options, &terminal);
-        if let Err(failure) = ready::await_readiness(client, &mut terminal, readiness).await {
+        if let Err(failure) = ready::await_readiness(client, &mut terminal, readiness, self.manners.quiet).await {
             // The terminal exists even so, and a script needs its id to stop it.
             return announce(client, &terminal).and(Err(failure));
         }

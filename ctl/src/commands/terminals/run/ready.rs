@@ -40,15 +40,20 @@ impl Ready {
 }
 
 /// Waits until a new terminal is ready, if there is anything to wait for, and brings its description up to date.
-pub async fn await_readiness(client: &Client, terminal: &mut Terminal, readiness: Readiness) -> Result<()> {
-    if terminal.state() == TerminalState::Held {
+pub async fn await_readiness(
+    client: &Client,
+    terminal: &mut Terminal,
+    readiness: Readiness,
+    quiet: bool,
+) -> Result<()> {
+    if terminal.state() == TerminalState::Held && !quiet {
         let tokens = terminal.pause_tokens.join(" and ");
         remark!("{} is held: it starts when it is no longer paused by {tokens}", terminal.id);
     }
     if calls::has_conditions(&readiness) {
         *terminal = calls::until_ready(client, &terminal.id, readiness).await?;
     }
-    if let Some(port) = terminal.assigned_port.filter(|_| !client.json) {
+    if let Some(port) = terminal.assigned_port.filter(|_| !client.json && !quiet) {
         aside!("{} has port {port}", terminal.id);
     }
     Ok(())
