@@ -29,6 +29,10 @@ pub fn parse(options: Option<v1::RunOptions>) -> Result<Options> {
         return Err(Error::invalid(format!("a memory limit of {bytes} bytes is less than any program needs"))
             .hint("give a unit, as in 512MiB"));
     }
+    if options.auto_port && options.env_names.iter().any(|name| name == "PORT") {
+        return Err(Error::invalid("PORT cannot be both given and chosen by termd")
+            .hint("leave out --auto-port, or --env PORT"));
+    }
     limits::PINNED.check("list of variables", options.env_names.len())?;
     options.env_names.iter().try_for_each(|name| limits::LINE.check("variable's name", name.len()))?;
     Ok(Options {

@@ -158,6 +158,13 @@ fn a_quiet_attach_still_tells_of_a_timeout() {
 }
 
 #[test]
+fn flags_that_contradict_each_other_are_refused() {
+    let w = World::new();
+    w.fails(2, "run --auto-port --env PORT=1234 -- true");
+    w.fails(2, "logs --all --since 1m --until 2m");
+}
+
+#[test]
 fn integrate_keeps_the_hooks_and_the_server_on_one_instance() {
     let w = World::new();
     for (agent, file) in [("claude", ".claude.json"), ("codex", ".codex/config.toml")] {

@@ -68,6 +68,10 @@ impl Logs {
             let error = Error::invalid("--raw and --from are for all the output of one terminal");
             Err(error.hint("name one terminal, and leave out -t, --since, --until, --grep and filters"))?;
         }
+        if let Some((since, until)) = self.since.zip(self.until).filter(|(since, until)| until < since) {
+            let error = Error::invalid(format!("--until ({until:.0}) is before --since ({since:.0})"));
+            Err(error.hint("a time of day that is yet to come means yesterday; without --until, it reads up to now"))?;
+        }
         if self.previous {
             scope.terminals = previous(client, scope.clone()).await?;
         }
