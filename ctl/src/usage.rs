@@ -23,7 +23,7 @@ const HEADINGS: [(&str, &str); 7] = [
 
 /// What people bring from other tools: the command, the words that it does not take, and the hint.
 /// clap goes by spelling alone, and would offer `kill-tree` for `kill` and `prune` for `unpause`.
-const LIKELY_MISTAKES: [(&str, &[&str], &str); 21] = [
+const LIKELY_MISTAKES: &[(&str, &[&str], &str)] = &[
     ("", &["kill", "down"], "`termctl stop` stops a terminal, and `termctl signal` sends it a signal"),
     ("", &["start", "exec", "new", "spawn", "up"], "`termctl run -- CMD` starts a terminal"),
     ("", &["list", "status", "top"], "`termctl ls` lists terminals, and `termctl daemon status` shows the daemon"),
@@ -46,8 +46,6 @@ const LIKELY_MISTAKES: [(&str, &[&str], &str); 21] = [
         &["--dry-run", "--workspace", "--thread"],
         "`termctl ls --ended` shows them, and `termctl rm` forgets chosen ones",
     ),
-    ("logs", &["--thread", "--workspace"], "it takes one terminal; `termctl ls` with that flag lists them"),
-    ("restart", &["--thread", "--workspace", "--all"], "it takes one terminal; `termctl ls` with that flag lists them"),
     ("answer", &["--thread"], "give the question's id; `termctl thread ls` shows it"),
 ];
 
@@ -117,6 +115,16 @@ fn with_headings(root: clap::Command) -> clap::Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// clap takes the doc comment of a struct of flags for the summary of each command that has them.
+    #[test]
+    fn every_command_has_the_same_summary_in_its_own_help_as_in_the_list() {
+        let (listed, mut built) = (Cli::command(), Cli::command());
+        built.build();
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert_eq!(listed.get_about(), built.get_about(), "{}", listed.get_name());
+        }
+    }
 
     #[test]
     fn every_command_in_a_hint_exists_with_its_flags() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use termd_proto::Error;
 use termd_proto::text::inert;
-use termd_proto::v1::{FindOwnerRequest, Readiness, RunOptions, Terminal, WaitRequest};
+use termd_proto::v1::{ErrorReason, FindOwnerRequest, Readiness, RunOptions, Terminal, WaitRequest};
 
 use super::{logs, terminals, wait};
 use crate::client::Client;
@@ -65,7 +65,9 @@ async fn explain_port(client: &Client, id: &str, port: Option<u32>) -> Option<St
         }
         Err(failure) => failure,
     };
-    if let Some((_, listener)) = failure.error.message.split_once("; ") {
+    if failure.error.reason == ErrorReason::NotFound
+        && let Some((_, listener)) = failure.error.message.split_once("; ")
+    {
         let way_out = "if that opens the port for the command, as a container engine does, wait with --ready-cmd";
         return Some(format!("port {port} is open, but not in {id}: {}; {way_out}", inert(listener)));
     }

@@ -195,8 +195,12 @@ impl Client {
 
     /// A daemon ignores the fields that it does not know, so a request that counts on one asks first.
     pub async fn require(&self, feature: &str) -> Result<()> {
+        if self.has(feature).await? { Ok(()) } else { Err(too_old().into()) }
+    }
+
+    pub async fn has(&self, feature: &str) -> Result<bool> {
         let status = call!(self, Repeat, daemon.get_status(v1::GetStatusRequest {}))?;
-        Ok(status.features.iter().any(|known| known == feature).then_some(()).ok_or_else(too_old)?)
+        Ok(status.features.iter().any(|known| known == feature))
     }
 
     pub fn disconnect(&self) {

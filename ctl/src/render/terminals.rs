@@ -30,20 +30,25 @@ fn state_and_restarts(terminal: &Terminal) -> String {
 fn options(options: &RunOptions) -> String {
     let seconds =
         |duration: prost_types::Duration| format!("{}s", duration.seconds as f64 + f64::from(duration.nanos) / 1e9);
+    let size =
+        |bytes: u64| if bytes.is_multiple_of(1 << 20) { format!("{}MiB", bytes >> 20) } else { bytes.to_string() };
     let readiness = options.readiness.clone().unwrap_or_default();
     let flags = [
         ("--restart", (options.restart != 0).then(|| word(options.restart()).replace('_', "-"))),
         ("--max-restarts", options.max_restarts.map(|most| most.to_string())),
-        ("--memory-limit", options.memory_limit_bytes.map(|bytes| format!("{}MiB", bytes >> 20))),
+        ("--memory-limit", options.memory_limit_bytes.map(size)),
         ("--stop-signal", options.stop_signal.clone()),
         ("--grace", options.grace.map(seconds)),
         ("--ready-text", readiness.text),
         ("--ready-port", readiness.port.filter(|_| !options.auto_port).map(|port| port.to_string())),
         ("--ready-cmd", readiness.command),
+        ("--ready-timeout", readiness.timeout.map(seconds)),
     ];
     let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?))));
     let variables = options.env_names.iter().map(|name| format!("--env {name}=…"));
-    flags.chain(options.auto_port.then(|| "--auto-port".into())).chain(variables).collect::<Vec<_>>().join(" ")
+    let switches = [("--auto-port", options.auto_port), ("--pipe", options.pipe)];
+    let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
+    flags.chain(switches).chain(variables).collect::<Vec<_>>().join(" ")
 }
 
 pub fn ports(terminal: &Terminal) -> String {

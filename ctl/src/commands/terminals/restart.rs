@@ -56,6 +56,8 @@ impl Restart {
         let is_as_in_0_1 = request.scope.is_none() && !self.lost && !self.same_env;
         if !is_as_in_0_1 || !self.env.is_empty() || self.cwd.is_some() || self.ready.ready_cmd.is_some() {
             client.require(features::SERVICES).await?;
+        } else if !self.fresh_env && !client.has(features::SERVICES).await? {
+            remark!("the running daemon is older than this termctl, so the new terminal gets only your environment");
         }
         let mut reply = call!(client, Repeat, terminals.restart(request.clone()))?;
         if reply.terminals.is_empty() {

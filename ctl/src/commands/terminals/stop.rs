@@ -26,10 +26,10 @@ Examples:
 pub struct Stop {
     #[command(flatten)]
     scope: Scope,
-    /// The time between the first signal and SIGKILL [default: 5s]
+    /// The time between the first signal and SIGKILL [default: the terminal's own, the setting, or 5s]
     #[arg(long, value_name = "D", value_parser = args::duration)]
     grace: Option<Duration>,
-    /// The first signal [default: TERM]
+    /// The first signal [default: the terminal's own, or TERM]
     #[arg(long, value_name = "SIG")]
     signal: Option<String>,
     /// Skip the grace period

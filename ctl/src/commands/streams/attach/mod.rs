@@ -36,7 +36,7 @@ pub struct Attach {
 
 const DEFAULT_HISTORY: u32 = 1000;
 
-/// For an editor, in whose tab termctl is not to be noticed.
+// For an editor, in whose tab termctl is not to be noticed.
 #[derive(Args, Clone, Copy)]
 pub struct Manners {
     /// While attached, give Ctrl-] to the program like any other key
