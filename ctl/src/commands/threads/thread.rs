@@ -85,7 +85,11 @@ impl Thread {
                     permissions: permission,
                     workspace_bytes,
                 };
-                let reply = call!(client, Repeat, threads.put_thread(request.clone()))?;
+                // With no id, a repeat would make a second thread.
+                let reply = match request.thread_id {
+                    Some(_) => call!(client, Repeat, threads.put_thread(request.clone()))?,
+                    None => call!(client, Never, threads.put_thread(request.clone()))?,
+                };
                 return client
                     .show(&reply, || reply.thread.iter().map(|thread| format!("{}\n", inert(&thread.id))).collect());
             }
