@@ -160,9 +160,17 @@ impl App {
     }
 
     async fn toggle_pause(&mut self, scope: Scope) -> Result<()> {
-        let (client, scope) = (self.client, Some(scope));
+        let client = self.client;
         let pauses = call!(client, Repeat, pauses.list_pauses(v1::ListPausesRequest {}))?.pauses;
-        self.notice = Some(if pauses.iter().any(|pause| pause.scope == scope) {
+        // A restart adds the new terminal to a pause of the old one, which then has no tab.
+        let has_tab = |id: &&String| self.tabs().iter().any(|tab| tab.terminal_id == **id);
+        let is_its_pause = |paused: &Scope| match scope.terminals.is_empty() {
+            true => *paused == scope,
+            false => paused.terminals.iter().filter(has_tab).eq(&scope.terminals),
+        };
+        let is_paused = pauses.iter().filter_map(|pause| pause.scope.as_ref()).any(is_its_pause);
+        let scope = Some(scope);
+        self.notice = Some(if is_paused {
             let reply =
                 call!(client, Repeat, pauses.resume(v1::ResumeRequest { scope: scope.clone(), ..Default::default() }))?;
             let left = match reply.remaining.len() {

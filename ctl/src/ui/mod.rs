@@ -70,7 +70,7 @@ struct App {
     strip: GetTabsResponse,
     brief: Option<Brief>,
     /// The terminal on show, and the task that fetches its frames.
-    watched: Option<(String, JoinHandle<Result<()>>)>,
+    watched: Option<(String, JoinHandle<()>)>,
     frame: watch::Sender<WatchScreenResponse>,
     keystrokes: Keystrokes,
     notices: mpsc::UnboundedSender<String>,
@@ -265,7 +265,18 @@ impl App {
             self.unwatch();
             self.frame.send_replace(Default::default());
             let answers = if self.answers.is_complete { self.answers.bytes.clone() } else { Vec::new() };
-            let watch = |id| tokio::spawn(watch_screen(client, id, self.body(), answers, self.frame.clone()));
+            let watch = |id| {
+                let watching = watch_screen(client, id, self.body(), answers, self.frame.clone());
+                let notices = self.notices.clone();
+                tokio::spawn(async move {
+                    // As for a terminal with no pty. That one has ended is told by `exit_notice`.
+                    if let Err(failure) = watching.await
+                        && failure.error.reason == v1::ErrorReason::Refused
+                    {
+                        let _ = notices.send(failure.headline());
+                    }
+                })
+            };
             self.watched = active.map(|id| (id.clone(), watch(id)));
         }
         Ok(())
