@@ -66,9 +66,11 @@ fn leaving_undoes_the_modes_of_modern_terminals() {
     let id = w.sh("--ready-text on", r"printf '\033[?2031h\033[?2048h\033[?1016h\033[>1uon'; cat");
     let mut window = capable_window(&w, &format!("attach {id}"));
     window.shows("on");
+    window.press("\x1b[?9001h\r");
+    window.shows("\x1b[?9001h");
     procs::signal(window.process.0.id() as i32, Signal::SIGTERM);
     window.seen.clear();
-    ["?2031l", "?2048l", "?1016l", "\x1b[23;0t"].iter().for_each(|mode| window.shows(mode));
+    ["?9001l", "?2031l", "?2048l", "?1016l", "\x1b[23;0t"].iter().for_each(|mode| window.shows(mode));
 }
 
 #[test]
