@@ -137,6 +137,26 @@ fn logs_show_a_redrawn_line_once_and_a_wait_still_sees_what_was_erased() {
 }
 
 #[test]
+fn a_scrolling_region_stays_ended_by_a_resize_that_the_log_has_lost() {
+    let w = World::new();
+    let script = r"printf '\033[1;10r'; seq 100000; echo set; read _; seq 800000; echo done; cat";
+    let id = w.sh("--size 80x10 --ready-text set", script);
+    w.ok(&format!("resize {id} 80x40"));
+    w.ok(&format!("send {id} --enter"));
+    w.printed(&id, "done");
+    assert_eq!(w.ok(&format!("screen {id}")).lines().count(), 39);
+}
+
+#[test]
+fn a_soft_reset_gives_the_cursor_keys_their_usual_encoding_back() {
+    let w = World::new();
+    let id = w.sh("--ready-text ready", r"stty raw -echo; printf '\033[?1h\033[!pready'; head -c 3 >$D/key");
+    w.ok(&format!("send {id} --key Up"));
+    w.ok(&format!("wait {id}"));
+    assert_eq!(w.read("key"), "\x1b[A");
+}
+
+#[test]
 fn shells_are_told_apart_by_title_job_and_folder() {
     let w = World::new();
     let [titled, busy, moved] = [(); 3].map(|()| w.ok("run --ready-text '[#$] ' -- bash --norc"));

@@ -42,6 +42,7 @@ impl Modes {
     pub fn follow(&mut self, sequence: &[u8]) {
         match sequence {
             b"\x1bc" => *self = Self::default(),
+            b"\x1b[!p" => SOFT_RESET.iter().for_each(|sequence| self.follow(sequence)),
             b"\x1b=" | b"\x1b>" => self.keypad = sequence[1] == b'=',
             [_, b']', b'0' | b'2', b';', text @ ..] => self.title = Some(string_text(text)).filter(|it| !it.is_empty()),
             [_, b']', b'7', b';', text @ ..] => self.cwd = (text.len() < MAX_TEXT).then(|| string_text(text)),

@@ -108,8 +108,13 @@ impl Replay {
                 // Modes that changed just before the oldest byte are in the first checkpoint after it.
                 let slack = if oldest == self.from { 0 } else { self.stride + log::CHUNK as u64 };
                 let latest = oldest.plus(slack.min(end.since(oldest) / 2));
-                let (at, modes) = checkpoints.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
+                let (at, mut modes) =
+                    checkpoints.modes.iter().rfind(|(at, _)| *at <= latest).cloned().unwrap_or_default();
                 let from = at.max(oldest);
+                // A resize since the checkpoint has ended its scrolling region.
+                if checkpoints.sizes_in(at..=from).any(|(resized, _)| resized > at) {
+                    modes += "\x1b[r";
+                }
                 (from, checkpoints.size_at(from).unwrap_or(size), modes)
             }
         };

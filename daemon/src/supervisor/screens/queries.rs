@@ -14,7 +14,7 @@ use crate::output::escapes::tokens::{Token, Tokenizer};
 use crate::output::log::Cursor;
 use crate::output::log::checkpoints::Checkpoints;
 use crate::output::screen::replay;
-use crate::supervisor::state::{Handle, Scanned, SharedState};
+use crate::supervisor::state::{Handle, Scanned, SharedState, Status};
 
 /// More output than this within one period is a flood, and is read once a period.
 const FLOOD: u64 = 16 << 10;
@@ -35,11 +35,15 @@ impl Screens {
             }
         });
 
-        let mut period = (Instant::now(), cursor.offset);
+        let (mut period, mut size) = ((Instant::now(), cursor.offset), handle.now().size);
         loop {
             // Attached clients get the output first.
             tokio::task::yield_now().await;
-            let end = handle.now().log_end;
+            let Status { log_end: end, size: new_size, .. } = handle.now();
+            if new_size != size {
+                // A resize ends the scrolling region.
+                (size, modes.region) = (new_size, None);
+            }
             while let Some(piece) = cursor.read(end) {
                 let mut queries = Vec::new();
                 tokenizer.feed(&piece.bytes, |token, following| {
