@@ -45,13 +45,22 @@ impl Modes {
             b"\x1b[!p" => SOFT_RESET.iter().for_each(|sequence| self.follow(sequence)),
             b"\x1b=" | b"\x1b>" => self.keypad = sequence[1] == b'=',
             [_, b']', b'0' | b'2', b';', text @ ..] => self.title = Some(string_text(text)).filter(|it| !it.is_empty()),
-            [_, b']', b'7', b';', text @ ..] => self.cwd = (text.len() < MAX_TEXT).then(|| string_text(text)),
+            [_, b']', b'7', b';', text @ ..] => self.report_cwd(text),
             [.., b'h' | b'l' | b'r' | b'q' | b'u' | b't'] | [_, _, b'>', .., b'm'] => {
                 if let Some(csi) = Csi::parse(sequence) {
                     self.control(&csi);
                 }
             }
             _ => {}
+        }
+    }
+
+    fn report_cwd(&mut self, text: &[u8]) {
+        let url = string_text(text);
+        // A repaint repeats the report, and must not put a query to the window.
+        let is_query = url == "?" || url.ends_with(";?");
+        if !is_query {
+            self.cwd = (text.len() < MAX_TEXT).then_some(url);
         }
     }
 
@@ -188,4 +197,20 @@ fn push<T>(stack: &mut Vec<T>, item: T) {
 fn string_text(rest: &[u8]) -> String {
     let text = rest.strip_suffix(b"\x1b\\").unwrap_or(rest);
     String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]).chars().filter(|letter| !letter.is_control()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_is_not_taken_for_the_cwd() {
+        let report = "\x1b]7;file:///why?\x07";
+        for query in ["\x1b]7;?\x1b\\", "\x1b]7;file:///a;?\x07", "\x1b]7;?\x01\x07"] {
+            let mut modes = Modes::default();
+            modes.follow(report.as_bytes());
+            modes.follow(query.as_bytes());
+            assert_eq!(modes.name_sequences(), report);
+        }
+    }
 }
