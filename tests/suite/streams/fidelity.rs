@@ -134,6 +134,7 @@ fn logs_show_a_redrawn_line_once_and_a_wait_still_sees_what_was_erased() {
     assert_eq!(w.ok(&format!("logs {id}")), "start\ndone");
     assert_eq!(w.ok(&format!("logs {id} --tail 2")), "start\ndone");
     w.ok(&format!("wait {id} --text 'b 2'"));
+    w.ok(&format!("wait {} --text '^READY$'", w.sh("", r"printf 'READY\r\033[Kdone\n'")));
 }
 
 #[test]

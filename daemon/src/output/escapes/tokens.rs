@@ -108,7 +108,9 @@ fn is_string(introducer: u8) -> bool {
 /// Clipboard writes, inline images and what tmux is to pass on. Any other string with a line feed in it is a stray
 /// `ESC P` or the like, which must not hide the lines that follow.
 fn may_have_lines(string: &[u8]) -> bool {
-    let is_sixel = string[1] == b'P' && string[2..].iter().find(|byte| !matches!(byte, b'0'..=b';')) == Some(&b'q');
+    let parameters = string[2..].iter().take_while(|byte| matches!(byte, b'0'..=b';')).count();
+    // An image begins with its size or its first colour.
+    let is_sixel = string[1] == b'P' && matches!(string[2 + parameters..], [b'q', b'"' | b'#', ..]);
     is_sixel || [&b"]52;"[..], b"]1337;", b"Ptmux;"].iter().any(|start| string[1..].starts_with(start))
 }
 

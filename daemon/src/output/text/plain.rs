@@ -32,9 +32,21 @@ pub(super) struct Line {
     /// The column before a move to the left edge, until something is printed there.
     pub returned_from: usize,
     excess_blanks: usize,
+    /// If set, it collects what was on the line each time that it was wiped.
+    wiped: Option<String>,
 }
 
 impl Plain {
+    /// One that has something to [`take_wiped`](Self::take_wiped).
+    pub fn keeping_wiped() -> Self {
+        Self { line: Line { wiped: Some(String::new()), ..Line::default() }, ..Self::default() }
+    }
+
+    /// The lines that were wiped or redrawn before they ended.
+    pub fn take_wiped(&mut self) -> String {
+        self.line.wiped.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     /// Appends the lines that these bytes complete.
     pub fn feed(&mut self, bytes: &[u8], out: &mut String) {
         self.tokenizer.feed(bytes, |token, _| match token {
@@ -98,7 +110,7 @@ impl Line {
             _ => {
                 // Writing from the left edge is a redraw, which replaces the line.
                 if self.column == 0 {
-                    self.letters.clear();
+                    self.wipe();
                 }
                 if self.letters.len() <= self.column {
                     self.limit_blanks();
@@ -111,6 +123,14 @@ impl Line {
                 }
             }
         }
+    }
+
+    fn wipe(&mut self) {
+        if let Some(wiped) = self.wiped.as_mut().filter(|_| !self.letters.is_empty()) {
+            wiped.extend(&self.letters);
+            wiped.push('\n');
+        }
+        self.letters.clear();
     }
 
     fn go_to(&mut self, column: usize) {
@@ -132,8 +152,9 @@ impl Line {
         // No screen is wider than this, and a few bytes must not turn into megabytes of blanks.
         let count = usize::from(csi.number(0).clamp(1, 1000));
         match (csi.private, csi.action) {
+            (0, b"K" | b"J") if csi.number(0) == 0 && self.column == 0 => self.wipe(),
             (0, b"K" | b"J") if csi.number(0) == 0 => self.letters.truncate(self.column),
-            (0, b"K") if csi.number(0) == 2 => self.letters.clear(),
+            (0, b"K") if csi.number(0) == 2 => self.wipe(),
             (0, b"G") => self.go_to(count - 1),
             (0, b"C") => self.column = (self.column + count).min(self.letters.len().max(1000)),
             (0, b"D") => self.column = self.column.saturating_sub(count),
@@ -216,6 +237,7 @@ mod tests {
     #[test]
     fn text_comes_back_after_a_string_that_never_ends() {
         assert_eq!(plain(b"a\x1bPstray\nb\x1bPq#0\n~\x1b\\c"), "a\nbc");
+        assert_eq!(plain(b"a\x1bPquit\nback"), "a\nback");
         assert_eq!(plain(&[b"\x1b_".as_slice(), &[b'x'; 5000], b"\nback"].concat()), "\nback");
         let endless = [b"\x1b]0;".as_slice(), &vec![b'x'; 2 << 20], b"\nback\n"].concat();
         assert!(plain(&endless).ends_with("\nback\n"));

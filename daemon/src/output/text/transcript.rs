@@ -36,6 +36,8 @@ struct Page {
     has_redrawn: bool,
     /// Where the cursor was saved: its column, and how many lines it has gone down since.
     saved: Option<(usize, isize)>,
+    /// Whether the cursor has jumped away since it was saved, as it does to draw a status line.
+    has_jumped: bool,
 }
 
 /// Where the cursor is.
@@ -49,7 +51,17 @@ enum Place {
 impl Transcript {
     pub fn new(size: Size) -> Self {
         let (recent, released, place) = (Recent::default(), Lines::default(), Place::LastLine(Line::default()));
-        let page = Page { size, recent, released, place, time: None, work_left: 0, has_redrawn: false, saved: None };
+        let page = Page {
+            size,
+            recent,
+            released,
+            place,
+            time: None,
+            work_left: 0,
+            has_redrawn: false,
+            saved: None,
+            has_jumped: false,
+        };
         Self { tokenizer: Tokenizer::default(), page }
     }
 
@@ -161,6 +173,7 @@ impl Page {
     }
 
     fn save_cursor(&mut self) {
+        self.has_jumped = false;
         self.saved = match &self.place {
             Place::LastLine(line) => Some((line.column, 0)),
             Place::Rows(rows) => Some((rows.column, 0)),
@@ -169,6 +182,10 @@ impl Page {
     }
 
     fn restore_cursor(&mut self) {
+        if std::mem::take(&mut self.has_jumped) {
+            // What was drawn there is a line of its own.
+            return self.close();
+        }
         let Some((column, descent)) =
             self.saved.filter(|(_, descent)| descent.unsigned_abs() < usize::from(self.size.rows))
         else {
@@ -230,7 +247,10 @@ impl Page {
             (_, Some(b"h"), _) => self.enter_full_screen(),
             (_, _, Some(csi)) => match csi.action {
                 b"A" | b"F" => self.go_up(csi),
-                b"H" | b"f" | b"d" => self.close(),
+                b"H" | b"f" | b"d" => {
+                    self.has_jumped |= self.saved.is_some();
+                    self.close();
+                }
                 b"s" => self.save_cursor(),
                 b"u" => self.restore_cursor(),
                 _ => self.edit(csi),

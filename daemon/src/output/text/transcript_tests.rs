@@ -34,6 +34,7 @@ fn a_saved_cursor_is_gone_back_to() {
     reads("at \x1b710%\x1b8\x1b[K100%\n", "at 100%\n");
     reads("one\ntwo\n\x1b7\x1b[Aabc\x1b8three\n", "one\nabc\nthree\n");
     reads("\x1b[sa 1\nb 1\n\x1b[ua 2\nb 2\n\x1b[ua 3\nb 3\n", "a 3\nb 3\n");
+    reads("one\n\x1b7\x1b[5;0f10%\x1b8two\n", "one\n10%\ntwo\n");
 }
 
 #[test]

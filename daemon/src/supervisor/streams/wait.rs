@@ -138,13 +138,13 @@ async fn has_failed(handle: &Handle) {
 
 async fn printed(handle: &Handle, pattern: &Regex, from: Offset) -> bool {
     let mut end = handle.log_end();
-    let (mut cursor, mut plain, mut text) = (Cursor::new(handle.folder(), from), Plain::default(), String::new());
+    let (mut cursor, mut plain, mut text) = (Cursor::new(handle.folder(), from), Plain::keeping_wiped(), String::new());
     loop {
         while let Some(piece) = cursor.read(end) {
             plain.feed(&piece.bytes, &mut text);
             let settled = text.len();
             text += &plain.unfinished();
-            if pattern.is_match(&text) {
+            if pattern.is_match(&text) || plain.take_wiped().lines().any(|line| pattern.is_match(line)) {
                 return true;
             }
             text.truncate(settled);
