@@ -75,8 +75,8 @@ pub fn damaged_log(folder: &Path, segments: &[(u64, Vec<u8>)], from: u64) {
     assert_eq!(covered, end.since(from));
     assert!(log::tail_start(folder, Offset::START, end, 2) <= end);
     assert!(plain::last_line(folder, end).is_none_or(|line| !line.contains(char::is_control)));
-    let selection =
-        Selection { since: Some(Moment(from.0 as i64 - 100)), until: None, pattern: regex::Regex::new("a|^$").ok() };
+    let pattern = regex::RegexBuilder::new("a|^$").multi_line(true).build().ok();
+    let selection = Selection { since: Some(Moment(from.0 as i64 - 100)), until: None, pattern };
     for beginning in [Beginning::Selected(None), Beginning::Selected(Some(2)), Beginning::After(from)] {
         let mut merge = Merge::new(selection.clone());
         merge.add(Source { folder: folder.into(), size: SIZE }, Moment(0), (end, true), beginning);

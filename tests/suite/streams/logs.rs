@@ -152,3 +152,11 @@ fn a_follower_misses_no_newcomer_after_a_prune_and_repeats_nothing_after_a_crash
         if round == 0 { drop(w.ok("prune")) } else { w.crash() }
     }
 }
+
+#[test]
+fn a_search_finds_a_line_above_one_that_is_redrawn() {
+    let w = World::new();
+    let id = w.sh("", r"printf 'needle\nhay\n'; for n in $(seq 30); do printf '\033[A\033[Kstep %d\n' $n; done");
+    w.ok(&format!("wait {id}"));
+    assert_eq!(w.ok(&format!("logs {id} --grep needle")), "needle");
+}

@@ -9,18 +9,20 @@ use regex::Regex;
 pub struct Sieve(Regex);
 
 impl Sieve {
-    /// `None` if the pattern may be anchored to the whole text.
+    /// The pattern must have been built with `multi_line`. `None` if it is anchored to the whole text even so.
     pub fn new(pattern: &Regex) -> Option<Self> {
-        let text = pattern.as_str().replace("(?i)", "").replace("(?:", "");
-        (!["\\A", "\\z", "(?"].iter().any(|anchor| text.contains(anchor))).then(|| Self(pattern.clone()))
+        let parsed = regex_syntax::ParserBuilder::new().multi_line(true).build().parse(pattern.as_str()).ok()?;
+        (!parsed.properties().look_set().contains_anchor_haystack()).then(|| Self(pattern.clone()))
     }
 
-    /// Whole lines in this output that have no match and do nothing but print. The last `kept` are never among them,
-    /// since later output may redraw those.
+    /// Whole lines in this output that have no match and do nothing but print. They are followed by `kept` more of that
+    /// kind, which are as far up as later output can redraw.
     pub fn chaff(&self, output: &[u8], kept: usize) -> Option<Range<usize>> {
-        let lines = memchr::memchr(b'\n', output)? + 1..memchr::memrchr_iter(b'\n', output).nth(kept)? + 1;
-        let text = String::from_utf8(without_styles(&output[lines.clone()])?).ok()?;
-        (!self.0.is_match(&text)).then_some(lines)
+        let start = memchr::memchr(b'\n', output)? + 1;
+        let end_before = |lines| Some(memchr::memrchr_iter(b'\n', output).nth(lines)? + 1);
+        let (chaff_end, kept_end) = (end_before(kept)?, end_before(0)?);
+        let text = String::from_utf8(without_styles(&output[start..kept_end])?).ok()?;
+        (!self.0.is_match(&text)).then_some(start..chaff_end)
     }
 }
 
@@ -38,8 +40,9 @@ fn without_styles(lines: &[u8]) -> Option<Vec<u8>> {
         };
     }
     text.extend_from_slice(&lines[start..]);
-    // 0xc2 begins the C1 controls, among others. Without an early exit, the compiler checks many bytes at a time.
+    // 0xc2 begins the C1 controls. It also begins a few signs such as `°`, whose lines are then read the slow way.
     let is_control = |byte: u8| (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f) | (byte == 0xc2);
+    // Without an early exit, the compiler checks many bytes at a time.
     (!text.iter().fold(false, |found, &byte| found | is_control(byte))).then_some(text)
 }
 
@@ -56,5 +59,6 @@ mod tests {
             assert_eq!(chaff(line), None, "{line:?}");
         }
         assert!(Sieve::new(&Regex::new(r"\Aneedle").unwrap()).is_none());
+        assert_eq!(sieve.chaff(b"needle\nhay\n\x1b[A\x1b[Kstep\n", 1), None);
     }
 }
