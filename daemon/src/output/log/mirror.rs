@@ -10,6 +10,9 @@ use crate::model::offset::Offset;
 use crate::model::time::Moment;
 use crate::output::log::{self, CHUNK};
 
+/// Once the source has been truncated, this file has the offset in the log at which the source now begins.
+const SOURCE_START: &str = "source-start";
+
 pub struct Mirror {
     folder: PathBuf,
     limit: u64,
@@ -23,7 +26,9 @@ impl Mirror {
     /// It goes on after whatever the folder holds.
     pub fn new(folder: &Path, limit: u64) -> Self {
         let end = log::span(folder).end.0;
-        Self { folder: folder.into(), limit, log: Writer::resume(folder.into(), limit, end), source: None, read: end }
+        let start = std::fs::read_to_string(folder.join(SOURCE_START)).ok().and_then(|text| text.parse().ok());
+        let read = end.saturating_sub(start.unwrap_or(0));
+        Self { folder: folder.into(), limit, log: Writer::resume(folder.into(), limit, end), source: None, read }
     }
 
     pub fn has_source(&self) -> bool {
@@ -48,6 +53,7 @@ impl Mirror {
         if end < self.read {
             // It was truncated.
             self.read = 0;
+            let _ = std::fs::write(self.folder.join(SOURCE_START), self.log.end().to_string());
         }
         let too_old = (end - self.read).saturating_sub(self.limit);
         if too_old > 0 {
@@ -87,6 +93,8 @@ mod tests {
         file.write_all(b"two\n").unwrap();
         assert_eq!(copy(&mut mirror, &file), "one\ntwo\n");
         file.set_len(0).and_then(|()| file.write_all(b"new\n")).unwrap();
+        assert_eq!(copy(&mut mirror, &file), "one\ntwo\nnew\n");
+        let mut mirror = Mirror::new(folder.path(), 4096);
         assert_eq!(copy(&mut mirror, &file), "one\ntwo\nnew\n");
         file.write_all(&b"flood\n".repeat(100_000)).unwrap();
         assert!(copy(&mut mirror, &file).len() <= 4097);
