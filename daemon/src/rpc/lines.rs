@@ -26,6 +26,7 @@ pub fn query(r: v1::ReadLinesRequest) -> Result<LinesQuery> {
         progress: r.progress.map(|progress| Progress {
             offsets: progress.offsets.into_iter().map(|(id, offset)| (TerminalId(id), Offset(offset))).collect(),
             newest: progress.newest as i64,
+            finished: Vec::new(),
         }),
     })
 }
@@ -41,9 +42,10 @@ impl From<MergedLines> for v1::ReadLinesResponse {
         Self {
             sources: speakers.into_iter().map(source).collect(),
             lines: lines.into_iter().map(line).collect(),
-            progress: progress.map(|Progress { offsets, newest }| v1::LinesProgress {
+            progress: progress.map(|Progress { offsets, newest, finished }| v1::LinesProgress {
                 offsets: offsets.into_iter().map(|(id, offset)| (id.0, offset.0)).collect(),
                 newest: newest as u64,
+                finished: finished.into_iter().map(|id| id.0).collect(),
             }),
             dropped_bytes,
         }

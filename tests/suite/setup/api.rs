@@ -149,3 +149,22 @@ async fn long_lists_come_in_pages() {
         (0..1100).map(|index| index.to_string()).collect::<Vec<_>>()
     );
 }
+
+#[tokio::test]
+async fn a_follower_of_lines_is_told_that_a_terminal_is_finished_after_its_last_line() {
+    let w = World::new();
+    let id = w.sh("", "read _; printf last");
+    let scope = Some(Scope { all: true, ..Default::default() });
+    let request = ReadLinesRequest { scope, follow: true, ..Default::default() };
+    let mut batches = connect(&w).await.terminals().read_lines(request).await.unwrap().into_inner();
+    w.ok(&format!("send {id} --enter go"));
+    w.ok(&format!("wait {id}"));
+    w.sh("", "echo next");
+    let (mut lines, mut finished) = (Vec::new(), Vec::new());
+    while !finished.contains(&id) {
+        let batch = tokio::time::timeout(DEADLINE, batches.message()).await.unwrap().unwrap().unwrap();
+        lines.extend(batch.lines.into_iter().filter(|line| line.terminal_id == id).map(|line| line.text));
+        finished.extend(batch.progress.unwrap_or_default().finished);
+    }
+    assert_eq!(lines, ["go", "last"]);
+}

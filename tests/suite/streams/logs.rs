@@ -154,6 +154,22 @@ fn a_follower_misses_no_newcomer_after_a_prune_and_repeats_nothing_after_a_crash
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_follower_of_everything_keeps_no_descriptor_of_a_terminal_that_has_ended() {
+    let w = World::new();
+    let (_follower, mut lines) = follow(&w, "--all");
+    let mut run_and_follow = || {
+        let id = w.sh("", "echo hello; read _");
+        assert!(lines.next().unwrap().ends_with("hello"));
+        w.ok(&format!("stop {id}"));
+    };
+    run_and_follow();
+    let before = procs::descriptors(w.daemon());
+    (0..20).for_each(|_| run_and_follow());
+    until("the descriptors to be closed", || procs::descriptors(w.daemon()) <= before);
+}
+
+#[test]
 fn a_search_finds_a_line_above_one_that_is_redrawn() {
     let w = World::new();
     let id = w.sh("", r"printf 'needle\nhay\n'; for n in $(seq 30); do printf '\033[A\033[Kstep %d\n' $n; done");

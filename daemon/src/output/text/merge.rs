@@ -9,6 +9,7 @@ use super::reader::{self, Reader, Source};
 use super::recent::Lines;
 use super::sieve::Sieve;
 use crate::model::offset::Offset;
+use crate::model::terminal::Size;
 use crate::model::time::Moment;
 use crate::output::log::times;
 use crate::output::log::{self, CHUNK};
@@ -162,10 +163,13 @@ impl Merge {
     }
 
     /// Takes in that a log has grown. Call it only after a last batch.
-    pub fn extend(&mut self, index: usize, end: Offset, is_final: bool) {
+    pub fn extend(&mut self, index: usize, end: Offset, size: Size, is_final: bool) {
         let log = &mut self.logs[index];
         if (end, is_final) != (log.end, log.is_final) {
             (log.end, log.is_final) = (end.max(log.end), is_final);
+            if let Some(reader) = &mut log.reader {
+                reader.transcript.resize(size);
+            }
             self.unread.push(index);
         }
     }

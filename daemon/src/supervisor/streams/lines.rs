@@ -43,6 +43,8 @@ pub struct Progress {
     pub offsets: BTreeMap<TerminalId, Offset>,
     /// The sequence of the newest terminal that has been considered.
     pub newest: i64,
+    /// Terminals whose offsets the client may drop.
+    pub finished: Vec<TerminalId>,
 }
 
 pub struct MergedLine {
@@ -73,13 +75,21 @@ struct LineStream {
     /// It is away while a reader's thread has it.
     merge: Option<Merge>,
     /// In the order of the merge's logs.
-    members: Vec<Arc<Handle>>,
+    members: Vec<Member>,
     names: HashMap<String, OsText>,
     speakers: Vec<Speaker>,
     newest: i64,
+    /// Members that have ended, until the client has been told that they are finished.
+    ended: Vec<TerminalId>,
     /// A task for each live member, which notifies `grown`.
     watchers: JoinSet<()>,
     grown: Arc<Notify>,
+}
+
+struct Member {
+    id: TerminalId,
+    /// Dropped once the merge knows where its log ends, since a handle keeps a descriptor open.
+    handle: Option<Arc<Handle>>,
 }
 
 impl Streams {
@@ -92,9 +102,20 @@ impl Streams {
         self.adoption.look_for(&query.filter).await;
         let scope = self.naming.scope(caller, &query.scope, Access::Read).await?;
         let (merge, progress) = (Some(Merge::new(query.selection.clone())), query.progress.take());
-        let (members, names, speakers, watchers, grown) = Default::default();
-        let mut stream =
-            LineStream { streams: self, scope, query, merge, members, names, speakers, newest: 0, watchers, grown };
+        let (members, names, speakers, ended, watchers, grown) = Default::default();
+        let mut stream = LineStream {
+            streams: self,
+            scope,
+            query,
+            merge,
+            members,
+            names,
+            speakers,
+            newest: 0,
+            ended,
+            watchers,
+            grown,
+        };
         stream.begin(progress).await?;
         tokio::spawn(async move {
             if let Err(error) = stream.run(&outbox).await {
@@ -176,7 +197,7 @@ impl LineStream {
         };
         let (lines, has_times) = self.with_merge(add).await;
         self.speakers.push(Speaker { id: id.clone(), label, has_times });
-        self.members.push(handle);
+        self.members.push(Member { id: id.clone(), handle: Some(handle) });
         Ok(lines)
     }
 
@@ -191,9 +212,8 @@ impl LineStream {
         let mut events = self.query.follow.then(|| self.streams.state.read().watch_events());
         let mut may_have_newcomers = true;
         loop {
-            let is_final: Vec<_> = self.members.iter().map(|member| member.now().has_ended()).collect();
             if events.is_some() {
-                self.extend(&is_final);
+                self.extend();
             }
             loop {
                 let batch = self.with_merge(Merge::next_batch).await;
@@ -205,10 +225,11 @@ impl LineStream {
                 }
             }
             let Some(events) = &mut events else { return Ok(()) };
-            let all_have_ended = matches!(self.scope, Scope::Terminals(_)) && !is_final.contains(&false);
+            let all_have_ended =
+                matches!(self.scope, Scope::Terminals(_)) && self.members.iter().all(|member| member.handle.is_none());
             if all_have_ended {
-                for member in self.members.clone() {
-                    successor::arrival(self.streams.state, member.id()).await;
+                for member in &self.members {
+                    successor::arrival(self.streams.state, &member.id).await;
                 }
             }
             if (std::mem::take(&mut may_have_newcomers) || all_have_ended) && self.take_in_newcomers().await? {
@@ -226,23 +247,33 @@ impl LineStream {
         }
     }
 
-    fn extend(&mut self, is_final: &[bool]) {
+    fn extend(&mut self) {
         let Some(merge) = &mut self.merge else { return };
-        for (index, member) in self.members.iter().enumerate() {
-            merge.extend(index, member.now().log_end, is_final[index]);
+        for (index, member) in self.members.iter_mut().enumerate() {
+            let Some(status) = member.handle.as_ref().map(|handle| handle.now()) else { continue };
+            merge.extend(index, status.log_end, status.size, status.has_ended());
+            if status.has_ended() {
+                member.handle = None;
+                // A terminal that was asked for by name is needed still, to find its successor.
+                if !matches!(self.scope, Scope::Terminals(_)) {
+                    self.ended.push(member.id.clone());
+                }
+            }
         }
     }
 
     async fn send(&mut self, batch: Batch, outbox: &Outbox<MergedLines>) -> Option<()> {
-        let id = |log: usize| self.members[log].id().clone();
+        let id = |log: usize| self.members[log].id.clone();
         let lines: Vec<_> = batch
             .lines
             .into_iter()
             .map(|it| MergedLine { terminal: id(it.log), time: it.time, text: it.text })
             .collect();
         let offsets: BTreeMap<_, _> = batch.positions.into_iter().map(|(log, offset)| (id(log), offset)).collect();
-        let progress =
-            (!offsets.is_empty() || self.members.is_empty()).then_some(Progress { offsets, newest: self.newest });
+        let progress = (!offsets.is_empty() || self.members.is_empty()).then(|| {
+            let finished = if batch.is_last { std::mem::take(&mut self.ended) } else { Vec::new() };
+            Progress { offsets, newest: self.newest, finished }
+        });
         if lines.is_empty() && self.speakers.is_empty() && progress.is_none() && batch.dropped_bytes == 0 {
             return Some(());
         }
@@ -258,13 +289,13 @@ impl LineStream {
             let belongs = |record: &Terminal| -> Result<bool> {
                 let is_covered = match &self.scope {
                     Scope::Terminals(_) => {
-                        self.members.iter().any(|member| successor::follows(&state, member.id(), record))
+                        self.members.iter().any(|member| successor::follows(&state, &member.id, record))
                     }
                     scope => state.covers(scope, record)?,
                 };
                 Ok(is_covered && state.matches(&self.query.filter, record))
             };
-            let known: std::collections::HashSet<_> = self.members.iter().map(|member| member.id()).collect();
+            let known: std::collections::HashSet<_> = self.members.iter().map(|member| &member.id).collect();
             for live in state.all_live().filter(|it| it.record().sequence <= self.newest && !known.contains(it.id())) {
                 newcomers.extend(belongs(live.record())?.then(|| (live.id().clone(), Beginning::Selected(Some(0)))));
             }

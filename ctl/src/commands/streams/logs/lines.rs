@@ -51,6 +51,9 @@ pub async fn show(client: &Client, request: ReadLinesRequest, style: Style) -> R
         if let Some(news) = batch.progress.take() {
             let progress = request.progress.get_or_insert_default();
             progress.offsets.extend(news.offsets);
+            for id in &news.finished {
+                progress.offsets.remove(id);
+            }
             progress.newest = news.newest;
         }
         printer.print(batch);
