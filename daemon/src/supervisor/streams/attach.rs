@@ -133,7 +133,7 @@ impl Streams {
     /// Whether a terminal's output so far is news to the client that has just started it.
     fn is_new(&self, handle: &Handle) -> bool {
         let started = self.state.read().record(handle.id()).ok().and_then(|record| record.started);
-        started.is_none_or(|started| clock::now().since(started.at) < NEW)
+        started.is_none_or(|started| (started.at..started.at.plus(NEW)).contains(&clock::now()))
     }
 
     async fn relay_input(

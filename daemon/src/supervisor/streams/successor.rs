@@ -1,6 +1,6 @@
 //! The terminal that takes another's place after `restart` or `run --replace`, which a follower of logs goes on to.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::clock;
 use crate::model::ids::TerminalId;
@@ -29,16 +29,16 @@ pub(super) async fn arrival(state: &SharedState, old: &TerminalId) -> Option<Ter
     let record = state.read().record(old).ok()?;
     let Life::Ended { reason: EndReason::Stop, at, .. } = record.life else { return None };
     let request = if let Some(Restart::Pending(request)) = &record.restart { Some(request) } else { None };
-    let deadline = at.plus(if request.is_some() { RESTART_PATIENCE } else { REPLACE_PATIENCE });
-    for _ in 0..RESTART_PATIENCE.div_duration_f32(POLL) as u32 {
+    let patience = if request.is_some() { RESTART_PATIENCE } else { REPLACE_PATIENCE };
+    let deadline = Instant::now() + patience.saturating_sub(clock::now().since(at));
+    loop {
         let found = match request {
             Some(request) => state.read().store().terminal_of_request(request).ok()?,
             None => state.read().store().newest_named(record.name.as_ref()?, Some(&record.workspace)).ok()?,
         };
         match found.filter(|id| id != old) {
-            None if clock::now() < deadline => tokio::time::sleep(POLL).await,
+            None if Instant::now() < deadline => tokio::time::sleep(POLL).await,
             found => return found,
         }
     }
-    None
 }
