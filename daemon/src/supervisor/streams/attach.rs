@@ -21,6 +21,8 @@ use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::Outbox;
 
+/// Each takes one of the keeper's connections, and readiness checks and restarts need some too.
+const MAX_ECHOED_WINDOWS: usize = 16;
 /// How many reads from a window wait for a program that takes no input. Later ones are dropped.
 const QUEUED_KEYS: usize = 1024;
 /// A terminal is new for this long after its start.
@@ -71,7 +73,8 @@ impl Streams {
         // A window that is itself one of the terminals must fall silent when it is paused.
         let may_borrow = reserved_keys.is_some() && self.state.read().owner_of(caller.pid).is_none();
         let window = if may_borrow { Window::of(caller.pid) } else { None };
-        let echo = if window.is_some() && !read_only {
+        let viewers = self.state.read().live(handle.id()).map_or(0, |live| live.transient().viewers.len());
+        let echo = if window.is_some() && !read_only && viewers <= MAX_ECHOED_WINDOWS {
             Echo::connect(handle.folder(), caller.pid, &mut from).await
         } else {
             None
