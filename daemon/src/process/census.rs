@@ -33,15 +33,23 @@ pub fn take(since: u64) -> Vec<Arc<Sighting>> {
         |pid: &i32, key: &u64| table.get(pid).is_none_or(|row| row.key != *key || !row.is_final && row.start >= since);
     let unread = present.iter().filter(|(pid, key)| is_unread(pid, key));
     let unread: Vec<_> = unread.map(|(&pid, &key)| (pid, key, table.get(&pid).cloned())).collect();
-    let rows = patient::map(unread.clone(), move |(pid, key, old)| read(pid, key, old, since));
-    for ((pid, key, _), row) in unread.into_iter().zip(rows) {
-        // One that did not answer is never asked again.
-        table.insert(pid, row.unwrap_or(Row { key, start: 0, sighting: None, is_final: true }));
+    let read = move |(pid, key, old)| (pid, read(pid, key, old, since));
+    let rows = patient::map_with_late(unread.clone(), read, enter_late);
+    for ((pid, key, old), row) in unread.into_iter().zip(rows) {
+        // One that did not answer is not asked again, since each attempt would cost a thread.
+        let known = old.filter(|old| old.key == key).unwrap_or(Row { key, start: 0, sighting: None, is_final: true });
+        table.insert(pid, row.map_or(Row { is_final: true, ..known }, |(_, row)| row));
     }
     let mut sightings: Vec<_> =
         table.values().filter(|row| row.start >= since).filter_map(|row| row.sighting.clone()).collect();
     sightings.sort_unstable_by_key(|sighting| sighting.id.birth());
     sightings
+}
+
+fn enter_late((pid, row): (i32, Row)) {
+    if let Some(entry) = TABLE.lock().get_mut(&pid).filter(|entry| entry.key == row.key) {
+        *entry = row;
+    }
 }
 
 /// The markers of one process, as they are now. It blocks for a moment at most.

@@ -1,33 +1,30 @@
 //! What a process shows of how it was started.
 
-use sysinfo::{ProcessRefreshKind, UpdateKind};
-
+use super::{patient, system};
 use crate::model::OsText;
 
 #[derive(Default)]
 pub struct Origin {
     pub command: Vec<OsText>,
     pub cwd: Option<OsText>,
-    environment: Vec<std::ffi::OsString>,
+    /// The entries, each ended by a NUL.
+    environment: Vec<u8>,
 }
 
 impl Origin {
+    /// `None` if the process does not answer.
     pub fn of(pid: i32) -> Option<Self> {
-        let always = UpdateKind::Always;
-        let wanted = ProcessRefreshKind::nothing().with_cmd(always).with_cwd(always).with_environ(always);
-        let system = super::usage::look_at(&[pid], wanted)?;
-        let process = system.processes().values().next()?;
-        Some(Self {
-            command: process.cmd().iter().map(|word| OsText(word.as_encoded_bytes().into())).collect(),
-            cwd: process.cwd().map(|cwd| cwd.to_owned().into()),
-            environment: process.environ().into(),
-        })
+        let read = |pid| Self {
+            command: system::whole_arguments(pid),
+            cwd: system::cwd(pid).map(Into::into),
+            environment: system::environment(pid),
+        };
+        patient::map(vec![pid], read).pop()?
     }
 
     pub fn variable(&self, name: &str) -> Option<OsText> {
-        let value = |entry: &std::ffi::OsString| {
-            Some(entry.as_encoded_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.into())
-        };
-        self.environment.iter().find_map(value).map(OsText)
+        let mut entries = self.environment.split(|&byte| byte == 0);
+        let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+        Some(OsText(value.into()))
     }
 }

@@ -1,6 +1,7 @@
 //! Reading from processes that may be stuck. One that waits for a dead mount can hold its reader for ever.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, SendError};
 use std::time::Duration;
 
 /// Far longer than a read takes on a busy machine.
@@ -13,11 +14,27 @@ where
     T: Clone + Send + 'static,
     R: Send + 'static,
 {
+    map_with_late(items, work, drop)
+}
+
+/// As [`map`]. A result that comes after all goes to `late`.
+pub fn map_with_late<T, R>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync + 'static, late: fn(R)) -> Vec<Option<R>>
+where
+    T: Clone + Send + 'static,
+    R: Send + 'static,
+{
     let (work, mut results) = (Arc::new(work), Vec::with_capacity(items.len()));
     while results.len() < items.len() {
-        let (rest, work, (sender, receiver)) = (items[results.len()..].to_vec(), work.clone(), mpsc::channel());
-        let _ = std::thread::Builder::new()
-            .spawn(move || rest.into_iter().try_for_each(|item| sender.send(work(item)).ok()));
+        let (rest, its_work, (sender, receiver)) = (items[results.len()..].to_vec(), work.clone(), mpsc::channel());
+        let worker = std::thread::Builder::new().spawn(move || {
+            if let Err(SendError(result)) = rest.into_iter().try_for_each(|item| sender.send(its_work(item))) {
+                late(result);
+            }
+        });
+        if worker.is_err() {
+            results.push(Some(work(items[results.len()].clone())));
+            continue;
+        }
         results.extend(std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok()).map(Some));
         if results.len() < items.len() {
             results.push(None);
@@ -28,14 +45,29 @@ where
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicI32, Ordering};
+    use std::time::Instant;
+
+    use super::*;
+
     #[test]
-    fn an_item_that_hangs_holds_up_no_other() {
-        let results = super::map(vec![1, 2, 3], |number| {
+    fn an_item_that_hangs_holds_up_no_other_and_its_result_comes_late() {
+        static LATE: AtomicI32 = AtomicI32::new(0);
+        let (release, hang) = mpsc::channel::<()>();
+        let hang = parking_lot::Mutex::new(hang);
+        let work = move |number| {
             if number == 2 {
-                std::thread::sleep(super::PATIENCE * 100);
+                let _ = hang.lock().recv();
             }
             number
-        });
+        };
+        let results = map_with_late(vec![1, 2, 3], work, |number| LATE.store(number, Ordering::Relaxed));
         assert_eq!(results, [Some(1), None, Some(3)]);
+        drop(release);
+        let began = Instant::now();
+        while LATE.load(Ordering::Relaxed) != 2 {
+            assert!(began.elapsed().as_secs() < 60);
+            std::thread::yield_now();
+        }
     }
 }

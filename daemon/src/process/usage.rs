@@ -18,7 +18,7 @@ struct Sample {
     memory_bytes: u64,
 }
 
-pub fn look_at(pids: &[i32], wanted: ProcessRefreshKind) -> Option<System> {
+fn look_at(pids: &[i32], wanted: ProcessRefreshKind) -> Option<System> {
     let pids: Vec<_> = pids.iter().map(|&pid| Pid::from_u32(pid as u32)).collect();
     let mut system = System::new().ok()?;
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted.without_tasks());
