@@ -82,6 +82,12 @@ pub struct Terminal {
     pub first_start: Option<Moment>,
     #[serde(default, skip_serializing_if = "PausedTime::is_none")]
     pub paused_time: PausedTime,
+    /// Whether it has been ordered to stop. If it is live after that, it has only what the stop spared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_stopped: bool,
+    /// The terminal whose place and name it took while that was still live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<TerminalId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -295,6 +301,8 @@ impl Terminal {
             last_output: None,
             first_start: None,
             paused_time: PausedTime::default(),
+            was_stopped: false,
+            predecessor: None,
         }
     }
 

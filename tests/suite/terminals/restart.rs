@@ -138,3 +138,22 @@ fn after_a_reboot_lost_names_start_again_once_the_caller_supplies_what_no_disk_h
     assert_eq!(w.json("restart --lost --all")["terminal"]["name"], "other");
     assert_eq!(w.shell("grep -rl s3cr3t $TERMD_HOME").out, "");
 }
+
+#[test]
+fn what_a_stop_spared_is_neither_restarted_nor_reused() {
+    let w = World::new();
+    w.write("state/config.toml", r#"spare = ["tail"]"#);
+    let start = || w.sh("--name web --reuse", "tail -f $D/state/config.toml & exec $D/nap 600");
+    let has_tails = |count| until("a tail", || w.workload().iter().filter(|it| it.name == "tail").count() == count);
+    let first = start();
+    w.printed(&first, "spare");
+    w.ok("restart --all");
+    has_tails(2);
+    assert_eq!(w.ok("logs web --previous"), w.ok(&format!("logs {first}")));
+    let third = w.ok("restart --all");
+    has_tails(3);
+    until("one server", || w.naps().len() == 1);
+    w.ok("stop web");
+    assert_ne!(start(), third);
+    until("one server", || w.naps().len() == 1);
+}

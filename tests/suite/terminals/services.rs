@@ -60,6 +60,16 @@ fn the_memory_limit_adds_processes_up_and_counts_shared_pages_once() {
 }
 
 #[test]
+fn a_spared_process_over_the_memory_limit_brings_one_stop() {
+    let w = World::new();
+    w.write("state/config.toml", r#"spare = ["perl"]"#);
+    let id = w.sh("--memory-limit 30MiB", r#"perl -e '$block = "x" x (60 << 20); sleep 600' & exec $D/nap 600"#);
+    w.reaches(&id, "lingering");
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    assert_eq!(w.ok("audit").matches("memory limit").count(), 1);
+}
+
+#[test]
 fn ten_worktrees_run_one_command_side_by_side_and_each_keeps_its_port() {
     let w = World::new();
     let line = |tree: usize| format!("--json run --name web --auto-port --cwd $D/tree{tree} -- {SERVE} {{port}}");

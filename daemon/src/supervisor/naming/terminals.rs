@@ -97,6 +97,9 @@ impl Search<'_> {
 /// The terminal that had this one's name before it.
 pub(super) fn previous(state: &State, id: &TerminalId) -> Result<TerminalId> {
     let record = state.record(id)?;
+    if let Some(predecessor) = record.predecessor.clone().filter(|it| state.record(it).is_ok()) {
+        return Ok(predecessor);
+    }
     state.store().namesake_before(&record)?.ok_or_else(|| {
         Error::not_found(format!("no terminal had the name of {} before it", record.label())).hint(
             "the runs of a restart policy share one log, and `termctl ls --ended` lists the terminals that are kept",

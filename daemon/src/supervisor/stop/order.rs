@@ -129,6 +129,7 @@ impl Stops {
         for id in &terminals {
             best_effort(cancel_restart(change, id));
             let Some(record) = change.record_mut(id) else { continue };
+            record.was_stopped = true;
             record.cancel_reruns();
             let terms = order.terms(&self.state.settings().config, &record.options);
             change.step_stop(id, Observation::Order(&terms, clock::uptime()));

@@ -100,8 +100,9 @@ fn find_existing(state: &State, plan: &mut Plan) -> Result<Option<Arc<Handle>>> 
         return Ok(None);
     };
     let same_command = rival.record().command == record.command;
+    let is_stopped = rival.record().is_ending() || rival.record().was_stopped && rival.record().life.command_is_over();
     match plan.on_name_conflict {
-        NameConflict::Reuse if same_command && !rival.record().is_ending() => {
+        NameConflict::Reuse if same_command && !is_stopped => {
             reuse::check_folder(rival.record(), record)?;
             plan.is_reused = true;
             return match state.pauses_of(rival.record()).first() {

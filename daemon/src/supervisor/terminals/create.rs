@@ -43,6 +43,7 @@ impl Terminals {
         let created = self.state.update(|change| {
             join_thread(change, &mut record, plan)?;
             if let Some(old) = plan.replaces() {
+                record.predecessor = change.live(old).map(|_| old.clone());
                 succeed(change, old, &record.id)?;
             }
             std::fs::create_dir_all(&folder)

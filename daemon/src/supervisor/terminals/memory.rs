@@ -17,8 +17,10 @@ const PERIOD: Duration = Duration::from_secs(1);
 impl Terminals {
     pub(super) async fn enforce_memory_limit(&'static self, handle: Arc<Handle>, limit: u64) {
         loop {
-            let status = handle.until(|status| !status.is_paused() && !status.is_being_stopped).await;
-            if status.has_ended() || tokio::time::timeout(PERIOD, handle.ended()).await.is_ok() {
+            handle.until(|status| !status.is_paused() && !status.is_being_stopped).await;
+            // What a stop has spared would be spared by the next one too.
+            let is_over = self.state.read().live(handle.id()).is_none_or(|live| live.record().was_stopped);
+            if is_over || tokio::time::timeout(PERIOD, handle.ended()).await.is_ok() {
                 return;
             }
             let group = handle.group().clone();

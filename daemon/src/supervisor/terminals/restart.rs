@@ -120,7 +120,9 @@ impl Terminals {
             return lost(&state, &scope, &order.filter, &mut restarted.notes).map(|ids| (scope, ids));
         }
         let (mut ids, skipped) = state.targets(&scope, caller.pid)?;
-        let is_chosen = |it: &Terminal| !it.is_ending() && it.adopted.is_none() && state.matches(&order.filter, it);
+        let is_chosen = |it: &Terminal| {
+            !it.is_ending() && !it.was_stopped && it.adopted.is_none() && state.matches(&order.filter, it)
+        };
         ids.retain(|id| state.live(id).is_some_and(|live| is_chosen(live.record())));
         restarted.skipped = skipped;
         Ok((scope, ids))
