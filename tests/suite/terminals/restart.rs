@@ -139,6 +139,38 @@ fn after_a_reboot_lost_names_start_again_once_the_caller_supplies_what_no_disk_h
     assert_eq!(w.shell("grep -rl s3cr3t $TERMD_HOME").out, "");
 }
 
+/// It ends only when `$D/go` exists, however it is asked to.
+const SLOW: &str = r#"trap "until [ -e $D/go ]; do sleep .02; done; exit" TERM; echo up; while :; do sleep .05; done"#;
+
+/// Begins a restart of a quick and a slow terminal, and returns when the first has ended.
+fn restart_halfway(w: &World, slow_flags: &str) -> Background {
+    let quick = w.idle("--name quick");
+    w.sh(&format!("--name slow --grace 10m --ready-text up {slow_flags}"), SLOW);
+    let restart = w.background("restart --all");
+    w.reaches(&quick, "stopped");
+    restart
+}
+
+#[test]
+fn a_stop_of_the_scope_calls_off_the_restart_of_a_terminal_that_has_already_ended() {
+    let w = World::new();
+    let mut restart = restart_halfway(&w, "");
+    w.ok("stop --all --no-wait");
+    w.write("go", "");
+    assert_eq!((restart.code(), w.live().len()), (6, 0));
+}
+
+#[test]
+fn neither_a_prune_nor_the_old_timeout_calls_off_a_restart_and_a_set_is_not_lost_in_it() {
+    let w = World::new();
+    let mut restart = restart_halfway(&w, "--timeout 4s");
+    w.ok("prune");
+    assert!(w.fails(6, "set slow --label a=b").contains("being restarted"));
+    until("the timeout", || w.ok("audit").contains("its timeout ran out"));
+    w.write("go", "");
+    assert_eq!((restart.code(), w.live().len()), (0, 2));
+}
+
 #[test]
 fn what_a_stop_spared_is_neither_restarted_nor_reused() {
     let w = World::new();

@@ -107,8 +107,11 @@ impl Stops {
             ids.iter().try_for_each(|id| naming::check_owner(&self.state.read(), &caller, id))?;
         }
         let planned = if mode == StopMode::Wait { None } else { Some(self.plan(&ids, &order, mode).await?) };
-        let stopping = (mode != StopMode::DryRun)
-            .then(|| self.state.record(|change| self.begin(change, caller.actor(), scope, ids, order)));
+        let begin = |change: &mut Change<'_>| {
+            best_effort(cancel_waiting_restarts(change, &scope));
+            self.begin(change, caller.actor(), scope, ids, order)
+        };
+        let stopping = (mode != StopMode::DryRun).then(|| self.state.record(begin));
         let outcomes = match (planned, stopping) {
             (None, Some(stopping)) => stopping.outcomes().await,
             (planned, _) => planned.unwrap_or_default(),
@@ -127,7 +130,10 @@ impl Stops {
     ) -> Stopping {
         let terminals = change.with_guests(terminals, order.no_default_spare);
         for id in &terminals {
-            best_effort(cancel_restart(change, id));
+            // The old terminal's own limits are no reason not to start the new one.
+            if !matches!(order.reason, Some(EndReason::Timeout | EndReason::Memory)) {
+                best_effort(cancel_restart(change, id));
+            }
             let Some(record) = change.record_mut(id) else { continue };
             record.was_stopped = true;
             record.cancel_reruns();
@@ -221,4 +227,18 @@ fn cancel_restart(change: &mut Change<'_>, id: &TerminalId) -> Result<()> {
         }
         Some(Restart::Cancelled(_)) | None => Ok(()),
     }
+}
+
+/// In a restart of several terminals, those that have ended wait for the others. A stop of their scope means them too.
+fn cancel_waiting_restarts(change: &mut Change<'_>, scope: &Scope) -> Result<()> {
+    if matches!(scope, Scope::Terminals(_)) {
+        return Ok(());
+    }
+    for id in change.store().pending_entries()?.into_iter().flat_map(|(_, entry)| entry.terminals) {
+        let Ok(record) = change.record(&id) else { continue };
+        if record.life.ended_at().is_some() && change.covers(scope, &record)? {
+            cancel_restart(change, &id)?;
+        }
+    }
+    Ok(())
 }

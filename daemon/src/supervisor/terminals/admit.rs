@@ -90,8 +90,9 @@ fn find_existing(state: &State, plan: &mut Plan) -> Result<Option<Arc<Handle>>> 
     {
         return state.handle(&id).map(Some);
     }
-    if let Some(old) = plan.restarts() {
-        check_restart(&*state.record(old)?, record.request_id.as_ref())?;
+    // The old one may have been pruned since it ended, and the plan has all that it needs of it.
+    if let Some(old) = plan.restarts().and_then(|old| state.record(old).ok()) {
+        check_restart(&old, record.request_id.as_ref())?;
     }
     let has_name = |live: &&Live| {
         record.name.is_some() && live.record().name == record.name && live.record().workspace == record.workspace

@@ -13,7 +13,7 @@ use crate::model::audit::{Action, Entry};
 use crate::model::ids::ThreadId;
 use crate::model::limits;
 use crate::model::pause::Scope;
-use crate::model::terminal::Terminal;
+use crate::model::terminal::{Restart, Terminal};
 use crate::model::views::TerminalView;
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::State;
@@ -39,6 +39,10 @@ impl Terminals {
             if change.live(&id).is_none() {
                 let error = Error::new(ErrorReason::Ended, format!("{id} has ended; nothing was changed"));
                 return Err(error.hint("`termctl ls` shows the live terminals"));
+            }
+            if old.is_ending() && matches!(old.restart, Some(Restart::Pending(_))) {
+                let error = Error::refused(format!("{id} is being restarted; nothing was changed"));
+                return Err(error.hint("change its successor, which `termctl ls` will show"));
             }
             let new = amendment.applied_to(&old);
             check(change, &old, &new)?;
