@@ -189,3 +189,19 @@ fn what_a_stop_spared_is_neither_restarted_nor_reused() {
     assert_ne!(start(), third);
     until("one server", || w.naps().len() == 1);
 }
+
+#[test]
+fn a_lost_terminal_whose_name_has_been_taken_keeps_no_other_down() {
+    let w = World::new();
+    let older = w.idle("");
+    for name in ["web", "db"] {
+        let id = w.idle(&format!("--name {name}"));
+        let command = procs::look(w.terminal(&id)["pid"].as_i64().unwrap() as i32).unwrap();
+        procs::signal(command.parent, Signal::SIGKILL);
+        until("the keeper to die", || procs::is_gone(command.parent));
+        procs::signal(command.pid, Signal::SIGKILL);
+        w.reaches(&id, "lost");
+    }
+    w.ok(&format!("set {older} --name web"));
+    assert_eq!(w.terminal(&w.ok("restart --lost"))["name"], "db");
+}

@@ -185,7 +185,9 @@ fn lost(state: &State, scope: &Scope, filter: &Filter, notes: &mut Vec<String>) 
             continue;
         }
         let thread = record.thread.as_ref().map(|id| state.store().thread(id)).transpose()?.flatten();
-        if record.holder.as_ref().is_some_and(|holder| !state.is_alive(holder)) {
+        if state.all_live().any(|live| live.record().name.is_some() && live.record().role() == record.role()) {
+            notes.push(format!("{} is left out: a live terminal has its name", record.label()));
+        } else if record.holder.as_ref().is_some_and(|holder| !state.is_alive(holder)) {
             notes.push(format!("{} is left out: its owner has ended", record.label()));
         } else if thread.is_some_and(|thread| thread.closed) {
             notes.push(format!("{} is left out: its thread is closed", record.label()));
