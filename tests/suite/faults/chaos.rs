@@ -69,7 +69,11 @@ impl User<'_> {
             }
         }
         let counts = || [self.counters("service").len(), self.counters("command").len()];
-        until("just what was acknowledged to run", || counts() == [self.services.len(), self.commands]);
+        until("just what was acknowledged to run", || {
+            // A service is run again only by a daemon, and the other users may be waiting too.
+            w.ok("ls -q");
+            counts() == [self.services.len(), self.commands]
+        });
         assert_eq!(w.ok(&format!("ls -q {own}")).lines().collect::<Vec<_>>(), self.services);
         assert_eq!(w.ok(&format!("ls -q {thread}")).lines().count(), self.commands);
     }

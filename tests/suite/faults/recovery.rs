@@ -57,6 +57,23 @@ fn what_a_killed_keeper_leaves_stays_listed_and_stoppable() {
 }
 
 #[test]
+fn services_whose_keepers_were_killed_are_found_again_by_each_new_daemon() {
+    let w = World::new();
+    let ids: Vec<_> = (0..8).map(|_| w.idle("--pipe --restart always")).collect();
+    w.until_naps(ids.len());
+    for id in &ids {
+        procs::signal(procs::look(w.pid(id)).unwrap().parent, Signal::SIGKILL);
+        w.reaches(id, "lingering");
+    }
+    for _ in 0..30 {
+        w.ok("daemon restart");
+        assert_eq!(w.ok("ls -q").lines().collect::<Vec<_>>(), ids);
+    }
+    w.ok("stop --all");
+    assert_eq!(w.naps(), []);
+}
+
+#[test]
 fn a_reused_pid_or_a_record_from_another_boot_is_lost_and_nobody_is_signalled() {
     if !crate::is_linux() {
         return;

@@ -80,8 +80,15 @@ pub(super) fn connect(id: &TerminalId) -> Result<Option<Link>> {
 
 /// The keeper's file says all that is needed to pause or stop the terminal, so nothing waits for the keeper itself.
 fn take_over(change: &mut Change<'_>, record: Terminal, link: Option<Link>) -> Arc<Handle> {
+    let (same_boot, command) = (record.boot == process::boot(), record.started.and_then(|started| started.identity));
     let handle = change.take_over(record, link);
-    if let Some(last) = keeper::last_report(handle.folder()).filter(|_| handle.link().is_some()) {
+    let last = keeper::last_report(handle.folder());
+    if handle.link().is_none() {
+        // Its keeper was killed. Whoever looks for its processes first must not take the terminal for empty.
+        if same_boot && last.is_none_or(|last| last.ended_at == 0) {
+            handle.group().lock().orphan(handle.marker(), command);
+        }
+    } else if let Some(last) = last {
         handle.set_keeper(last.keeper_pid as i32);
         handle.set_keeper_version(last.version);
         handle.continue_keeper();
