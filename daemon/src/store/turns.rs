@@ -131,6 +131,10 @@ impl Store {
 
     /// Takes back the note of a start that failed.
     pub fn delete_start_note(&mut self, turn: TurnId, terminal: &TerminalId) -> Result<()> {
+        let uncount =
+            "UPDATE turn_sizes SET bytes = bytes - (SELECT coalesce(sum(64 + octet_length(text)), 0) FROM notes
+                       WHERE turn_id = ?1 AND terminal_id = ?2) WHERE turn_id = ?1";
+        self.write(uncount, params![turn, terminal])?;
         self.write("DELETE FROM notes WHERE turn_id = ? AND terminal_id = ?", params![turn, terminal]).map(drop)
     }
 
