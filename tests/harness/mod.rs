@@ -274,6 +274,14 @@ impl World {
         procs::marked(self.dir.to_str().unwrap())
     }
 
+    /// The process that keepers are forked from, and then the keeper that it has ready, which is still in its session.
+    pub fn template_and_standby(&self) -> Vec<i32> {
+        let (daemon, processes) = (self.daemon(), self.processes());
+        let Some(template) = processes.iter().find(|process| process.parent == daemon) else { return Vec::new() };
+        let standby = processes.iter().filter(|it| it.parent == template.pid && it.session == template.session);
+        [template].into_iter().chain(standby).map(|process| process.pid).collect()
+    }
+
     pub fn workload(&self) -> Vec<Proc> {
         self.processes().into_iter().filter(|process| !process.name.starts_with("term")).collect()
     }

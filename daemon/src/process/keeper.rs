@@ -31,7 +31,7 @@ impl Link {
             let listener = UnixListener::bind(folder.join(SOCKET_FILE))?;
             Ok((Self::connect(folder)?, super::template::fork(program, home, folder, &listener)?))
         };
-        // The template may have been killed or suspended. The second attempt has a new one.
+        // A template that does not answer is dropped, so the second attempt has a new one.
         attempt().or_else(|error: io::Error| {
             std::fs::remove_file(folder.join(SOCKET_FILE)).or(Err(error)).and_then(|()| attempt())
         })

@@ -10,12 +10,16 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
 use termd_keeper::{passing, template};
 
 use super::keeper::PROGRAM;
 use crate::model::Identity;
 
-/// A fork takes well under a millisecond, and the daemon waits for it. A template that takes this long is replaced.
+/// A reply takes well under a millisecond, and the daemon waits for it. After this long the template may have been
+/// suspended, and is continued.
+const PROMPT: Duration = Duration::from_millis(20);
+/// A template that then takes this long is replaced.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 static RUNNING: Mutex<Option<Template>> = Mutex::new(None);
@@ -38,10 +42,14 @@ pub fn pid() -> Option<i32> {
     Some(RUNNING.lock().as_ref()?.process?.pid)
 }
 
+/// True of keepers, and of the standby that is to be the next.
+pub fn is_parent_of(child: i32) -> bool {
+    super::inspect(child).is_some_and(|child| Some(child.parent) == pid())
+}
+
 impl Template {
     fn start(program: &Path, home: &Path) -> io::Result<Self> {
         let (connection, its_end) = UnixStream::pair()?;
-        connection.set_read_timeout(Some(PATIENCE))?;
         let mut command = Command::new(program);
         command.arg0(PROGRAM).arg(template::FLAG).arg(home).env_clear().process_group(0);
         let child = command.stdin(OwnedFd::from(its_end)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
@@ -52,8 +60,24 @@ impl Template {
         let (mut request, mut reply) = (folder.as_os_str().as_bytes().to_vec(), [0; 4]);
         request.resize(template::REQUEST, 0);
         passing::send(&self.connection, &request, Some(listener.as_fd()))?;
-        self.connection.read_exact(&mut reply)?;
+        self.connection.set_read_timeout(Some(PROMPT))?;
+        match self.connection.read_exact(&mut reply) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                self.continue_with_its_standby();
+                self.connection.set_read_timeout(Some(PATIENCE))?;
+                self.connection.read_exact(&mut reply)?;
+            }
+            result => result?,
+        }
         Ok(i32::from_le_bytes(reply))
+    }
+
+    /// The two are a process group, which each keeper leaves. While one of them has the connection open, the group's
+    /// number can be nobody else's.
+    fn continue_with_its_standby(&self) {
+        if let Some(leader) = self.process.and_then(|it| Pid::from_raw(it.pid)) {
+            let _ = kill_process_group(leader, Signal::CONT);
+        }
     }
 }
 

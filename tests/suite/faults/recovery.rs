@@ -172,16 +172,17 @@ fn a_wait_by_name_stays_with_its_terminal_across_a_restart() {
 }
 
 #[test]
-fn starts_go_on_when_the_template_of_keepers_is_killed_or_suspended() {
+fn starts_go_on_when_the_template_of_keepers_or_its_standby_is_killed_or_suspended() {
     let w = World::new();
-    let (first, daemon) = (w.idle(""), w.daemon());
-    let templates = || w.processes().into_iter().filter(|process| process.parent == daemon).collect::<Vec<_>>();
-    for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
-        let template = templates().remove(0).pid;
-        w.fails(2, &format!("kill-tree {template}"));
-        procs::signal(template, signal);
-        assert_eq!([w.state(&w.idle("")), w.state(&first)], ["running"; 2]);
-        until("the old template to go", || procs::is_gone(template));
+    let first = w.idle("");
+    for (index, signal) in [(0, Signal::SIGKILL), (0, Signal::SIGSTOP), (1, Signal::SIGKILL), (1, Signal::SIGSTOP)] {
+        until("a template and its standby", || w.template_and_standby().len() == 2);
+        let victim = w.template_and_standby()[index];
+        w.fails(2, &format!("kill-tree {victim}"));
+        procs::signal(victim, signal);
+        // A standby can serve one start without its template.
+        assert_eq!([w.state(&w.idle("")), w.state(&w.idle("")), w.state(&first)], ["running"; 3]);
+        assert!(procs::is_gone(victim) || !procs::is_frozen(victim));
     }
     w.ok("stop --all");
     w.ok("daemon stop");

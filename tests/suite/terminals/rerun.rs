@@ -67,9 +67,7 @@ fn a_stop_during_the_delay_ends_it_with_the_last_status() {
     assert_eq!(w.json(&format!("stop {id} --grace 10m"))["outcomes"][0]["result"], "graceful");
     assert_eq!(w.state(&id), "stopped");
     assert_eq!(w.terminal(&id)["exit_code"], 3);
-    let daemon = w.daemon();
-    // The daemon's one child is the template of keepers.
-    until("its keeper to go", || w.processes().iter().all(|process| process.pid == daemon || process.parent == daemon));
+    until("its keeper to go", || w.processes().len() == 1 + w.template_and_standby().len());
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl Stops {
             return refuse("not a process that may be stopped", "give a pid above 1");
         } else if protected.contains(&pid) {
             return refuse("the caller or one of its ancestors", "run the command from outside that tree");
-        } else if fences.contains(&pid) {
+        } else if fences.contains(&pid) || process::template::is_parent_of(pid) {
             return refuse("part of termd", "use `termctl stop` or `termctl daemon stop`");
         }
 
