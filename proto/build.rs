@@ -18,6 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut builder = tonic_prost_build::configure()
         .build_transport(false)
         .btree_map(".")
+        // Most terminals have none, and a long list is quicker the less room each takes.
+        .boxed(".termd.v1.Terminal.options")
         .message_attribute(".termd.v1", "#[derive(serde::Serialize)]");
     for file in descriptors.file.iter().filter(|file| file.package() == "termd.v1") {
         for message in &file.message_type {

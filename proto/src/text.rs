@@ -9,9 +9,14 @@ fn is_active(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Such text is inert, and takes one column for each byte. It is quick to tell, and most text is.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
 /// The text with everything that a terminal would act on spelled out.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_active) {
+    if is_printable_ascii(text) || !text.chars().any(is_active) {
         return text.into();
     }
     let mut shown = String::new();
@@ -27,13 +32,13 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// How many columns the text takes.
 pub fn width(text: &str) -> usize {
-    text.width()
+    if is_printable_ascii(text) { text.len() } else { text.width() }
 }
 
 /// The text made inert and cut to at most `columns`, with an ellipsis where it was cut.
 pub fn fit(text: &str, columns: usize) -> String {
     let text = inert(text);
-    if text.width() <= columns {
+    if width(&text) <= columns {
         return text.into_owned();
     }
     let mut used = 0;
@@ -76,11 +81,16 @@ pub fn aligned(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
     let widths: Vec<_> =
         (0..count).map(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0)).collect();
     let line = |row: &Vec<String>| {
-        let mut line = indent.to_owned();
+        let mut line = String::with_capacity(indent.len() + row.iter().map(|cell| cell.len() + 8).sum::<usize>());
+        line += indent;
         for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
-            line += &if column + 1 < count { pad(cell, widths[column] + 2) } else { cell.clone() };
+            line += cell;
+            if column + 1 < count {
+                line.extend(std::iter::repeat_n(' ', widths[column] + 2 - width(cell)));
+            }
         }
-        line.trim_end().to_owned()
+        line.truncate(line.trim_end().len());
+        line
     };
     rows.iter().map(line).collect()
 }

@@ -53,7 +53,7 @@ pub fn columns() -> usize {
 /// Rows in aligned columns, each line cut to the terminal's width.
 pub fn table(indent: &str, rows: &[Vec<String>]) -> Vec<String> {
     let room = columns();
-    aligned(indent, rows).iter().map(|line| fit(line, room) + "\n").collect()
+    aligned(indent, rows).into_iter().map(|line| fit(&line, room) + "\n").collect()
 }
 
 /// Rows in aligned columns, of which nothing may be lost.

@@ -103,7 +103,7 @@ pub fn summary(terminal: &Terminal) -> String {
         ("now in", terminal.current_cwd.as_ref().filter(|cwd| **cwd != terminal.cwd).map(|cwd| path(cwd))),
         ("pid", terminal.pid.map(|pid| pid.to_string())),
         ("ports", Some(ports(terminal))),
-        ("options", terminal.options.as_ref().map(options)),
+        ("options", terminal.options.as_deref().map(options)),
         ("labels", Some(labels.join(" "))),
         ("paused by", Some(terminal.pause_tokens.join(" "))),
         ("started", terminal.started_at.as_ref().map(|at| format!("{} ago", age(Some(at))))),

@@ -72,7 +72,8 @@ impl OsText {
     }
 
     pub fn lossy(&self) -> String {
-        String::from_utf8_lossy(&self.0).into_owned()
+        // The strict check is several times quicker, and nearly all text passes it.
+        str::from_utf8(&self.0).map_or_else(|_| String::from_utf8_lossy(&self.0).into_owned(), str::to_owned)
     }
 }
 

@@ -98,7 +98,7 @@ fn texts<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {
 
 impl Weight for OsText {
     fn weight(&self) -> usize {
-        TEXT + String::from_utf8_lossy(&self.0).len()
+        TEXT + if self.0.is_ascii() { self.0.len() } else { self.lossy().len() }
     }
 }
 

@@ -15,6 +15,7 @@ mod turns;
 
 use std::path::Path;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql};
 use rusqlite_migration::{M, Migrations};
@@ -51,7 +52,7 @@ impl Store {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut db = Connection::open_with_flags(path, flags).map_err(explain)?;
         // Closing a database that turns out to be unusable must not write to it.
-        db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(explain)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(explain)?;
         // With the lock exclusive there is no shared-memory file, which a full disk would refuse.
         db.pragma_update(None, "locking_mode", "EXCLUSIVE").map_err(explain)?;
 
@@ -73,6 +74,8 @@ impl Store {
             Migrations::from_slice(MIGRATIONS).to_latest(&mut db).map_err(|error| unusable(&error))?;
         }
         db.set_prepared_statement_cache_capacity(128);
+        // Without this, SQLite plans some statements anew for each set of values.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(explain)?;
         // Nothing touches the disk before a commit, so that changes can wait in an open transaction while it is full.
         db.execute_batch("PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;").map_err(explain)?;
         Ok(Self { db, journal: transaction::Journal::default() })

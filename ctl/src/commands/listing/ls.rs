@@ -67,6 +67,8 @@ impl Ls {
         for notice in found.notices.iter().flat_map(|notices| listing::notices(&found, notices)) {
             remark!("{notice}");
         }
+        // The process is about to end, and freeing a long list takes a good part of the time that it took to show.
+        std::mem::forget(found);
         Ok(0)
     }
 }

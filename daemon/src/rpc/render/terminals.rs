@@ -54,7 +54,7 @@ impl From<TerminalView> for v1::Terminal {
             pause_tokens: ids(view.pause_tokens),
             restarts: record.reruns.total,
             assigned_port: record.assigned_port.map(Into::into),
-            options: options::render(record),
+            options: options::render(record).map(Box::new),
             title: view.title,
             last_output_at: view.last_output.map(Into::into),
             current_cwd: view.foreground.as_ref().and_then(|job| job.cwd.as_ref()).map(OsText::lossy),

@@ -17,7 +17,7 @@ use crate::model::thread::Question;
 use crate::model::views::{TerminalView, ThreadView};
 use crate::process::{Process, Run, usage};
 use crate::supervisor::naming::{Access, Caller, RECENT, ScopeName};
-use crate::supervisor::state::State;
+use crate::supervisor::state::{Live, State};
 use crate::supervisor::tasks::blocking;
 
 /// The most failures, and the most questions, that come with a listing.
@@ -141,18 +141,20 @@ impl Listing {
 }
 
 fn terminals(state: &State, scope: &Scope, filter: &ListFilter, page: Page) -> Result<Paged<TerminalView>> {
-    let view = |record: &Arc<Terminal>| {
+    let is_wanted = |record: &Terminal| -> Result<bool> {
         let is_known_kind = filter.include_adopted || record.adopted.is_none();
-        let is_wanted = record.sequence > page.after
+        Ok(record.sequence > page.after
             && is_known_kind
             && state.matches(&filter.narrowing, record)
-            && state.covers(scope, record)?;
-        Ok(is_wanted.then(|| (record.sequence, state.terminal_view(record))))
+            && state.covers(scope, record)?)
     };
-    if !filter.include_ended {
-        return page.fill(state.in_order().into_iter().filter_map(|live| view(live.record()).transpose()));
+    if filter.include_ended {
+        let view =
+            |record: Arc<Terminal>| Ok(is_wanted(&record)?.then(|| (record.sequence, state.terminal_view(&record))));
+        return page.fill(state.records_after(page.after).filter_map(|record| record.and_then(view).transpose()));
     }
-    page.fill(state.records_after(page.after).filter_map(|record| record.and_then(|it| view(&it)).transpose()))
+    let view = |live: &Live| Ok(is_wanted(live.record())?.then(|| (live.record().sequence, state.live_view(live))));
+    page.fill(state.in_order().into_iter().filter_map(|live| view(live).transpose()))
 }
 
 pub(super) fn owners(state: &State, ids: impl Iterator<Item = ThreadId>) -> Result<Vec<ThreadView>> {

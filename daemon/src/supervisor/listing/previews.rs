@@ -4,6 +4,7 @@ use termd_proto::Result;
 
 use super::Listing;
 use crate::model::ids::TerminalId;
+use crate::model::offset::Offset;
 use crate::model::views::TerminalView;
 use crate::output::text::plain;
 use crate::supervisor::state::Live;
@@ -25,7 +26,8 @@ impl Listing {
         self.state.record(|change| {
             let is_behind = |live: &Live| {
                 let (shown, handle) = (live.transient(), live.handle());
-                shown.previewed != handle.now().log_end || shown.title != handle.scanned().title
+                let log_end = handle.now().log_end;
+                shown.previewed != log_end || log_end > Offset::START && shown.title != handle.scanned().title
             };
             let behind = change.all_live().filter(|live| is_wanted(live) && is_behind(live));
             for handle in behind.map(|live| live.handle().clone()).collect::<Vec<_>>() {

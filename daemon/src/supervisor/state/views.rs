@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use termd_proto::Result;
 
-use super::State;
+use super::{Live, State};
 use crate::model::limits;
 use crate::model::page::Weight;
 use crate::model::terminal::Terminal;
@@ -17,20 +17,7 @@ impl State {
     /// The record may be older than the terminal's present one, or that of an ended terminal.
     pub fn terminal_view(&self, record: &Arc<Terminal>) -> TerminalView {
         match self.live(&record.id) {
-            Some(live) => TerminalView {
-                record: live.record.clone(),
-                state: live.state(),
-                preview: live.transient.preview.clone(),
-                ports: live.transient.ports.clone(),
-                pause_tokens: self.pauses_of(&live.record).iter().map(|pause| pause.token.clone()).collect(),
-                title: live.transient.title.clone(),
-                last_output: Some(live.handle().now())
-                    .filter(|status| status.log_end.0 > 0)
-                    .and_then(|status| status.last_output),
-                viewers: live.transient.viewers.iter().map(|viewing| viewing.pid).collect(),
-                usage: None,
-                foreground: None,
-            },
+            Some(live) => self.live_view(live),
             None => TerminalView {
                 record: record.clone(),
                 state: record.state(false),
@@ -43,6 +30,23 @@ impl State {
                 usage: None,
                 foreground: None,
             },
+        }
+    }
+
+    pub fn live_view(&self, live: &Live) -> TerminalView {
+        TerminalView {
+            record: live.record.clone(),
+            state: live.state(),
+            preview: live.transient.preview.clone(),
+            ports: live.transient.ports.clone(),
+            pause_tokens: self.pauses_of(&live.record).iter().map(|pause| pause.token.clone()).collect(),
+            title: live.transient.title.clone(),
+            last_output: Some(live.handle().now())
+                .filter(|status| status.log_end.0 > 0)
+                .and_then(|status| status.last_output),
+            viewers: live.transient.viewers.iter().map(|viewing| viewing.pid).collect(),
+            usage: None,
+            foreground: None,
         }
     }
 

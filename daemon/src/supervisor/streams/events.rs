@@ -83,7 +83,7 @@ impl Streams {
 
 fn snapshot(state: &State, scope: &Scope) -> Result<Vec<Event>> {
     let terminals = state.covered(scope)?.into_iter();
-    let mut items: Vec<_> = terminals.map(|live| Event::Terminal(state.terminal_view(live.record()))).collect();
+    let mut items: Vec<_> = terminals.map(|live| Event::Terminal(state.live_view(live))).collect();
     let view = state.thread_viewer();
     for thread in state.threads_in(scope)?.into_iter().filter(|thread| !thread.closed) {
         let view = view(thread)?;

@@ -94,9 +94,10 @@ fn find_existing(state: &State, plan: &mut Plan) -> Result<Option<Arc<Handle>>> 
     if let Some(old) = plan.restarts().and_then(|old| state.record(old).ok()) {
         check_restart(&old, record.request_id.as_ref())?;
     }
-    let has_name = |live: &&Live| {
-        record.name.is_some() && live.record().name == record.name && live.record().workspace == record.workspace
-    };
+    if record.name.is_none() {
+        return Ok(None);
+    }
+    let has_name = |live: &&Live| live.record().name == record.name && live.record().workspace == record.workspace;
     let Some(rival) = state.all_live().find(has_name).filter(|rival| plan.replaces() != Some(rival.id())) else {
         return Ok(None);
     };
@@ -141,9 +142,7 @@ fn check_room(state: &State, plan: &Plan) -> Result<bool> {
             .hint("start it anew with `termctl run`"));
     }
     let replaces_live = plan.replaces().is_some_and(|old| state.live(old).is_some());
-    let started = state.all_live().filter(|live| live.record().adopted.is_none()).count();
-    let (others, most) = (started.saturating_sub(usize::from(replaces_live)), state.settings().config.max_terminals);
-    limits::check_count("live terminals", others, most as usize, "stop some, or raise max_terminals in config.toml")?;
+    check_number(state, replaces_live)?;
     if !replaces_live {
         state.check_descriptors_for_terminal()?;
     }
@@ -162,6 +161,18 @@ fn check_room(state: &State, plan: &Plan) -> Result<bool> {
         Some(pause) if plan.no_queue => Err(not_queued(pause)),
         pause => Ok(pause.is_some()),
     }
+}
+
+/// Adopted commands do not count.
+fn check_number(state: &State, replaces_live: bool) -> Result<()> {
+    let most = state.settings().config.max_terminals as usize;
+    // Going through them would make each start slower than the one before.
+    if state.all_live().len() < most {
+        return Ok(());
+    }
+    let started = state.all_live().filter(|live| live.record().adopted.is_none()).count();
+    let others = started.saturating_sub(usize::from(replaces_live));
+    limits::check_count("live terminals", others, most, "stop some, or raise max_terminals in config.toml")
 }
 
 fn not_queued(pause: &Pause) -> Error {
