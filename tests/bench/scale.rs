@@ -1,52 +1,85 @@
 //! Many terminals at once, and many one after another.
 
 use std::io::{BufRead, BufReader};
+use std::thread::JoinHandle;
 
 use termd_proto::Connection;
 use termd_proto::v1::{ProcessScope, Scope, StartRequest, StopRequest};
 
-use crate::harness::{World, procs, until};
+use crate::harness::{Background, World, procs, until};
 use crate::*;
 
 const WORKSPACES: usize = 50;
 const GRACE_MS: f64 = 5000.0;
 
-/// For so many terminals, watched by 50 clients: the time to start, list and stop them, and their memory.
-fn crowd(terminals: usize) -> [f64; 4] {
-    let w = World::new();
-    w.ok("daemon start");
-    let empty = memory(&w);
-    let mut watchers: Vec<_> = (0..WORKSPACES).map(|_| w.background("--json events")).collect();
-    let readers: Vec<_> = (watchers.iter_mut())
-        .map(|watcher| {
+/// A daemon that 50 clients watch, and that is to get so many terminals.
+struct Crowd {
+    _watchers: Vec<Background>,
+    /// Each counts the ends that one watcher has seen.
+    readers: Vec<JoinHandle<usize>>,
+    w: World,
+    terminals: usize,
+    empty_memory: f64,
+}
+
+impl Crowd {
+    fn new(terminals: usize) -> Self {
+        let w = World::new();
+        w.ok("daemon start");
+        let empty_memory = memory(&w);
+        let mut watchers: Vec<_> = (0..WORKSPACES).map(|_| w.background("--json events")).collect();
+        let count_ends = |watcher: &mut Background| {
             let mut lines = BufReader::new(watcher.0.stdout.take().unwrap()).lines().map_while(Result::ok);
             lines.next();
             std::thread::spawn(move || {
                 lines.filter(|line| line.contains(r#""state":"stopped""#)).take(terminals).count()
             })
-        })
-        .collect();
-    // One in ten ignores SIGTERM, so the stop takes a whole grace period.
-    let start = |n: usize| {
+        };
+        let readers = watchers.iter_mut().map(count_ends).collect();
+        Self { _watchers: watchers, readers, w, terminals, empty_memory }
+    }
+
+    /// One in ten ignores SIGTERM, so a stop takes a whole grace period.
+    fn start(&self, n: usize) -> f64 {
         let script = if n.is_multiple_of(10) { "trap '' TERM; exec $D/nap 600" } else { "exec $D/nap 600" };
-        w.sh(&format!("--cwd {}", w.workspace(&format!("w{}", n % WORKSPACES)).display()), script);
-    };
-    let started = timed(|| (0..terminals).for_each(start));
-    w.until_naps(terminals);
-    let ([listed], used) = (medians(11, |_| [time(w.command("ls"))]), memory(&w) - empty);
-    let stopped = time(w.command("stop --all"));
-    assert_eq!(w.naps(), []);
-    until("every watcher to see every end", || readers.iter().all(std::thread::JoinHandle::is_finished));
-    assert!(readers.into_iter().all(|reader| reader.join().unwrap() == terminals));
-    [started, listed, used / 1024.0, stopped]
+        let flags = format!("--cwd {}", self.w.workspace(&format!("w{}", n % WORKSPACES)).display());
+        timed(|| drop(self.w.sh(&flags, script)))
+    }
+
+    fn mebibytes(&self) -> f64 {
+        self.w.until_naps(self.terminals);
+        (memory(&self.w) - self.empty_memory) / 1024.0
+    }
+
+    fn stop(self, flags: &str) -> f64 {
+        let stopped = time(self.w.command(&format!("stop --all {flags}")));
+        assert_eq!(self.w.naps(), []);
+        until("every watcher to see every end", || self.readers.iter().all(JoinHandle::is_finished));
+        assert!(self.readers.into_iter().all(|reader| reader.join().unwrap() == self.terminals));
+        stopped
+    }
 }
 
+/// One daemon gets 1,000 terminals, in turns with ten that get 100 each.
 pub fn thousand_terminals() {
-    let (many, few) = (crowd(1000), crowd(100));
-    for (index, (measure, unit)) in [("start", "ms"), ("list", "ms"), ("memory of", "MiB")].into_iter().enumerate() {
-        compare(&format!("{measure} 1,000 / 100, with 50 watchers"), unit, [many[index], few[index]], 10.0);
+    let (many, mut few, mut starts) = (Crowd::new(1000), Crowd::new(100), [0.0; 2]);
+    for n in 0..1000 {
+        if n > 0 && n % 100 == 0 {
+            few.stop("--grace 0s");
+            few = Crowd::new(100);
+        }
+        // Whichever goes second finds the machine still busy with the first.
+        for side in [n % 2, 1 - n % 2] {
+            starts[side] += [&many, &few][side].start(n);
+        }
     }
-    compare("stop --all of 1,000 / one grace period", "ms", [many[3], GRACE_MS], 1.1);
+    compare("start 1,000 / 100, with 50 watchers", "ms", [starts[0], starts[1] / 10.0], 10.0);
+    let crowds = [&many, &few];
+    let listed = medians(11, |_| crowds.map(|crowd| time(crowd.w.command("ls"))));
+    compare("list 1,000 / 100, with 50 watchers", "ms", listed, 10.0);
+    compare("memory of 1,000 / 100, with 50 watchers", "MiB", crowds.map(Crowd::mebibytes), 10.0);
+    few.stop("--grace 0s");
+    compare("stop --all of 1,000 / one grace period", "ms", [many.stop(""), GRACE_MS], 1.1);
 }
 
 /// 20,000 starts and stops, with the daemon's holdings after the last quarter beside those before it.
