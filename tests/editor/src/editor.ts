@@ -75,9 +75,15 @@ export class Editor {
   }
 }
 
+interface Row {
+  /** It continues the row above. */
+  isWrapped: boolean;
+  translateToString(trim: boolean): string;
+}
+
 interface Xterm {
   cols: number;
-  buffer: { active: { length: number; getLine(row: number): { translateToString(trim: boolean): string } } };
+  buffer: { active: { length: number; getLine(row: number): Row } };
 }
 
 export class Window {
@@ -115,6 +121,14 @@ export class Window {
     await this.choose(title, ">");
   }
 
+  /** Loads the window again, waits for this count in the status bar, and shows the terminals. */
+  async reload(count: string): Promise<void> {
+    await this.page.reload();
+    await this.status.getByText(count, { exact: true }).waitFor();
+    // The editor does not always reopen its panel.
+    await this.command("Terminal: Focus on Terminal View");
+  }
+
   async menu(tab: string, item: string): Promise<void> {
     await this.tab(tab).click({ button: "right" });
     await this.page.getByRole("menuitem", { name: "termd" }).hover();
@@ -126,11 +140,13 @@ export class Window {
     await this.page.keyboard.type(`${line}\n`);
   }
 
-  /** The active terminal's text, with its scrollback. */
+  /** The active terminal's text, with its scrollback. A line that wraps is one line. */
   text(): Promise<string> {
     return this.page.locator(".terminal-wrapper.active").evaluate((wrapper: object) => {
-      const { active } = (wrapper as { xterm: Xterm }).xterm.buffer;
-      return Array.from({ length: active.length }, (_, row) => active.getLine(row).translateToString(true)).join("\n");
+      const active = (wrapper as { xterm?: Xterm }).xterm?.buffer.active;
+      if (!active) return "";
+      const rows = Array.from({ length: active.length }, (_, row) => active.getLine(row));
+      return rows.map((row, index) => (index === 0 || row.isWrapped ? "" : "\n") + row.translateToString(true)).join("");
     });
   }
 

@@ -43,8 +43,7 @@ test("a shell runs in termd as it would without, once in its own window and once
   await blog.shows(/pid=\d+\./);
   await blog.page.close();
 
-  await shop.page.reload();
-  await shop.status.getByText("1", { exact: true }).waitFor();
+  await shop.reload("1");
   await shop.hasTabs("bash");
   await shop.shows(/pid=\d+\./);
   writeFileSync(join(editor.project("shop"), "notes.txt"), "opened from the shell");
@@ -62,7 +61,8 @@ test("tasks have their exit codes and problems, and zsh and fish their integrati
   await editor.user.termctl("integrate", "vscode");
   const command = 'echo "main.c:3:1: error: in $TERMD_TERMINAL"; exit 7';
   const pattern = {
-    regexp: "^(.*):(\\d+):(\\d+): (error): (.*)$",
+    // The editor's own messages quote the command, and are sometimes matched too.
+    regexp: "^(main\\.c):(\\d+):(\\d+): (error): (.*)$",
     file: 1,
     line: 2,
     column: 3,
@@ -75,7 +75,7 @@ test("tasks have their exit codes and problems, and zsh and fish their integrati
   const shop = await editor.open("shop");
   await shop.command("Tasks: Run Task");
   await shop.choose("compile");
-  await shop.shows(/error: in \d[a-z]{5}[^]*code:\s+7/);
+  await shop.shows(/^main\.c:3:1: error: in \d[a-z]{5}$[^]*exit code: 7/m);
   await shop.page.locator('[id="status.problems"] [aria-label*="Errors: 1"]').waitFor();
 
   await shop.command("Tasks: Run Task");

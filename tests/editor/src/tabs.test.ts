@@ -54,8 +54,7 @@ test("tabs come and go in two windows, and outlast a reload and the daemon", asy
   await shop.tab("site").click();
   await shop.command("Terminal: Kill the Active Terminal Instance");
   await shop.hasTabs("shop · Fix checkout · web");
-  await shop.page.reload();
-  await shop.status.getByText("2 ▾1").waitFor();
+  await shop.reload("2 ▾1");
   await shop.tab("web").waitFor();
   assert.equal(await shop.tab("site").count(), 0);
   await shop.status.click();

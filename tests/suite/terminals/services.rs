@@ -163,7 +163,8 @@ fn pause_passes_a_signal_on_to_its_command_and_holds_until_that_has_ended() {
 #[test]
 fn ctrl_c_reaches_the_command_of_a_pause_once() {
     let w = World::new();
-    let counter = r#"perl -e '$|=1; $SIG{INT} = sub { $n++ }; print "ready\n"; sleep 600; sleep 1; print "got $n\n"'"#;
+    let counter =
+        r#"perl -e '$|=1; $SIG{INT} = sub { $n++ }; print "ready\n"; sleep 1 until $n; sleep 1; print "got $n\n"'"#;
     let mut window = w.window(&format!("pause {} -- {counter}", w.idle("")), 80, 24);
     window.shows("ready");
     window.press("\x03");
