@@ -28,6 +28,7 @@ export interface Thread {
   parent_id: string | null;
   status: string;
   paused: boolean;
+  active: boolean;
   host_terminal_id: string | null;
 }
 
