@@ -14,6 +14,15 @@ fn as_root() -> Option<World> {
     None
 }
 
+/// Starts a daemon whose state folder is a disk of this size, mounted where only it and its terminals see it.
+fn on_a_small_disk(mebibytes: u32) -> Option<World> {
+    let mut w = as_root()?;
+    w.env.insert("TERMD_SOCKET", w.dir.join("socket").into());
+    let mount = format!("mount -t tmpfs -o size={mebibytes}m,mode=700 small $D/state");
+    w.shell(&format!("mkdir $D/state; unshare -m sh -c '{mount} && termctl daemon start'"));
+    Some(w)
+}
+
 /// Copies the binaries to where another user can run them.
 fn share(w: &World) {
     let done = w.shell(&format!(
@@ -65,11 +74,7 @@ fn a_descendant_of_another_user_is_reported_or_reached_through_the_cgroup() {
 
 #[test]
 fn on_a_full_disk_programs_go_on_and_stop_and_list_work() {
-    let Some(mut w) = as_root() else { return };
-    w.env.insert("TERMD_SOCKET", w.dir.join("socket").into());
-    w.shell(
-        "mkdir $D/state; unshare -m sh -c 'mount -t tmpfs -o size=2m,mode=700 small $D/state && termctl daemon start'",
-    );
+    let Some(w) = on_a_small_disk(2) else { return };
     let (idle, talker) = (w.idle(""), w.sh("", "echo before; read go; seq 200000; exit 6"));
     w.printed(&talker, "before");
     let filler = w.sh("", "cat /dev/zero > $TERMD_HOME/filler; touch $D/full; read go; rm $TERMD_HOME/filler");
@@ -91,11 +96,7 @@ fn on_a_full_disk_programs_go_on_and_stop_and_list_work() {
 
 #[test]
 fn what_only_releases_works_on_a_full_disk_and_is_stored_once_there_is_room() {
-    let Some(mut w) = as_root() else { return };
-    w.env.insert("TERMD_SOCKET", w.dir.join("socket").into());
-    w.shell(
-        "mkdir $D/state; unshare -m sh -c 'mount -t tmpfs -o size=4m,mode=700 small $D/state && termctl daemon start'",
-    );
+    let Some(w) = on_a_small_disk(4) else { return };
     let pids = ["paused", "asking", "working", "closing"].map(|thread| {
         w.ok(&format!("thread new {thread}"));
         w.ok(&format!("turn begin --thread {thread} go"));
