@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::terminal::Terminal;
 use super::time::Moment;
 
@@ -13,15 +11,6 @@ pub struct Filter {
     pub labels: BTreeMap<String, String>,
     pub idle: Option<Duration>,
     pub older_than: Option<Duration>,
-}
-
-/// How much of a terminal's present silence it has spent paused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PausedTime {
-    /// Of the pauses that have ended. It is void if there has been output since the last of them.
-    total: Duration,
-    last_thaw: Moment,
-    frozen_at: Option<Moment>,
 }
 
 impl Filter {
@@ -42,25 +31,6 @@ impl Filter {
 /// `None` if termd cannot see its output, or it has not started.
 pub fn silent_since(record: &Terminal, last_output: Option<Moment>) -> Option<Moment> {
     if record.adopted.is_some() { last_output } else { last_output.max(record.started.map(|started| started.at)) }
-}
-
-impl PausedTime {
-    pub fn is_none(&self) -> bool {
-        *self == Self::default()
-    }
-
-    pub fn set_paused(&mut self, is_paused: bool, silent_since: Moment, now: Moment) {
-        *self = match (is_paused, self.frozen_at) {
-            (true, None) => Self { frozen_at: Some(now), ..*self },
-            (false, Some(_)) => Self { total: self.since(silent_since, now), last_thaw: now, frozen_at: None },
-            (true, Some(_)) | (false, None) => *self,
-        };
-    }
-
-    fn since(self, silent_since: Moment, now: Moment) -> Duration {
-        let earlier = if silent_since < self.last_thaw { self.total } else { Duration::ZERO };
-        earlier + self.frozen_at.map_or(Duration::ZERO, |at| now.since(at.max(silent_since)))
-    }
 }
 
 #[cfg(test)]

@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize};
 use termd_proto::v1::TerminalState;
 
 use super::adoption::Adopted;
-use super::filter::PausedTime;
 use super::freeze::Freeze;
 use super::ids::{TerminalId, ThreadId, TurnId};
 use super::offset::Offset;
 use super::options::{self, Options};
 use super::rerun::Reruns;
 use super::stop::Stop;
-use super::time::{Countdown, Moment, Uptime};
+use super::time::{Countdown, Moment, PausedTime, Uptime};
 use super::window::{Pixels, WindowFacts};
 use super::{Holder, Identity, OsText};
 
@@ -80,6 +79,7 @@ pub struct Terminal {
     /// Set once it has been run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_start: Option<Moment>,
+    /// Of its present silence.
     #[serde(default, skip_serializing_if = "PausedTime::is_none")]
     pub paused_time: PausedTime,
     /// Whether it has been ordered to stop. If it is live after that, it has only what the stop spared.

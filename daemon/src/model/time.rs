@@ -1,4 +1,4 @@
-//! Dates, deadlines that survive a restart of the daemon, and a countdown that can be paused.
+//! Dates, deadlines that survive a restart of the daemon, and leaving out the time that was spent paused.
 
 use std::time::Duration;
 
@@ -67,6 +67,35 @@ impl Countdown {
             Self::Still { .. } | Self::Spent => None,
             Self::Counting { until } => Some(until),
         }
+    }
+}
+
+/// How much of a stretch of time, such as its present silence, a terminal has spent paused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PausedTime {
+    /// Of the pauses that have ended. It is void if a new stretch has begun since the last of them.
+    total: Duration,
+    last_thaw: Moment,
+    frozen_at: Option<Moment>,
+}
+
+impl PausedTime {
+    pub fn is_none(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// `start` is that of the present stretch.
+    pub fn set_paused(&mut self, is_paused: bool, start: Moment, now: Moment) {
+        *self = match (is_paused, self.frozen_at) {
+            (true, None) => Self { frozen_at: Some(now), ..*self },
+            (false, Some(_)) => Self { total: self.since(start, now), last_thaw: now, frozen_at: None },
+            (true, Some(_)) | (false, None) => *self,
+        };
+    }
+
+    pub fn since(self, start: Moment, now: Moment) -> Duration {
+        let earlier = if start < self.last_thaw { self.total } else { Duration::ZERO };
+        earlier + self.frozen_at.map_or(Duration::ZERO, |at| now.since(at.max(start)))
     }
 }
 
