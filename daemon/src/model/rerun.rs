@@ -7,10 +7,11 @@ use termd_keeper::protocol::Order;
 use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 
 use super::terminal::Terminal;
+use super::time::{Moment, PausedTime};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(30);
-/// A run that lasts this long is no part of a crash loop.
+/// A run that lasts this long, not counting pauses, is no part of a crash loop.
 const STABLE: Duration = Duration::from_secs(10);
 pub const DEFAULT_MOST_IN_A_ROW: u32 = 10;
 
@@ -33,6 +34,9 @@ pub struct Reruns {
     pub cancelled: bool,
     /// The present run passed its memory limit, and so has failed whatever its exit status.
     pub over_memory: bool,
+    /// Of the present run.
+    #[serde(skip_serializing_if = "PausedTime::is_none")]
+    pub paused_time: PausedTime,
 }
 
 impl Reruns {
@@ -55,6 +59,12 @@ impl Reruns {
     }
 }
 
+/// How much of the present run, which has lasted so long, the command was free to work.
+pub fn time_running(record: &Terminal, lasted: Duration, now: Moment) -> Duration {
+    let paused = record.started.map(|started| record.reruns.paused_time.since(started.at, now));
+    lasted.saturating_sub(paused.unwrap_or_default())
+}
+
 /// Has the keeper begin the terminal's latest run, after a line in the log that says why.
 pub fn order(record: &Terminal, cause: Option<&str>) -> Order {
     /// Leaves the alternate screen without moving the cursor of a program that was not on it.
@@ -71,6 +81,8 @@ pub fn order(record: &Terminal, cause: Option<&str>) -> Order {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ids::TerminalId;
+    use crate::model::terminal::Started;
 
     const ON_FAILURE: Policy = Policy { always: false, most_in_a_row: 1000 };
 
@@ -82,6 +94,19 @@ mod tests {
         assert_eq!(delays[..10], [100, 200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000]);
         assert_eq!((delays.len(), delays[999]), (1000, 30_000));
         assert_eq!(crashes[999].after_run(ON_FAILURE, false, STABLE).unwrap().delay(), FIRST_DELAY);
+    }
+
+    #[test]
+    fn a_run_is_shortened_by_its_own_pauses_only() {
+        let mut record = Terminal::new(TerminalId::random(), Vec::new(), "/".into(), "/".into(), 0);
+        for (is_paused, now) in [(true, 20), (false, 50), (true, 60), (false, 100)] {
+            record.reruns.paused_time.set_paused(is_paused, Moment(10), Moment(now));
+        }
+        for (start, now, running) in [(10, 105, 25), (110, 150, 40)] {
+            record.started = Some(Started { at: Moment(start), pid: 2, identity: None });
+            let lasted = Moment(now).since(Moment(start));
+            assert_eq!(time_running(&record, lasted, Moment(now)), Duration::from_millis(running));
+        }
     }
 
     #[test]

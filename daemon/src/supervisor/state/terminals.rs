@@ -195,8 +195,12 @@ impl Change<'_> {
         let (next, action): (Freeze, _) = freeze::step(record.freeze.clone(), observation, self.is_paused(record));
         if next != record.freeze {
             let silent_since = silent_since(record, self.last_output(record)).unwrap_or_default();
-            let record = self.record_mut(id)?;
-            record.paused_time.set_paused(next.is_paused(), silent_since, crate::clock::now());
+            let (record, now) = (self.record_mut(id)?, crate::clock::now());
+            record.paused_time.set_paused(next.is_paused(), silent_since, now);
+            if record.options.rerun.is_some() {
+                let run_start = record.started.map(|started| started.at).unwrap_or_default();
+                record.reruns.paused_time.set_paused(next.is_paused(), run_start, now);
+            }
             record.freeze = next;
         }
         action

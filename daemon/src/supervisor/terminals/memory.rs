@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Terminals;
 use crate::clock;
+use crate::model::rerun;
 use crate::model::terminal::{EndReason, Life, Terminal};
 use crate::process::{self, usage};
 use crate::supervisor::state::{Change, Handle};
@@ -51,7 +52,9 @@ fn would_run_again(record: &Terminal) -> bool {
     match (record.life, record.options.rerun, record.started) {
         (Life::Restarting { .. }, ..) => true,
         (Life::Running, Some(policy), Some(started)) => {
-            record.reruns.after_run(policy, false, clock::now().since(started.at)).is_some()
+            let now = clock::now();
+            let running = rerun::time_running(record, now.since(started.at), now);
+            record.reruns.after_run(policy, false, running).is_some()
         }
         _ => false,
     }

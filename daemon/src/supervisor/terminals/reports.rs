@@ -8,9 +8,11 @@ use termd_proto::Error;
 use termd_proto::v1::ErrorReason;
 
 use super::Terminals;
+use crate::clock;
 use crate::model::freeze::{Freeze, Observation};
 use crate::model::ids::TerminalId;
 use crate::model::offset::Offset;
+use crate::model::rerun;
 use crate::model::terminal::{Containment, Exit, Happening, Life, Started, Terminal};
 use crate::model::time::Moment;
 use crate::process::{self, Process, Run};
@@ -105,7 +107,8 @@ pub(super) fn apply(change: &mut Change<'_>, id: &TerminalId, report: &Report) {
         record.started = Some(Started { at: Moment(report.started_at as i64), pid, identity });
     }
     if report.exited_at != 0 {
-        record.command_exited(Exit::from_wait_status(report.wait_status as i32), Duration::from_millis(report.lasted));
+        let running = rerun::time_running(record, Duration::from_millis(report.lasted), clock::now());
+        record.command_exited(Exit::from_wait_status(report.wait_status as i32), running);
     }
     let failure = (report.failed_step != 0).then(|| start_failure(record, report));
     if let Some(error) = &failure {
