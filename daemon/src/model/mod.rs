@@ -117,6 +117,11 @@ pub fn digest(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
+/// The value of a variable, among entries that read `NAME=VALUE`.
+pub fn value_of<'a>(name: &str, mut environment: impl Iterator<Item = &'a [u8]>) -> Option<&'a [u8]> {
+    environment.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+}
+
 /// Something whose end also ends the terminals, pauses, turns and questions tied to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,7 +1,7 @@
 //! What a process shows of how it was started.
 
 use super::{patient, system};
-use crate::model::OsText;
+use crate::model::{OsText, value_of};
 
 #[derive(Default)]
 pub struct Origin {
@@ -23,8 +23,6 @@ impl Origin {
     }
 
     pub fn variable(&self, name: &str) -> Option<OsText> {
-        let mut entries = self.environment.split(|&byte| byte == 0);
-        let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
-        Some(OsText(value.into()))
+        value_of(name, self.environment.split(|&byte| byte == 0)).map(|value| OsText(value.into()))
     }
 }

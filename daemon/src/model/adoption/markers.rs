@@ -1,7 +1,7 @@
 //! What termd keeps of a process's environment.
 
-use crate::model::digest;
 use crate::model::ids::ThreadId;
+use crate::model::{digest, value_of};
 
 /// Each is set by a program in which people open shells.
 const SURROUNDINGS: [&str; 5] = ["TERMD_TERMINAL", "TMUX", "STY", "ZELLIJ_SESSION_NAME", "VSCODE_GIT_IPC_HANDLE"];
@@ -24,8 +24,7 @@ pub struct Markers {
 impl Markers {
     /// From entries that read `NAME=VALUE`.
     pub fn of<'a>(environment: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
-        let value =
-            |name: &str| environment.clone().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+        let value = |name: &str| value_of(name, environment.clone());
         let text = |name: &str| Some(str::from_utf8(value(name)?).ok()?.to_owned());
         // Claude Code's hooks and MCP servers have its session too, with an AI_AGENT that ends in `_harness`.
         let is_claudes = value("AI_AGENT").is_some_and(|role| role.ends_with(b"_agent"));
