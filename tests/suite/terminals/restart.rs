@@ -196,7 +196,7 @@ fn a_lost_terminal_whose_name_has_been_taken_keeps_no_other_down() {
     let older = w.idle("");
     for name in ["web", "db"] {
         let id = w.idle(&format!("--name {name}"));
-        let command = procs::look(w.terminal(&id)["pid"].as_i64().unwrap() as i32).unwrap();
+        let command = procs::look(w.pid(&id)).unwrap();
         procs::signal(command.parent, Signal::SIGKILL);
         until("the keeper to die", || procs::is_gone(command.parent));
         procs::signal(command.pid, Signal::SIGKILL);
