@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .btree_map(".")
         // Most terminals have none, and a long list is quicker the less room each takes.
         .boxed(".termd.v1.Terminal.options")
+        .enum_attribute(".termd.v1.ErrorReason", "#[derive(serde::Serialize, serde::Deserialize)]")
         .message_attribute(".termd.v1", "#[derive(serde::Serialize)]");
     for file in descriptors.file.iter().filter(|file| file.package() == "termd.v1") {
         for message in &file.message_type {

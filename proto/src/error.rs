@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -14,7 +15,7 @@ const PREFIX: &str = "ERROR_REASON_";
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, and what to do about it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error {
     pub reason: ErrorReason,
     pub message: String,
@@ -62,7 +63,8 @@ impl Error {
             Invalid => 2,
             NotFound => 3,
             Ambiguous => 4,
-            Refused | Paused | NameInUse | LimitReached | Ended => 6,
+            Refused | Paused | NameInUse | LimitReached | Ended | Confined => 6,
+            Elsewhere => 7,
             TimedOut => 124,
             CannotExecute => 126,
             ProgramNotFound => 127,
@@ -87,7 +89,7 @@ impl From<Error> for Status {
             Unspecified | Failed => Code::Internal,
             Invalid | Ambiguous => Code::InvalidArgument,
             NotFound | ProgramNotFound => Code::NotFound,
-            Refused | Paused | Ended | CannotExecute => Code::FailedPrecondition,
+            Refused | Paused | Ended | CannotExecute | Confined | Elsewhere => Code::FailedPrecondition,
             NameInUse => Code::AlreadyExists,
             LimitReached => Code::ResourceExhausted,
             TimedOut => Code::DeadlineExceeded,

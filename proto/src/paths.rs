@@ -41,9 +41,23 @@ impl Paths {
         Ok(Self { home, socket, config: config.join("config.toml") })
     }
 
+    /// The folder of the user's own profiles of agents.
+    pub fn profiles(&self) -> PathBuf {
+        self.config.with_file_name("agents")
+    }
+
+    /// One of those profiles as it was when its agent was set up.
+    pub fn profile_copy(&self, name: &str) -> PathBuf {
+        self.home.join("integrated").join(format!("{name}.toml"))
+    }
+
     /// The file that a daemon keeps locked for as long as it lives.
     pub fn lock(&self) -> PathBuf {
         self.home.join("termd.lock")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.home.join("termd.db")
     }
 
     /// The daemon's own log.
@@ -56,6 +70,22 @@ impl Paths {
         self.home.join("paused")
     }
 
+    /// The list of the other sockets that this state folder has served, each ended by a NUL.
+    pub fn served_sockets(&self) -> PathBuf {
+        self.home.join("sockets")
+    }
+
+    /// Whether the socket is the usual one in the state folder.
+    pub fn has_own_socket(&self) -> bool {
+        self.socket == self.home.join("termd.sock")
+    }
+
+    pub fn has_served_socket(&self) -> bool {
+        let is_ours = |path: &[u8]| path == self.socket.as_os_str().as_encoded_bytes();
+        self.has_own_socket()
+            || std::fs::read(self.served_sockets()).is_ok_and(|list| list.split(|&byte| byte == 0).any(is_ours))
+    }
+
     /// Whether a daemon holds the lock, even if it does not answer yet.
     pub fn is_locked(&self) -> bool {
         File::open(self.lock()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -64,7 +94,7 @@ impl Paths {
     /// The variables that lead another process to this instance.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
         let mut variables = vec![("TERMD_HOME", self.home.clone().into())];
-        if self.socket != self.home.join("termd.sock") {
+        if !self.has_own_socket() {
             variables.push(("TERMD_SOCKET", self.socket.clone().into()));
         }
         variables

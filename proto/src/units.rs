@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::v1::RestartPolicy;
+
 /// Longer than anyone means, and short enough that no sum of times overflows.
 pub const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
 
@@ -54,6 +56,15 @@ fn sum(text: &str, scale: impl Fn(&str) -> Option<f64>) -> Option<f64> {
         rest = after_unit.trim_start();
     }
     total
+}
+
+pub fn parse_restart_policy(text: &str) -> Result<RestartPolicy, String> {
+    match text {
+        "no" | "never" => Ok(RestartPolicy::Unspecified),
+        "on-failure" | "on_failure" => Ok(RestartPolicy::OnFailure),
+        "always" => Ok(RestartPolicy::Always),
+        _ => Err("a restart policy is on-failure or always".into()),
+    }
 }
 
 #[cfg(test)]

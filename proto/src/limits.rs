@@ -1,7 +1,7 @@
 //! Every bound on what clients may ask for. `docs/limits.md` lists them.
 
-use termd_proto::v1::ErrorReason;
-use termd_proto::{Error, Result};
+use crate::v1::ErrorReason;
+use crate::{Error, Result};
 
 /// A bound on the size of one value.
 pub struct Limit(pub usize, &'static str);
@@ -53,6 +53,8 @@ pub const PROMPT: Limit = Limit(1 << 20, "bytes");
 pub const NOTE: Limit = Limit(256 << 10, "bytes");
 /// The most columns of a last line or a question that a listing carries.
 pub const PREVIEW_WIDTH: usize = 200;
+/// The columns of a chat's title.
+pub const TITLE_WIDTH: usize = 48;
 /// How many candidates an error names. It travels in HTTP/2 trailers.
 pub const LISTED: usize = 12;
 /// How many of the newest threads an unknown id is compared with, for a hint.
@@ -64,9 +66,21 @@ pub const HISTORY: Limit = Limit(10_000, "lines");
 /// A screen model takes 48 bytes a cell.
 pub const MAX_SIDE: u32 = 1000;
 
+/// The user's own profiles, and each of their files.
+pub const PROFILES: usize = 64;
+pub const PROFILE: Limit = Limit(256 << 10, "bytes");
+/// How much of an agent's own record of a chat is read at a time. A longer line is passed over.
+pub const TRANSCRIPT_PIECE: u64 = 1 << 20;
+
 /// Agents that are known at once, and the threads that are remembered of each.
 pub const AGENTS: usize = 1000;
 pub const AGENT_THREADS: usize = 256;
+/// Shell calls that are remembered, of all agents together. Past this an agent's later processes are in doubt.
+pub const CALLS: usize = 4096;
+/// The first processes of one agent's helpers that are stored for the next daemon.
+pub const STORED_HELPERS: usize = 256;
+/// How much of the end of a user's file serves as an entry's log.
+pub const IN_PLACE_BYTES: u64 = 4 << 20;
 /// Live adopted commands, besides `max_terminals`.
 pub const ADOPTED: usize = 1000;
 /// How much of an adopted command is shown. A model may put a whole file in one.
@@ -95,3 +109,9 @@ pub const IDLE_THREADS_NAMED: usize = 100;
 /// Past these two the oldest go, so that a busy script cannot fill the disk within `keep_ended`.
 pub const ENDED_TERMINALS: usize = 10_000;
 pub const AUDIT_ENTRIES: usize = 10_000;
+/// A longer command is shown cut in a permission prompt, which can then be answered only in the agent.
+pub const PROMPTED_COMMAND: usize = 64 << 10;
+/// How many stopped commands a model is told of at once, and how many ended tasks may not wake it.
+pub const STOPPED_COMMANDS: usize = 64;
+/// The output that an agent has told of a command, and that is not in a log yet.
+pub const TOLD_OUTPUT: usize = 1 << 20;
