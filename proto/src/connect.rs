@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{Channel, Endpoint, Uri};
 
 use crate::v1::daemon_service_client::DaemonServiceClient;
 use crate::v1::pause_service_client::PauseServiceClient;
@@ -20,11 +20,18 @@ const REPLY_LIMIT: usize = 256 << 20;
 
 /// One connection, shared by all four services. Once broken it stays broken.
 #[derive(Clone)]
-pub struct Connection(Channel);
+pub struct Connection {
+    channel: Channel,
+    /// What goes before the path of each call.
+    origin: Uri,
+    server_pid: Option<i32>,
+}
 
 impl Connection {
     pub async fn open(socket: &Path) -> io::Result<Self> {
-        let mut stream = Some(UnixStream::connect(socket).await?);
+        let stream = UnixStream::connect(socket).await?;
+        let server_pid = stream.peer_cred().ok().and_then(|server| server.pid());
+        let mut stream = Some(stream);
         let connector = tower::service_fn(move |_| {
             std::future::ready(stream.take().map(TokioIo::new).ok_or(io::Error::from(io::ErrorKind::NotConnected)))
         });
@@ -32,22 +39,39 @@ impl Connection {
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW);
         let channel = endpoint.connect_with_connector(connector).await;
-        channel.map(Self).map_err(|error| io::Error::new(io::ErrorKind::ConnectionReset, error))
+        let channel = channel.map_err(|error| io::Error::new(io::ErrorKind::ConnectionReset, error))?;
+        let origin = crate::version::path_prefix().parse().map_err(io::Error::other)?;
+        Ok(Self { channel, origin, server_pid })
+    }
+
+    /// The same connection, for calls that every release understands. The calls of any other reach only a daemon that is
+    /// no older than this release.
+    pub fn to_any_version(&self) -> Self {
+        Self { origin: Uri::default(), ..self.clone() }
+    }
+
+    /// The process that listens on the socket, as this one's pid namespace numbers it.
+    pub fn server_pid(&self) -> Option<i32> {
+        self.server_pid
     }
 
     pub fn terminals(&self) -> TerminalServiceClient<Channel> {
-        TerminalServiceClient::new(self.0.clone()).max_decoding_message_size(REPLY_LIMIT)
+        TerminalServiceClient::with_origin(self.channel.clone(), self.origin.clone())
+            .max_decoding_message_size(REPLY_LIMIT)
     }
 
     pub fn pauses(&self) -> PauseServiceClient<Channel> {
-        PauseServiceClient::new(self.0.clone()).max_decoding_message_size(REPLY_LIMIT)
+        PauseServiceClient::with_origin(self.channel.clone(), self.origin.clone())
+            .max_decoding_message_size(REPLY_LIMIT)
     }
 
     pub fn threads(&self) -> ThreadServiceClient<Channel> {
-        ThreadServiceClient::new(self.0.clone()).max_decoding_message_size(REPLY_LIMIT)
+        ThreadServiceClient::with_origin(self.channel.clone(), self.origin.clone())
+            .max_decoding_message_size(REPLY_LIMIT)
     }
 
     pub fn daemon(&self) -> DaemonServiceClient<Channel> {
-        DaemonServiceClient::new(self.0.clone()).max_decoding_message_size(REPLY_LIMIT)
+        DaemonServiceClient::with_origin(self.channel.clone(), self.origin.clone())
+            .max_decoding_message_size(REPLY_LIMIT)
     }
 }
