@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use termd_proto::v1;
 
-use crate::client::text_or_bytes;
+use crate::text_or_bytes;
 
 pub fn terminal_scope(id: &str) -> v1::Scope {
     v1::Scope { terminals: vec![id.into()], ..Default::default() }

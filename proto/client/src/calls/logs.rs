@@ -3,8 +3,7 @@
 use serde::Serialize;
 use termd_proto::v1::{ReadLogRequest, ReadLogResponse};
 
-use crate::client::{Client, Retry};
-use crate::failure::Result;
+use crate::{Client, Result, Retry, stream};
 
 /// Some output, as `--json` shows it.
 #[derive(Default, Serialize)]

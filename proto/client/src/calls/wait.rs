@@ -6,8 +6,7 @@ use termd_proto::Error;
 use termd_proto::v1::{ErrorReason, GateRequest, WaitRequest, WaitResponse};
 
 use super::fields;
-use crate::client::Client;
-use crate::failure::Result;
+use crate::{Client, Result, call};
 
 /// The daemon enforces a call's timeout. This ends the call a little later if no daemon is there to do so.
 pub async fn with_timeout<T>(timeout: Option<Duration>, call: impl Future<Output = Result<T>>) -> Result<T> {
@@ -33,16 +32,39 @@ pub async fn wait(client: &Client, request: WaitRequest, timeout: Option<Duratio
     .await
 }
 
-pub async fn pass_gate(client: &Client, thread_id: Option<String>, timeout: Option<Duration>) -> Result<()> {
+pub async fn pass_gate(
+    client: &Client,
+    thread_id: Option<String>,
+    timeout: Option<Duration>,
+    or_interrupted: bool,
+) -> Result<()> {
     let began = Instant::now();
     let left = || fields::duration(timeout.map(|timeout| timeout.saturating_sub(began.elapsed())));
     with_timeout(timeout, async {
         call!(
             client,
             AwaitDaemon,
-            pauses.gate(GateRequest { caller: client.who(), thread_id: thread_id.clone(), timeout: left() })
+            pauses.gate(GateRequest {
+                caller: client.who(),
+                thread_id: thread_id.clone(),
+                timeout: left(),
+                only_ask: false,
+                or_interrupted
+            })
         )
     })
     .await
     .map(drop)
+}
+
+/// The pauses that cover a thread, in words; `None` if there is none.
+pub async fn pauses_of(client: &Client, thread_id: &str) -> Result<Option<String>> {
+    let request = GateRequest {
+        caller: client.who(),
+        thread_id: Some(thread_id.into()),
+        timeout: None,
+        only_ask: true,
+        or_interrupted: false,
+    };
+    Ok(call!(client, Repeat, pauses.gate(request.clone()))?.paused_by)
 }

@@ -6,8 +6,7 @@ use termd_proto::Error;
 use termd_proto::v1::{HoldLeaseRequest, HoldLeaseResponse, Holder};
 use tokio::sync::mpsc;
 
-use crate::client::{Client, Retry};
-use crate::failure::Result;
+use crate::{Client, Result, Retry, stream};
 
 /// If the first grant takes longer, the daemon may have been stopped meanwhile, and is started again.
 const FIRST_GRANT_TIMEOUT: Duration = Duration::from_millis(250);

@@ -1,21 +1,17 @@
 //! Starting, finding and listing terminals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
 
 use rustix::fs::Mode;
-use termd_proto::features;
 use termd_proto::v1::{
-    GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, Purpose, ResolveRequest, RestartRequest,
-    RunOptions, StartRequest, StartResponse,
+    ErrorReason, GetRequest, GetResponse, ListRequest, ListResponse, ProcessScope, Purpose, ResolveRequest,
+    RestartRequest, RestartResponse, StartRequest, StartResponse, Terminal,
 };
 
 use super::fields;
-use crate::client::{Client, request_id};
-use crate::failure::Result;
-use crate::render::{self, listing, terminals};
+use crate::{Client, Result, call, pages, request_id};
 
 /// A start with all that a command inherits from this process, and these variables on top.
 pub fn start_request(client: &Client, extra: impl IntoIterator<Item = (OsString, OsString)>) -> StartRequest {
@@ -54,16 +50,38 @@ fn describes_own_window(name: &OsString, value: &OsString) -> bool {
     name == "COLUMNS" || name == "LINES" || name == "TERM" && value == "dumb"
 }
 
-pub async fn start(client: &Client, request: StartRequest) -> Result<StartResponse> {
-    // 0.1 had `--env` and waiting for a text or a port. It only lacks a memory of them.
-    let mut options = request.options.clone().unwrap_or_default();
-    let has_check = options.readiness.take().is_some_and(|readiness| readiness.command.is_some());
-    if options.pipe {
-        client.require(features::SCRIPTS).await?;
-    } else if has_check || (RunOptions { env_names: Vec::new(), ..options }) != RunOptions::default() {
-        client.require(features::SERVICES).await?;
+/// A daemon that is more confined than this process makes way for one that is not, where it can.
+pub async fn start(client: &Client, mut request: StartRequest) -> Result<StartResponse> {
+    if client.is_forwarded().await? {
+        let pinned = request.options.as_ref().map_or(&[][..], |options| &options.env_names);
+        keep_only(pinned, &mut request.env, &mut request.env_bytes);
+        request.on_daemons_env = true;
     }
-    call!(client, Repeat, terminals.start(request.clone()))
+    request.can_replace_daemon = !request.on_daemons_env;
+    let confined = match call!(client, Repeat, terminals.start(request.clone())) {
+        Err(failure) if failure.error.reason == ErrorReason::Confined => failure.error.message,
+        reply => return reply,
+    };
+    let is_replaced = client.restart_daemon().await.is_ok();
+    request.can_replace_daemon = false;
+    let mut reply = call!(client, Repeat, terminals.start(request.clone()))?;
+    reply.notes.extend(is_replaced.then(|| format!("{confined}, so it was restarted; every terminal goes on")));
+    Ok(reply)
+}
+
+/// What may go to another machine: the variables that were set on purpose, and the kind of this window.
+fn keep_only(pinned: &[String], text: &mut BTreeMap<String, String>, bytes: &mut Vec<Vec<u8>>) {
+    let is_kept = |name: &str| name == "TERM" || pinned.iter().any(|pinned| pinned == name);
+    text.retain(|name, _| is_kept(name));
+    bytes.retain(|entry| String::from_utf8_lossy(entry).split_once('=').is_some_and(|(name, _)| is_kept(name)));
+}
+
+pub async fn restart(client: &Client, mut request: RestartRequest) -> Result<RestartResponse> {
+    if client.is_forwarded().await? {
+        keep_only(&[], &mut request.env, &mut request.env_bytes);
+        request.on_daemons_env = true;
+    }
+    call!(client, Repeat, terminals.restart(request.clone()))
 }
 
 pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
@@ -74,21 +92,7 @@ pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
     )
 }
 
-/// The id of the terminal that a word means now; a name could mean another by the time that a call is repeated.
-pub async fn resolve_id(client: &Client, word: &str) -> Result<String> {
-    let terminal = get(client, word).await?.terminal.unwrap_or_default();
-    let is_name = !word.trim().starts_with(|letter: char| letter.is_ascii_digit());
-    if is_name && !Path::new(&client.caller.cwd).starts_with(&terminal.workspace) {
-        aside!(
-            "{} is in {}",
-            terminals::label(&terminal.id, terminal.name.as_deref()),
-            render::path(&terminal.workspace)
-        );
-    }
-    Ok(terminal.id)
-}
-
-/// As `resolve_id`, for a call that changes the terminal.
+/// The id of the terminal that a word means now.
 pub async fn resolve_for(client: &Client, word: &str, purpose: Purpose) -> Result<String> {
     let request = ResolveRequest {
         caller: client.who(),
@@ -110,8 +114,9 @@ pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse>
     for page in pages {
         listing.terminals.extend(page.terminals);
         listing.threads.extend(page.threads);
+        listing.orphaned_memory_bytes += page.orphaned_memory_bytes;
     }
-    listing::sort(&mut listing);
+    sort(&mut listing);
     Ok(listing)
 }
 
@@ -119,4 +124,18 @@ pub async fn list(client: &Client, request: ListRequest) -> Result<ListResponse>
 pub fn restart_request(start: StartRequest) -> RestartRequest {
     let StartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, .. } = start;
     RestartRequest { caller, env, env_bytes, umask, open_files_limit, request_id, ..Default::default() }
+}
+
+/// Terminals by workspace, the caller's first, and by thread within it.
+fn sort(listing: &mut ListResponse) {
+    let mut rank = HashMap::new();
+    for terminal in &listing.terminals {
+        let next = rank.len() + 1;
+        rank.entry(terminal.thread_id.clone()).or_insert(if terminal.thread_id.is_some() { next } else { 0 });
+    }
+    let is_other = |terminal: &Terminal| Some(&terminal.workspace) != listing.current_workspace.as_ref();
+    // Moving a terminal costs more than looking at it.
+    if !listing.terminals.iter().map(|it| (is_other(it), &it.workspace, rank[&it.thread_id])).is_sorted() {
+        listing.terminals.sort_by_cached_key(|it| (is_other(it), it.workspace.clone(), rank[&it.thread_id]));
+    }
 }

@@ -3,8 +3,7 @@
 use termd_proto::Error;
 use termd_proto::v1::{self, EventKind, WatchEventsRequest, WatchEventsResponse as Event};
 
-use crate::client::{Client, Retry};
-use crate::failure::Result;
+use crate::{Client, Result, Retry, stream};
 
 /// Passes on every event, across daemon restarts. It returns only to fail.
 pub async fn follow_events(

@@ -1,6 +1,16 @@
-//! Reaching the daemon: starting it if need be, and carrying calls across its restarts.
+//! Reaching the daemon: starting it if need be, and carrying calls across its restarts. Nothing here prints.
 
 mod access;
+pub mod calls;
+mod daemon;
+mod failure;
+pub mod launch;
+mod lease;
+mod macros;
+mod own_thread;
+pub mod service;
+pub mod transient;
+mod upgrade;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -8,64 +18,17 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use termd_proto::{Connection, Error, Paths, THREAD_VARIABLES, v1};
+use termd_proto::{Connection, Error, Paths, v1};
 use tonic::{Code, Response, Status, Streaming};
 
-use crate::failure::{Failure, NO_DAEMON, Result};
-use crate::launch;
+pub use failure::{Failure, INCOMPLETE, NO_DAEMON, Result, TIMED_OUT};
+pub use lease::Lease;
+pub use upgrade::Upgrade;
 
 /// How long a daemon that has been started, or that holds the lock, gets to accept a connection.
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 /// A daemon that drops this many calls in a row, each at once, is not going to serve the next.
 const MAX_QUICK_FAILURES: u32 = 20;
-
-/// Makes a call: `call!(client, Repeat, terminals.list(request))`. The request is built anew for each attempt.
-macro_rules! call {
-    ($client:expr, $retry:ident, $service:ident . $method:ident ($request:expr)) => {
-        $client
-            .call($crate::client::Retry::$retry, |connection| {
-                let request = $request;
-                async move { connection.$service().$method(request).await }
-            })
-            .await
-    };
-}
-
-/// Calls a paged list to its end. The request is made from `page`, and the replies come in order.
-macro_rules! pages {
-    ($client:expr, $service:ident . $method:ident (|$page:ident| $request:expr)) => {{
-        let (mut replies, mut next) = (Vec::new(), Some(String::new()));
-        while let Some(token) = next {
-            let reply = call!(
-                $client,
-                Repeat,
-                $service.$method({
-                    let $page = Some(termd_proto::v1::Page { size: 0, token: token.clone() });
-                    $request
-                })
-            )?;
-            next = reply.next_page_token.clone();
-            replies.push(reply);
-        }
-        replies
-    }};
-}
-
-/// Reads a streaming call to its end:
-/// `stream!(client, Retry::AwaitDaemon, terminals.read_log(request), |request, piece| …)`.
-/// It is opened again if the daemon goes away, so the closure moves the request past each message.
-macro_rules! stream {
-    ($client:expr, $retry:expr, $service:ident . $method:ident ($request:expr), $each:expr) => {
-        $client
-            .stream(
-                $retry,
-                $request,
-                |connection, request| async move { connection.$service().$method(request).await },
-                $each,
-            )
-            .await
-    };
-}
 
 /// What to do when the daemon goes away in the middle of a call.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,12 +40,12 @@ pub enum Retry {
     AwaitDaemon,
 }
 
-/// It shows results too, with [`Client::show`], which is in `render`.
 pub struct Client {
     pub paths: Paths,
-    pub json: bool,
     pub caller: v1::Caller,
     connection: Mutex<Option<Connection>>,
+    needs_this_release: bool,
+    on_upgrade: fn(&Upgrade),
 }
 
 /// The string and byte forms of a path; one of them is empty.
@@ -90,9 +53,13 @@ pub fn text_or_bytes(path: impl Into<OsString>) -> (String, Vec<u8>) {
     path.into().into_string().map_or_else(|raw| (String::new(), raw.into_vec()), |text| (text, Vec::new()))
 }
 
-fn too_old() -> Error {
-    Error::failed("the running daemon is older than this termctl, and cannot do that; nothing was changed")
-        .hint("`termctl daemon restart` replaces it and keeps every terminal")
+/// The failure of a call that is not repeated.
+fn failure_of(status: &Status) -> Failure {
+    if let Some(error) = Error::from_status(status) {
+        return error.into();
+    }
+    let error = Error::failed(format!("the daemon went away during the call: {}", status.message()));
+    Failure::with_code(error.hint("see whether it took effect before you repeat it"), NO_DAEMON)
 }
 
 /// An id by which the daemon knows a repeated request.
@@ -101,26 +68,35 @@ pub fn request_id() -> String {
 }
 
 impl Client {
-    pub fn new(json: bool) -> Result<Self> {
+    pub fn new(on_upgrade: fn(&Upgrade)) -> Result<Self> {
+        let paths = Paths::from_env()?;
+        termd_agents::use_folder(paths.profiles());
         // A folder that has been deleted still has its name in PWD.
         let cwd =
             std::env::current_dir().ok().or(std::env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
         let (cwd, cwd_bytes) = text_or_bytes(cwd.unwrap_or_default());
         let (workspace, workspace_bytes) = text_or_bytes(std::env::var_os("TERMD_WORKSPACE").unwrap_or_default());
-        let thread =
-            THREAD_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).find(|id| !id.trim().is_empty());
-        let caller = v1::Caller { cwd, workspace, thread_id: thread.unwrap_or_default(), cwd_bytes, workspace_bytes };
-        Ok(Self { paths: Paths::from_env()?, json, caller, connection: Mutex::default() })
+        let caller = v1::Caller {
+            cwd,
+            workspace,
+            thread_id: own_thread::find().unwrap_or_default(),
+            cwd_bytes,
+            workspace_bytes,
+            only_own: false,
+            for_agent: own_thread::is_agents(),
+            for_model: false,
+        };
+        Ok(Self { paths, caller, connection: Mutex::default(), needs_this_release: true, on_upgrade })
     }
 
     /// A client of the same daemon that makes its calls for another caller.
     pub fn acting_as(&self, caller: v1::Caller) -> Self {
-        Self {
-            paths: self.paths.clone(),
-            json: self.json,
-            caller,
-            connection: Mutex::new(self.cached_connection().clone()),
-        }
+        Self { paths: self.paths.clone(), caller, connection: Mutex::new(self.cached_connection().clone()), ..*self }
+    }
+
+    /// A client that restarts no older daemon, for calls that every release understands alike.
+    pub fn of_any_version(&self) -> Self {
+        Self { connection: Mutex::default(), needs_this_release: false, ..self.acting_as(self.caller.clone()) }
     }
 
     pub fn who(&self) -> Option<v1::Caller> {
@@ -138,7 +114,10 @@ impl Client {
     async fn try_connect(&self) -> Result<Option<Connection>> {
         use ErrorKind::*;
         match Connection::open(&self.paths.socket).await {
-            Ok(connection) => Ok(Some(self.cached_connection().insert(connection).clone())),
+            Ok(connection) => {
+                let connection = if self.needs_this_release { connection } else { connection.to_any_version() };
+                Ok(Some(self.cached_connection().insert(connection).clone()))
+            }
             Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | WouldBlock) => {
                 self.check_socket_owner().map(|()| None)
             }
@@ -174,6 +153,15 @@ impl Client {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
+        self.connect_or_start(false).await
+    }
+
+    /// As `connect`, but a daemon is started even on a socket that this state folder has never served.
+    pub async fn start_daemon(&self) -> Result<Connection> {
+        self.connect_or_start(true).await
+    }
+
+    async fn connect_or_start(&self, takes_new_socket: bool) -> Result<Connection> {
         if let Some(connection) = self.cached_connection().clone() {
             return Ok(connection);
         }
@@ -185,22 +173,12 @@ impl Client {
             // One that was started can die before it is reached.
             if launched.is_none_or(|at| at.elapsed() > Duration::from_millis(500) && !self.paths.is_locked()) {
                 access::check_owner(&self.paths.home)?;
-                launch::start(&self.paths).await?;
+                launch::start(&self.paths, takes_new_socket).await?;
                 launched = Some(Instant::now());
             } else {
                 self.sleep_before_retry(began).await?;
             }
         }
-    }
-
-    /// A daemon ignores the fields that it does not know, so a request that counts on one asks first.
-    pub async fn require(&self, feature: &str) -> Result<()> {
-        if self.has(feature).await? { Ok(()) } else { Err(too_old().into()) }
-    }
-
-    pub async fn has(&self, feature: &str) -> Result<bool> {
-        let status = call!(self, Repeat, daemon.get_status(v1::GetStatusRequest {}))?;
-        Ok(status.features.iter().any(|known| known == feature))
     }
 
     pub fn disconnect(&self) {
@@ -213,14 +191,15 @@ impl Client {
             return Err(error.into());
         }
         match status.code() {
-            Code::Unimplemented => Err(too_old())?,
+            // The daemon has done nothing, so any call can be made again.
+            Code::Unimplemented if self.needs_this_release => return Box::pin(self.upgrade()).await,
+            Code::Unimplemented => Err(Error::failed("the daemon does not know this call").hint("restart it"))?,
             Code::OutOfRange => Err(Error::invalid("the request is larger than the limit of 4 MiB").hint("send less"))?,
             _ => self.disconnect(),
         }
         self.check_socket_owner()?;
         if retry == Retry::Never {
-            let error = Error::failed(format!("the daemon went away during the call: {}", status.message()));
-            return Err(Failure::with_code(error.hint("see whether it took effect before you repeat it"), NO_DAEMON));
+            return Err(failure_of(&status));
         }
         // A daemon that is stopped removes its socket; one that crashes leaves it.
         let began = Instant::now();
@@ -249,7 +228,7 @@ impl Client {
             self.recover(status, retry).await?;
             if quick_failures > MAX_QUICK_FAILURES {
                 let hint = format!(
-                    "it may be out of descriptors, so close some of its clients; see {}",
+                    "see {} for what keeps killing it; if it has no descriptor left, close some of its clients",
                     self.paths.log().display()
                 );
                 return Err(Failure::with_code(

@@ -10,8 +10,8 @@ mod ready;
 mod terminals;
 mod wait;
 
-pub use ask::ask;
+pub use ask::{AskPause, ask};
 pub use events::follow_events;
-pub use ready::{has_conditions, readiness_of_start, until_ready};
-pub use terminals::{get, list, resolve_for, resolve_id, restart_request, start, start_request, with_command};
-pub use wait::{pass_gate, wait, with_timeout};
+pub use ready::until_ready;
+pub use terminals::{get, list, resolve_for, restart, restart_request, start, start_request, with_command};
+pub use wait::{pass_gate, pauses_of, wait, with_timeout};
