@@ -7,9 +7,16 @@ const MAX_LAYERS: usize = 8;
 
 /// The command line that these arguments run in the end.
 pub fn unwrap(arguments: &[String]) -> String {
-    let Some(mut script) = script_of(arguments) else {
-        return arguments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    };
+    script(arguments).unwrap_or_else(|| match arguments {
+        // A title is one argument with spaces in it, and what is left of the others is empty.
+        [title, rest @ ..] if rest.iter().all(String::is_empty) => title.trim_end().into(),
+        _ => arguments.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "),
+    })
+}
+
+/// The line that these arguments give to a shell in the end, if they are a shell's.
+pub fn script(arguments: &[String]) -> Option<String> {
+    let mut script = script_of(arguments)?;
     for _ in 0..MAX_LAYERS {
         let words = shlex::split(&script).unwrap_or_default();
         match evaluated(&words).or_else(|| script_of(&words).filter(|_| is_wrapper(&words))) {
@@ -17,7 +24,7 @@ pub fn unwrap(arguments: &[String]) -> String {
             None => break,
         }
     }
-    script
+    Some(script)
 }
 
 /// The `X` of `… sh -c X`.
@@ -34,12 +41,31 @@ fn evaluated(words: &[String]) -> Option<String> {
 
 /// A model's own `sh -c` is a part of its command. The sandboxes' are not.
 fn is_wrapper(words: &[String]) -> bool {
-    words.iter().any(|word| word.ends_with("bwrap") || word.contains("__CODEX_SNAPSHOT") || word.contains("_srt_sock"))
+    let mut marks = crate::all().iter().flat_map(|profile| &profile.processes.wrapper_marks);
+    words.iter().any(|word| word.ends_with("bwrap")) || marks.any(|mark| words.iter().any(|word| word.contains(mark)))
 }
 
-/// What two ways of quoting the same command have in common.
-pub fn without_quoting(command: &str) -> String {
-    command.chars().filter(|letter| !letter.is_whitespace() && !"'\"\\".contains(*letter)).collect()
+/// Whether two lines differ at most in their quoting.
+pub fn is_same(one: &str, other: &str) -> bool {
+    let counts = |letter: &char| !letter.is_whitespace() && !"'\"\\".contains(*letter);
+    one.chars().filter(counts).eq(other.chars().filter(counts))
+}
+
+/// The script of a line that is nothing but a shell with that script. Any other line stays whole.
+pub fn unwrap_line(line: &str) -> String {
+    match shlex::split(line).as_deref() {
+        Some([shell, flag, script]) if ["-c", "-lc"].contains(&flag.as_str()) && is_system_shell(shell) => {
+            script.clone()
+        }
+        _ => line.into(),
+    }
+}
+
+fn is_system_shell(path: &str) -> bool {
+    ["/bin/", "/usr/bin/"]
+        .iter()
+        .filter_map(|folder| path.strip_prefix(folder))
+        .any(|name| crate::SHELLS.contains(&name))
 }
 
 #[cfg(test)]
