@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Look, Member, Signals, Terms};
-use crate::model::Identity;
-use crate::model::time::Uptime;
+use crate::Identity;
+use crate::time::Uptime;
 
 /// A process in none of these lists was born after the stop began. It gets no signal, and is killed with the last wave.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Progress {
         Self { unsignalled: look.members.iter().map(|member| member.id).collect(), ..Self::default() }
     }
 
-    /// For a stop of which it is known only that its signal has gone out.
+    /// The progress of a stop of which it is known only that its signal has gone out.
     pub fn signalled(kill_at: Uptime) -> Self {
         Self { waves: vec![Wave { processes: Vec::new(), kill_at }], ..Self::default() }
     }

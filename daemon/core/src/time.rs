@@ -38,6 +38,13 @@ impl Uptime {
     }
 }
 
+/// One instant, on both clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub date: Moment,
+    pub uptime: Uptime,
+}
+
 /// A timeout that advances only while it is let run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +80,7 @@ impl Countdown {
 /// How much of a stretch of time, such as its present silence, a terminal has spent paused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PausedTime {
-    /// Of the pauses that have ended. It is void if a new stretch has begun since the last of them.
+    /// The time of the pauses that have ended. It is void if a new stretch has begun since the last of them.
     total: Duration,
     last_thaw: Moment,
     frozen_at: Option<Moment>,

@@ -15,31 +15,32 @@ pub struct Actor {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub enum Intervention {
     Stop,
     Pause,
     Resume,
     Interrupt,
     Undo,
     Set,
+    Answer,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
-    pub action: Action,
+pub struct AuditRecord {
+    pub action: Intervention,
     pub at: Moment,
     pub actor: Actor,
     pub scope: Option<Scope>,
     pub terminals: Vec<TerminalId>,
-    /// Unknown while it is under way.
+    /// This is unknown while the intervention is under way.
     pub result: Option<String>,
     pub reason: Option<String>,
     pub token: Option<Token>,
     pub request_id: Option<String>,
 }
 
-impl Entry {
-    pub fn new(action: Action, actor: Actor, scope: Option<Scope>, at: Moment) -> Self {
+impl AuditRecord {
+    pub fn new(action: Intervention, actor: Actor, scope: Option<Scope>, at: Moment) -> Self {
         Self {
             action,
             at,

@@ -8,7 +8,7 @@ use termd_proto::text::fit;
 
 use super::audit::Actor;
 use super::ids::{self, QuestionId, TerminalId, ThreadId, Token};
-use super::terminal::Terminal;
+use super::terminal::Spec;
 use super::time::{Moment, Uptime};
 use super::{Holder, OsText};
 
@@ -16,8 +16,13 @@ use super::{Holder, OsText};
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     Terminals(BTreeSet<TerminalId>),
-    Thread { id: ThreadId, descendants: bool },
+    Thread {
+        id: ThreadId,
+        descendants: bool,
+    },
     Workspace(OsText),
+    /// Every workspace of the repository that has this main checkout.
+    Repo(OsText),
     All,
 }
 
@@ -26,17 +31,18 @@ pub enum Scope {
 pub struct Place {
     pub terminal: Option<TerminalId>,
     pub workspace: OsText,
+    pub repo: Option<OsText>,
     /// The thread, its parent, and so on. Fork sources are no part of it.
     pub lineage: Vec<ThreadId>,
-    /// Of an adopted command: the place of the terminal that its agent runs in.
+    /// A chat and its adopted commands also have the place of the terminal that its agent runs in.
     pub host: Option<Box<Place>>,
 }
 
 impl Place {
-    /// A terminal's place, with its own thread alone for a lineage.
-    pub fn short_of_ancestors(record: &Terminal) -> Self {
+    /// A terminal's place, with its own thread alone for a lineage, and no repository.
+    pub fn short_of_ancestors(record: &Spec) -> Self {
         let lineage = record.thread.iter().cloned().collect();
-        Self { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), lineage, host: None }
+        Self { terminal: Some(record.id.clone()), workspace: record.workspace.clone(), repo: None, lineage, host: None }
     }
 }
 
@@ -52,6 +58,7 @@ impl Scope {
             Self::Thread { id, descendants: true } => place.lineage.contains(id),
             Self::Thread { id, descendants: false } => place.lineage.first() == Some(id),
             Self::Workspace(workspace) => place.workspace == *workspace,
+            Self::Repo(repo) => place.repo.as_ref() == Some(repo),
             Self::All => true,
         }
     }
@@ -76,6 +83,9 @@ pub struct Pause {
     #[serde(default)]
     pub skipped_host: Option<TerminalId>,
     pub request_id: Option<String>,
+    /// The servers that it was asked to leave running.
+    #[serde(default)]
+    pub kept: BTreeSet<TerminalId>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -101,6 +111,7 @@ impl Pause {
             skipped: None,
             skipped_host: None,
             request_id: None,
+            kept: BTreeSet::new(),
         }
     }
 
@@ -109,7 +120,7 @@ impl Pause {
     }
 
     fn skips(&self, place: &Place) -> bool {
-        self.all_skipped().any(|id| Some(id) == place.terminal.as_ref())
+        self.all_skipped().chain(&self.kept).any(|id| Some(id) == place.terminal.as_ref())
     }
 
     pub fn covers(&self, place: &Place) -> bool {
@@ -119,7 +130,7 @@ impl Pause {
     /// As `covers`, for a place whose thread's ancestors are unknown. In doubt, it does.
     pub fn may_cover(&self, place: &Place) -> bool {
         let could_be_above = matches!(self.scope, Scope::Thread { descendants: true, .. }) && !place.lineage.is_empty();
-        self.covers(place) || could_be_above && !self.skips(place)
+        self.covers(place) || (could_be_above || matches!(self.scope, Scope::Repo(_))) && !self.skips(place)
     }
 
     /// `None` if it has no time limit. Only across a reboot does the wall clock count.

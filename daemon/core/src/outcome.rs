@@ -43,25 +43,25 @@ impl From<Missed> for ProcessOutcome {
 }
 
 impl Outcome {
-    /// For a terminal that nothing has been done to.
+    /// The outcome for a terminal that nothing has been done to.
     pub fn untouched(record: &Terminal) -> Self {
         Self {
             terminal: Some(record.id.clone()),
             name: record.name.clone(),
             method: if record.cgroup.is_some() { StopMethod::Cgroup } else { StopMethod::Tree },
             result: StopResult::AlreadyEnded,
-            verified: record.verified,
+            verified: record.remains().verified,
             ..Self::default()
         }
     }
 
-    /// For a terminal whose stop was asked for at that time, and was over before this daemon could follow it.
+    /// The outcome of a stop that was asked for at that time, and was over before this daemon could follow it.
     pub fn of_earlier_stop(record: &Terminal, asked_at: Moment) -> Self {
-        match record.life {
+        match record.life() {
             Life::Ended { exit, reason, at }
                 if at >= asked_at && !matches!(reason, EndReason::Exit | EndReason::Lost) =>
             {
-                let forced = record.forced || exit == Some(Exit::Signal(libc::SIGKILL));
+                let forced = record.forced() || exit == Some(Exit::Signal(libc::SIGKILL));
                 let result = if forced { StopResult::Forced } else { StopResult::Graceful };
                 Self {
                     attempted: true,
@@ -73,7 +73,7 @@ impl Outcome {
             }
             Life::Ended { .. } => Self::untouched(record),
             Life::Held | Life::Running | Life::Restarting { .. } | Life::Lingering { .. } => {
-                let result = if record.stop.is_some() { StopResult::Survivors } else { StopResult::Graceful };
+                let result = if record.stop().is_some() { StopResult::Survivors } else { StopResult::Graceful };
                 Self { attempted: true, delivered: true, result, ..Self::untouched(record) }
             }
         }

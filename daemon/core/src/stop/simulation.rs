@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::tests::{id, terms};
-use super::{Action, KILL_PATIENCE, Look, Member, Observation, Signals, Stop, Terms, step};
-use crate::model::time::Uptime;
+use super::{Action, KILL_TIMEOUT, Look, Member, Observation, Signals, Stop, Terms, step};
+use crate::time::Uptime;
 
 #[derive(Clone, Debug, Default)]
 struct Process {
@@ -252,7 +252,7 @@ proptest! {
             }
         }
         prop_assert!(world.is_empty() || world.stop().is_none());
-        prop_assert!(Duration::from_millis(world.now) < KILL_PATIENCE);
+        prop_assert!(Duration::from_millis(world.now) < KILL_TIMEOUT);
         if let [(_, terms)] = &orders[..] {
             let last_kill = world.processes.iter().filter_map(|process| process.killed_at).max().unwrap_or(0);
             prop_assert!(last_kill <= terms.grace.as_millis() as u64 * 3 / 2);

@@ -121,10 +121,3 @@ fn a_freeze_that_is_done_again_does_not_take_its_own_work_for_somebody_elses() {
     let (again, _) = step(again, Observation::Suspended(vec![id(3)]), true);
     assert_eq!((again.suspended(), action), (&[id(1), id(2)][..], Some(Action::Freeze)));
 }
-
-#[test]
-fn what_a_stop_spares_is_frozen_anew() {
-    let frozen = Freeze::Frozen { suspended: vec![id(1)], missed: Vec::new() };
-    let (taken, _) = step(frozen, Observation::TakenByStop, true);
-    assert_eq!(step(taken, Observation::Tokens, true), (Freeze::Thawed, Some(Action::FindSuspended)));
-}

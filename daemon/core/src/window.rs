@@ -14,7 +14,7 @@ pub struct WindowFacts {
     pub has_kitty_keys: bool,
     /// 1 for dark and 2 for light.
     pub scheme: Option<u16>,
-    /// Those of the optional modes that it has.
+    /// The optional modes that the window has.
     pub modes: Vec<u16>,
     /// A cell's width and height in pixels, by its own word.
     pub cell: Option<(u16, u16)>,

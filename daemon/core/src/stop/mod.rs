@@ -17,14 +17,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use progress::Progress;
-
 use super::Identity;
 use super::terminal::EndReason;
 use super::time::Uptime;
 
+pub use progress::Progress;
+
 /// How long SIGKILL gets before what is left is reported as having survived.
-pub const KILL_PATIENCE: Duration = Duration::from_secs(5);
+pub const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The least and the most time between two rounds of SIGKILL.
 const KILL_ROUNDS: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(250));
 
@@ -44,12 +44,15 @@ pub struct Terms {
     /// It ends only the present run, and the command will be run again.
     #[serde(default)]
     pub for_rerun: bool,
+    /// It ends the shared servers below the terminal too.
+    #[serde(default)]
+    pub ends_shared: bool,
 }
 
 impl Terms {
     /// Parents first, and nothing spared.
     pub fn new(reason: EndReason, signal: i32, grace: Duration) -> Self {
-        Self { reason, signal, grace, spare: Vec::new(), at_once: false, for_rerun: false }
+        Self { reason, signal, grace, spare: Vec::new(), at_once: false, for_rerun: false, ends_shared: false }
     }
 }
 
@@ -196,6 +199,7 @@ fn order(stop: Option<Stop>, new: &Terms, now: Uptime) -> Stop {
         spare: old.spare.iter().filter(|program| new.spare.contains(program)).cloned().collect(),
         at_once: old.at_once || new.at_once,
         for_rerun: old.for_rerun && new.for_rerun,
+        ends_shared: old.ends_shared || new.ends_shared,
     };
     match stop {
         None | Some(Stop::Survived { .. }) => Stop::Ordered { terms: new.clone() },
@@ -248,7 +252,7 @@ fn killing(terms: Terms, mut progress: Progress, since: Uptime, look: &Look) -> 
     }
     if !look.frozen {
         // After a long absence of the daemon, SIGKILL may not have been sent at all, and the frozen look sees to that.
-        let is_hopeless = elapsed >= KILL_PATIENCE || all_refuse && !elapsed.is_zero();
+        let is_hopeless = elapsed >= KILL_TIMEOUT || all_refuse && !elapsed.is_zero();
         return if is_hopeless {
             finish(stop, Some(Stop::Survived { reason }), look)
         } else {

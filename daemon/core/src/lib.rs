@@ -2,11 +2,14 @@
 
 pub mod adoption;
 pub mod audit;
+pub mod chat;
+pub mod checkout;
+mod columns;
 pub mod filter;
 pub mod freeze;
 pub mod ids;
-pub mod inheritance;
-pub mod limits;
+pub mod jobs;
+pub mod kind;
 pub mod offset;
 pub mod options;
 pub mod outcome;
@@ -18,7 +21,9 @@ pub mod tabs;
 pub mod terminal;
 pub mod thread;
 pub mod time;
+pub mod told_output;
 pub mod turn;
+pub mod usage;
 pub mod views;
 pub mod window;
 
@@ -30,6 +35,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use ids::LeaseId;
+
+pub use termd_proto::{digest, limits};
 
 /// A path or an argument, which need not be UTF-8. Stored as a string where it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
@@ -96,7 +103,7 @@ impl fmt::Display for OsText {
 }
 
 /// One process and no other, whatever becomes of its pid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     /// A digest of the boot id.
     pub boot: u64,
@@ -106,20 +113,10 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Orders processes by when they started. Within one tick of the kernel's clock, pids rise.
+    /// Orders processes by when they started. The pid only breaks ties: pids wrap, so it proves nothing.
     pub fn birth(self) -> (u64, i32) {
         (self.start, self.pid)
     }
-}
-
-/// A short stable digest (FNV-1a).
-pub fn digest(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-}
-
-/// The value of a variable, among entries that read `NAME=VALUE`.
-pub fn value_of<'a>(name: &str, mut environment: impl Iterator<Item = &'a [u8]>) -> Option<&'a [u8]> {
-    environment.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
 }
 
 /// Something whose end also ends the terminals, pauses, turns and questions tied to it.

@@ -102,7 +102,7 @@ fn the_orphan_of_a_spared_program_stays_spared() {
 
 #[test]
 fn what_outlives_sigkill_is_given_up_on_until_the_next_order() {
-    for (is_out_of_reach, given_up_at) in [(true, 10), (false, KILL_PATIENCE.as_millis() as u64)] {
+    for (is_out_of_reach, given_up_at) in [(true, 10), (false, KILL_TIMEOUT.as_millis() as u64)] {
         let members = [Member { is_out_of_reach, ..member(10, 2) }];
         let mut stop = Driven::new(Terms { signal: libc::SIGKILL, ..terms(0) });
         assert_eq!(stop.look(0, &members)[0], Action::Kill(vec![id(10)]));

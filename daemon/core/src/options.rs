@@ -17,7 +17,7 @@ pub struct Options {
     pub stop_signal: Option<i32>,
     pub grace: Option<Duration>,
     pub rerun: Option<Policy>,
-    /// In bytes.
+    /// The limit is in bytes.
     pub memory_limit: Option<u64>,
     pub auto_port: bool,
     /// Pipes in place of a pty.
@@ -27,7 +27,7 @@ pub struct Options {
     pub pinned: Vec<OsText>,
 }
 
-/// When the terminal counts as up. Its client does the waiting.
+/// When the terminal counts as up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Readiness {
@@ -44,16 +44,23 @@ impl Options {
 }
 
 impl Readiness {
+    pub fn has_conditions(&self) -> bool {
+        self.text.is_some() || self.port.is_some() || self.command.is_some()
+    }
+
     /// New conditions replace all the old ones. The timeout is replaced apart from them.
     pub fn overridden_by(self, new: &Self) -> Self {
         let timeout = new.timeout.or(self.timeout);
-        let has_conditions = new.text.is_some() || new.port.is_some() || new.command.is_some();
-        Self { timeout, ..if has_conditions { new.clone() } else { self } }
+        Self { timeout, ..if new.has_conditions() { new.clone() } else { self } }
     }
 
     /// An assigned port is waited for, unless a command is given: that is how to wait for a container's port.
     pub fn with_assigned_port(self, assigned: Option<u16>) -> Self {
-        Self { port: self.port.or(assigned.filter(|_| self.command.is_none())), ..self }
+        let port = self.port.or(assigned.filter(|_| self.command.is_none()));
+        let fill = |command: String| {
+            assigned.map_or(command.clone(), |port| OsText(fill_port(command.as_bytes(), port)).lossy())
+        };
+        Self { port, command: self.command.map(fill), ..self }
     }
 }
 

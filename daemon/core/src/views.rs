@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use termd_proto::v1::{TerminalState, ThreadStatus};
+use termd_proto::v1::{Orphaned, TerminalState, ThreadStatus};
 
 use super::OsText;
-use super::audit::Entry;
+use super::audit::AuditRecord;
 use super::ids::{TerminalId, Token};
 use super::page::Weight;
 use super::pause::{Pause, Scope};
@@ -13,6 +13,7 @@ use super::terminal::Terminal;
 use super::thread::{Activity, Question, Standing, Thread};
 use super::time::Moment;
 use super::turn::{Note, Turn};
+use crate::ids::ThreadId;
 
 /// Room for the ids, numbers and times of any one item, and for the framing of any one text in it.
 const ITEM: usize = 160;
@@ -24,12 +25,17 @@ pub struct TerminalView {
     pub state: TerminalState,
     pub preview: Option<String>,
     pub ports: Vec<u16>,
+    pub udp_ports: Vec<u16>,
+    pub orphaned: Orphaned,
+    pub branch: Option<String>,
+    /// The chat of the agent that runs in it.
+    pub chat: Option<ThreadId>,
     pub pause_tokens: Vec<Token>,
     pub title: Option<String>,
     pub last_output: Option<Moment>,
     /// The pids of the clients that are attached.
     pub viewers: Vec<i32>,
-    /// These two only where they were asked for.
+    /// These two are set only where they were asked for.
     pub usage: Option<Usage>,
     pub foreground: Option<Foreground>,
 }
@@ -44,7 +50,8 @@ pub struct Foreground {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
-    pub cpu_percent: f64,
+    /// This takes two samples.
+    pub cpu_percent: Option<f64>,
     pub memory_bytes: u64,
 }
 
@@ -56,8 +63,10 @@ pub struct ThreadView {
     pub question: Option<Question>,
     pub paused: bool,
     pub live_terminals: u32,
+    pub branch: Option<String>,
     /// The live terminal that its agent runs in.
     pub host: Option<TerminalId>,
+    pub agent_gone: bool,
 }
 
 impl ThreadView {
@@ -86,9 +95,11 @@ pub enum Event {
 }
 
 impl Event {
-    /// Older clients could do nothing with these, and so get them only on request.
-    pub fn is_about_adopted(&self) -> bool {
-        matches!(self, Self::Terminal(view) | Self::TerminalRemoved(view) if view.record.adopted.is_some())
+    pub fn is_listed(&self, include_adopted: bool) -> bool {
+        match self {
+            Self::Terminal(view) | Self::TerminalRemoved(view) => view.record.is_listed(include_adopted),
+            _ => true,
+        }
     }
 }
 
@@ -110,11 +121,17 @@ impl Weight for TerminalView {
         ITEM + paths.map(Weight::weight).sum::<usize>()
             + texts(record.labels.iter().flat_map(|(key, value)| [key, value]))
             + texts(
-                record.name.iter().chain(&self.preview).chain(&self.title).chain(record.thread.iter().map(|id| &id.0)),
+                record
+                    .name
+                    .iter()
+                    .chain(&self.preview)
+                    .chain(&self.title)
+                    .chain(&self.branch)
+                    .chain(record.thread.iter().map(|id| &id.0)),
             )
             + texts(self.pause_tokens.iter().map(|token| &token.0))
             + texts(readiness.text.iter().chain(&readiness.command))
-            + TEXT * self.ports.len()
+            + TEXT * (self.ports.len() + self.udp_ports.len())
     }
 }
 
@@ -123,7 +140,14 @@ impl Weight for ThreadView {
         let thread = &self.thread;
         let ids = thread.parent.iter().chain(&thread.forked_from).chain([&thread.id]);
         ITEM + thread.workspace.weight()
-            + texts(ids.map(|id| &id.0).chain(&thread.title).chain(&thread.preview).chain(&thread.permissions))
+            + texts(
+                ids.map(|id| &id.0)
+                    .chain(&thread.title)
+                    .chain(&thread.preview)
+                    .chain(&self.branch)
+                    .chain(&thread.permissions)
+                    .chain(thread.chat.iter().flat_map(|chat| chat.tool.iter().chain(&chat.failure))),
+            )
             + self.question.as_ref().map_or(0, Weight::weight)
     }
 }
@@ -145,7 +169,7 @@ impl Weight for TurnView {
 impl Weight for Question {
     fn weight(&self) -> usize {
         let answer = if let Standing::Answered(answer) = &self.standing { answer.len() } else { 0 };
-        ITEM + texts([&self.text, &self.thread.0]) + answer
+        ITEM + texts([&self.text, &self.thread.0].into_iter().chain(&self.dialog.options)) + answer
     }
 }
 
@@ -154,7 +178,7 @@ impl Weight for Scope {
         match self {
             Self::Terminals(ids) => texts(ids.iter().map(|id| &id.0)),
             Self::Thread { id, .. } => texts([&id.0]),
-            Self::Workspace(path) => path.weight(),
+            Self::Workspace(path) | Self::Repo(path) => path.weight(),
             Self::All => TEXT,
         }
     }
@@ -166,7 +190,7 @@ impl Weight for Pause {
     }
 }
 
-impl Weight for Entry {
+impl Weight for AuditRecord {
     fn weight(&self) -> usize {
         ITEM + self.scope.as_ref().map_or(0, Weight::weight)
             + texts(self.terminals.iter().map(|id| &id.0).chain(&self.result).chain(&self.reason))

@@ -54,8 +54,6 @@ pub enum Observation {
     Thawed,
     /// A process may have been continued, or a daemon died with its work half done.
     Disturbed,
-    /// A stop has frozen the processes for itself, and will thaw them all.
-    TakenByStop,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,12 +91,11 @@ impl Freeze {
     }
 }
 
-/// `covered` is whether a token covers the terminal now. `Disturbed` and `TakenByStop` come from outside the driver,
-/// and lead to no action.
+/// `covered` is whether a token covers the terminal now. `Disturbed` comes from outside the driver, and leads to no
+/// action.
 pub fn step(freeze: Freeze, observation: Observation, covered: bool) -> (Freeze, Option<Action>) {
     use Freeze::*;
     let observed = match (freeze, observation) {
-        (_, Observation::TakenByStop) => return (Thawed, None),
         (Freezing { suspended } | Frozen { suspended, .. } | Refreezing { suspended }, Observation::Disturbed) => {
             return (Disturbed { suspended }, None);
         }
