@@ -1,4 +1,4 @@
-//! A connection from a daemon. Nothing here ever blocks: a daemon that does not read just misses stale reports.
+//! A connection from a daemon or a window. Nothing here ever blocks: a daemon that does not read just misses stale reports.
 
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -26,11 +26,15 @@ pub struct Client {
     /// The probe that it waits for, which has not been reaped.
     pub probe: Option<Pid>,
     pub closed: bool,
+    pub is_tab: bool,
 }
 
 impl Client {
     pub fn accept(listener: &UnixListener) -> Option<Self> {
-        let (stream, _) = listener.accept().ok()?;
+        Self::new(listener.accept().ok()?.0)
+    }
+
+    pub fn new(stream: UnixStream) -> Option<Self> {
         stream.set_nonblocking(true).ok()?;
         Some(Self {
             stream,
@@ -43,6 +47,7 @@ impl Client {
             watching: None,
             probe: None,
             closed: false,
+            is_tab: false,
         })
     }
 

@@ -4,6 +4,8 @@
 
 mod clients;
 pub mod echo;
+mod executable;
+mod fork;
 mod frames;
 mod keeper;
 pub mod log;
@@ -14,6 +16,7 @@ mod signals;
 mod sleep;
 mod spawn;
 mod stdio;
+mod tab;
 pub mod template;
 pub mod times;
 mod tty;
@@ -25,14 +28,12 @@ pub const SOCKET_FILE: &str = "keeper.sock";
 /// The latest [`protocol::Report`] in a terminal's folder, as one frame.
 pub const STATUS_FILE: &str = "status";
 
-/// Runs the [`template`], with the state folder as its second argument. A daemon of release 0.1 starts each keeper
-/// itself, with the terminal's folder as the argument and the listening socket as its standard input.
+/// Runs the [`template`], with the state folder as its second argument.
 pub fn main() -> ExitCode {
     let has_socket = rustix::net::getsockname(rustix::stdio::stdin()).is_ok();
     let arguments: Vec<_> = std::env::args_os().skip(1).filter(|_| has_socket).collect();
     let folder = match &arguments[..] {
         [flag, home] if flag == template::FLAG => std::env::set_current_dir(home).and_then(|()| template::serve()),
-        [folder] => Ok(Some(folder.into())),
         _ => {
             eprintln!("error: termd-keeper is started by termd\nhint: start a terminal with `termctl run`");
             return ExitCode::from(2);

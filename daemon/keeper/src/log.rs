@@ -115,7 +115,7 @@ impl Writer {
     /// It comes before the bytes, so that a reader who sees them sees their time.
     fn note_time(&mut self, segment: u64, bytes: &[u8], time: Option<i64>) {
         let (Some(index), Some(time)) = (&mut self.index, time) else { return };
-        if index.note(times::Entry { offset: self.end, time }, bytes).is_err() {
+        if index.note(times::TimeMark { offset: self.end, time }, bytes).is_err() {
             // An index with a hole would give wrong times.
             self.index = None;
             let _ = fs::remove_file(times::path(&self.folder, segment));

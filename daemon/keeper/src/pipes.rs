@@ -17,7 +17,7 @@ use rustix::io::{Errno, ioctl_fionbio};
 
 use crate::passing;
 
-const CALLER_PATIENCE: Duration = Duration::from_secs(10);
+const CALLER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Pipes {
     /// Input, output and errors, for as long as the command may be run.
@@ -35,7 +35,7 @@ struct Stream {
 }
 
 impl Stream {
-    /// With the end that the command writes to.
+    /// Returns the pipe, and the end that the command writes to.
     fn new(copy: Option<OwnedFd>) -> io::Result<(Self, OwnedFd)> {
         let (source, sink) = io::pipe()?;
         ioctl_fionbio(&source, true)?;
@@ -51,7 +51,7 @@ impl Pipes {
             (!callers_socket.is_empty()).then(|| UnixStream::connect(OsStr::from_bytes(callers_socket))).transpose()?;
         let mut passed = [None, None, None];
         if let Some(caller) = &caller {
-            caller.set_read_timeout(Some(CALLER_PATIENCE))?;
+            caller.set_read_timeout(Some(CALLER_TIMEOUT))?;
             passed.iter_mut().try_for_each(|descriptor| passing::receive(caller, &mut [0], descriptor).map(drop))?;
             caller.set_nonblocking(true)?;
         }

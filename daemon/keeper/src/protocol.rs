@@ -1,10 +1,11 @@
 //! What the daemon and a keeper say to each other. Keepers outlive upgrades, so frames and fields are only ever added.
 
 use crate::frames::Frame;
+
 pub use crate::frames::{Fields, Malformed, Message};
 
 /// Reported by each keeper, so that a later daemon knows which orders it understands.
-pub const VERSION: u64 = 3;
+pub const VERSION: u64 = 4;
 /// The first version that understands [`Order::Echo`].
 pub const ECHO_VERSION: u64 = 2;
 /// The first version that understands reruns, [`Order::Recall`] and [`Order::Probe`].
@@ -39,6 +40,8 @@ pub struct Spec {
     pub pixels: (u64, u64),
     /// Set for pipes in place of a pty: the socket of a caller that wants them as its own, or nothing.
     pub pipes: Option<Vec<u8>>,
+    /// The socket of an editor's tab, which passes its window and is then a client like the daemon; empty for none.
+    pub tab: Vec<u8>,
 }
 
 /// The caller's niceness and resource limits, for the command.
@@ -86,6 +89,10 @@ pub enum Order {
     /// Run this with `sh -c` in the command's cwd and environment, and send [`Probed`]. It is killed if the connection
     /// closes or the command exits first.
     Probe { command: Vec<u8> },
+    /// Whether to drop the tab's keys, and whether the command is to run on when the tab is closed.
+    Steer { is_paused: bool, is_kept: bool },
+    /// Give the pty the size that the tab has now.
+    FitTab,
 }
 
 /// From a keeper to the daemon: the window has so many bytes past the offset, and the keeper has let go of it.
@@ -137,6 +144,11 @@ pub struct Report {
     pub run: u64,
     /// How many milliseconds that run lasted, on a clock that nobody can set.
     pub lasted: u64,
+    /// Whether a tab shows it. One that has been let go has had all of its output.
+    pub has_tab: bool,
+    /// The columns, rows, width and height that the tab last gave the pty, and the length of the log then.
+    pub tab_size: [u64; 4],
+    pub resized_at: u64,
 }
 
 pub const FAILED_PTY: u64 = 1;
@@ -151,7 +163,8 @@ impl Message for Order {
             Self::Prepare(spec) => (Frame::new(1).program(&spec.program).bytes(&spec.cwd).bytes(&spec.cgroup))
                 .numbers([spec.umask, spec.open_files, spec.cols, spec.rows, spec.log_limit, spec.subreaper.into()])
                 .numbers([spec.reruns.into(), spec.pixels.0, spec.pixels.1])
-                .list(spec.pipes.as_slice()),
+                .list(spec.pipes.as_slice())
+                .bytes(&spec.tab),
             Self::Go => Frame::new(2),
             Self::Watch { offset } => Frame::new(3).numbers([*offset]),
             Self::Answer { offset, bytes } => Frame::new(4).numbers([*offset]).bytes(bytes),
@@ -163,6 +176,8 @@ impl Message for Order {
             Self::LastRun => Frame::new(10),
             Self::Recall => Frame::new(11),
             Self::Probe { command } => Frame::new(12).bytes(command),
+            Self::Steer { is_paused, is_kept } => Frame::new(13).numbers([(*is_paused).into(), (*is_kept).into()]),
+            Self::FitTab => Frame::new(14),
         }
         .finish()
     }
@@ -182,6 +197,7 @@ impl Message for Order {
                 reruns: fields.added_number() != 0,
                 pixels: (fields.added_number(), fields.added_number()),
                 pipes: if fields.is_empty() { None } else { fields.list()?.pop() },
+                tab: if fields.is_empty() { Vec::new() } else { fields.bytes()? },
             }),
             2 => Self::Go,
             3 => Self::Watch { offset: fields.number()? },
@@ -194,6 +210,8 @@ impl Message for Order {
             10 => Self::LastRun,
             11 => Self::Recall,
             12 => Self::Probe { command: fields.bytes()? },
+            13 => Self::Steer { is_paused: fields.number()? != 0, is_kept: fields.number()? != 0 },
+            14 => Self::FitTab,
             _ => return Ok(None),
         }))
     }
@@ -211,7 +229,8 @@ impl Message for Report {
                 self.log_end,
                 self.answered,
             ])
-            .numbers([self.run, self.lasted])
+            .numbers([self.run, self.lasted, self.has_tab.into(), self.resized_at])
+            .numbers(self.tab_size)
             .finish()
     }
 
@@ -234,6 +253,9 @@ impl Message for Report {
             answered: fields.number()?,
             run: fields.added_number(),
             lasted: fields.added_number(),
+            has_tab: fields.added_number() != 0,
+            resized_at: fields.added_number(),
+            tab_size: std::array::from_fn(|_| fields.added_number()),
         }))
     }
 }

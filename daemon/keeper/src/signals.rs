@@ -33,7 +33,7 @@ pub fn set_dispositions() {
     }
 }
 
-/// For the template, which has no use for its children's statuses.
+/// The template calls this, as it has no use for its children's statuses.
 pub fn reap_children_unseen() {
     // SAFETY: SIG_IGN installs no code.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };

@@ -1,6 +1,6 @@
-//! Starting the command. The keeper has one thread, so its children may do anything before they exec.
+//! Starting the command, and the other programs that the daemon asks for.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -9,8 +9,9 @@ use rustix::fs::Mode;
 use rustix::process::{self, Pid, Resource};
 use rustix::stdio;
 
+use crate::executable::Executable;
+use crate::fork;
 use crate::protocol::{FAILED_CWD, FAILED_EXEC, FAILED_FORK, FAILED_PTY, Limit, Limits, Program, Spec};
-use crate::signals;
 use crate::stdio::Stdio;
 
 /// The step at which a start failed, and why.
@@ -26,13 +27,19 @@ pub fn failed_at<E: Into<io::Error>>(step: u64) -> impl Fn(E) -> Failure {
 
 /// Runs the command in a process group of its own, in the foreground of any pty, and returns once it has been executed.
 pub fn command(spec: &Spec, limits: Option<&Limits>, streams: &Stdio) -> Result<Pid, Failure> {
+    let executable = Executable::of(&spec.program).map_err(failed_at(FAILED_EXEC))?;
+    let cwd = CString::new(&spec.cwd[..]).map_err(failed_at(FAILED_CWD))?;
     let (mut failures, mut failure_sink) = io::pipe().map_err(failed_at(FAILED_FORK))?;
-    let (child, cgroup_to_join) = fork_member(spec).map_err(failed_at(FAILED_FORK))?;
-    let Some(pid) = child else {
-        let Err(failure) = become_command(spec, limits, streams, cgroup_to_join);
+    let mut become_command = |joined: io::Result<()>| {
+        let ready = joined.map_err(failed_at(FAILED_FORK)).and_then(|()| set_up(spec, &cwd, limits, streams));
+        let failure = ready.err().unwrap_or_else(|| failed_at(FAILED_EXEC)(executable.execute()));
         let _ = failure_sink.write_all(&[failure.step as u8, failure.errno as u8]);
-        exit_child()
     };
+    let child = match spec.cgroup.is_empty() {
+        true => fork::lend(&mut || become_command(Ok(()))),
+        false => fork_member(spec, become_command),
+    };
+    let pid = child.map_err(failed_at(FAILED_FORK))?;
     drop(failure_sink);
     let mut failure = [0; 2];
     if failures.read_exact(&mut failure).is_err() {
@@ -44,39 +51,32 @@ pub fn command(spec: &Spec, limits: Option<&Limits>, streams: &Stdio) -> Result<
 
 /// Starts `sh -c command` as a member of the terminal with no tty, and does not wait for it.
 pub fn probe(spec: &Spec, command: Vec<u8>) -> io::Result<Pid> {
-    let (child, cgroup_to_join) = fork_member(spec)?;
-    let Some(pid) = child else {
+    fork_member(spec, |joined| {
         let _ = (process::setsid(), std::fs::File::open("/dev/null").map(stdio::dup2_stdin));
         process::umask(Mode::from_bits_truncate(spec.umask as _));
-        if join(cgroup_to_join).is_ok() && process::chdir(spec.cwd.as_slice()).is_ok() {
+        if joined.is_ok() && process::chdir(spec.cwd.as_slice()).is_ok() {
             let arguments = vec![b"sh".into(), b"-c".into(), command];
             exec(&Program { path: b"/bin/sh".into(), arguments, environment: spec.program.environment.clone() });
         }
-        exit_child()
+    })
+}
+
+/// Runs `work` in a copy of the keeper, and tells it whether that has got into the terminal's cgroup, if there is one.
+fn fork_member(spec: &Spec, work: impl FnOnce(io::Result<()>)) -> io::Result<Pid> {
+    let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
+    let (child, cgroup_to_join) = match cgroup.and_then(fork::copy_into) {
+        Some(child) => (child, None),
+        None => (fork::copy()?, cgroup),
+    };
+    let Some(pid) = child else {
+        work(cgroup_to_join.map_or(Ok(()), |cgroup| std::fs::write(cgroup.join("cgroup.procs"), "0")));
+        fork::exit_child()
     };
     Ok(pid)
 }
 
-/// Forks a process of the terminal. With its pid comes the cgroup that it has yet to join itself, if any.
-fn fork_member(spec: &Spec) -> io::Result<(Option<Pid>, Option<&Path>)> {
-    let cgroup = Some(Path::new(OsStr::from_bytes(&spec.cgroup))).filter(|_| !spec.cgroup.is_empty());
-    match cgroup.and_then(fork_into) {
-        Some(child) => Ok((child, None)),
-        None => Ok((fork()?, cgroup)),
-    }
-}
-
-fn join(cgroup: Option<&Path>) -> io::Result<()> {
-    cgroup.map_or(Ok(()), |cgroup| std::fs::write(cgroup.join("cgroup.procs"), "0"))
-}
-
-fn become_command(
-    spec: &Spec,
-    limits: Option<&Limits>,
-    streams: &Stdio,
-    cgroup: Option<&Path>,
-) -> Result<std::convert::Infallible, Failure> {
-    join(cgroup).map_err(failed_at(FAILED_FORK))?;
+/// Gives the command's process all that it starts with. It must not allocate: see [`fork::lend`].
+fn set_up(spec: &Spec, cwd: &CStr, limits: Option<&Limits>, streams: &Stdio) -> Result<(), Failure> {
     process::setpgid(None, None).map_err(failed_at(FAILED_PTY))?;
     if let Some(tty) = streams.tty() {
         rustix::termios::tcsetpgrp(&tty.slave, process::getpid()).map_err(failed_at(FAILED_PTY))?;
@@ -85,7 +85,7 @@ fn become_command(
     (stdio::dup2_stdin(input).and_then(|()| stdio::dup2_stdout(output)))
         .and_then(|()| stdio::dup2_stderr(errors))
         .map_err(failed_at(FAILED_PTY))?;
-    process::chdir(spec.cwd.as_slice()).map_err(failed_at(FAILED_CWD))?;
+    process::chdir(cwd).map_err(failed_at(FAILED_CWD))?;
     process::umask(Mode::from_bits_truncate(spec.umask as _));
     let mut limit = process::getrlimit(Resource::Nofile);
     limit.current = Some(spec.open_files.min(limit.maximum.unwrap_or(u64::MAX)));
@@ -93,7 +93,7 @@ fn become_command(
     if let Some(limits) = limits {
         apply_limits(limits);
     }
-    Err(failed_at(FAILED_EXEC)(exec(&spec.program)))
+    Ok(())
 }
 
 /// Only a privileged process may raise its priority or a hard limit; any other comes as near as it may.
@@ -114,70 +114,14 @@ fn apply_limits(limits: &Limits) {
 
 /// Starts a program that is not the keeper's child, and so belongs to no terminal.
 pub fn outside(program: &Program) {
-    if let Ok(None) = fork_sibling() {
+    if let Ok(None) = fork::sibling() {
         let _ = process::setsid();
         let _ = stdio::dup2_stdin(stdio::stdout());
         exec(program);
-        exit_child()
+        fork::exit_child()
     }
 }
 
-fn exec(program: &Program) -> io::Error {
-    let strings = |items: &[Vec<u8>]| items.iter().map(|item| CString::new(&item[..])).collect::<Result<Vec<_>, _>>();
-    let (Ok(path), Ok(arguments), Ok(environment)) =
-        (CString::new(&program.path[..]), strings(&program.arguments), strings(&program.environment))
-    else {
-        return io::Error::from_raw_os_error(libc::EINVAL);
-    };
-    let pointers = |items: &[CString]| items.iter().map(|s| s.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>();
-    let (argv, envp) = (pointers(&arguments), pointers(&environment));
-    signals::restore_defaults();
-    // SAFETY: both arrays end in a null pointer, and their strings outlive the call.
-    unsafe { libc::execve(path.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
-    io::Error::last_os_error()
-}
-
-fn exit_child() -> ! {
-    // SAFETY: _exit runs no destructors, which belong to the parent.
-    unsafe { libc::_exit(127) }
-}
-
-/// The child's pid in the parent, and `None` in the child.
-fn forked(result: i64) -> io::Result<Option<Pid>> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(result as i32)) }
-}
-
-pub fn fork() -> io::Result<Option<Pid>> {
-    // SAFETY: the keeper has one thread.
-    forked(unsafe { libc::fork() }.into())
-}
-
-/// Forks straight into a cgroup. Moving there afterwards waits for an RCU grace period, many milliseconds.
-#[cfg(target_os = "linux")]
-fn fork_into(cgroup: &Path) -> Option<Option<Pid>> {
-    use std::os::fd::AsRawFd;
-    const CLONE_INTO_CGROUP: u64 = 1 << 33;
-    let folder = std::fs::File::open(cgroup).ok()?;
-    // struct clone_args: flags come first, exit_signal fifth, cgroup eleventh.
-    let arguments = [CLONE_INTO_CGROUP, 0, 0, 0, libc::SIGCHLD as u64, 0, 0, 0, 0, 0, folder.as_raw_fd() as u64];
-    // SAFETY: with no stack and no shared memory this is a fork, and the keeper has one thread.
-    forked(unsafe { libc::syscall(libc::SYS_clone3, arguments.as_ptr(), size_of_val(&arguments)) } as _).ok()
-}
-
-#[cfg(target_os = "linux")]
-fn fork_sibling() -> io::Result<Option<Pid>> {
-    let flags = (libc::CLONE_PARENT | libc::SIGCHLD) as libc::c_ulong;
-    // SAFETY: with no stack and no shared memory this is a fork, and the keeper has one thread.
-    forked(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) } as _)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn fork_into(_: &Path) -> Option<Option<Pid>> {
-    None
-}
-
-/// With no subreaper, a program that detaches itself escapes from an ordinary child.
-#[cfg(not(target_os = "linux"))]
-fn fork_sibling() -> io::Result<Option<Pid>> {
-    fork()
+fn exec(program: &Program) {
+    let _ = Executable::of(program).map(|executable| executable.execute());
 }

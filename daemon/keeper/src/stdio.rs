@@ -16,9 +16,10 @@ pub enum Stdio {
 }
 
 impl Stdio {
-    pub fn open(spec: &Spec) -> io::Result<Self> {
+    /// `tty` is used only if the command is to have one.
+    pub fn open(spec: &Spec, tty: io::Result<Tty>) -> io::Result<Self> {
         match &spec.pipes {
-            None => Tty::open(spec).map(Self::Tty),
+            None => tty?.take_for(spec).map(Self::Tty),
             Some(callers_socket) => Pipes::open(callers_socket).map(Self::Pipes),
         }
     }

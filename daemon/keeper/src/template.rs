@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::stdio;
 
-use crate::{passing, signals, spawn};
+use crate::{fork, passing, signals};
 
 pub const FLAG: &str = "--template";
 pub const REQUEST: usize = 64;
@@ -25,9 +25,11 @@ const AFTER_START: Timespec = Timespec { tv_sec: 0, tv_nsec: 3_000_000 };
 pub(crate) fn serve() -> io::Result<Option<PathBuf>> {
     set_name(c"termd-template");
     signals::reap_children_unseen();
+    // The first mapping notes the page size in a static. In each keeper, that would cost a page of its own.
+    drop(memmap2::MmapMut::map_anon(1));
     loop {
         let (mut news_of_standby, tell_template) = io::pipe()?;
-        match spawn::fork() {
+        match fork::copy() {
             Ok(None) => {
                 drop(news_of_standby);
                 return wait_as_standby(tell_template);

@@ -15,7 +15,7 @@ const MAX_STEP: u64 = 50;
 const CHEAP_AFTER: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Entry {
+pub struct TimeMark {
     pub offset: u64,
     /// Milliseconds since the epoch.
     pub time: i64,
@@ -28,17 +28,17 @@ pub fn path(folder: &Path, start: u64) -> PathBuf {
 
 pub struct Writer {
     file: File,
-    last: Entry,
+    last: TimeMark,
 }
 
 impl Writer {
     pub fn create(folder: &Path, start: u64) -> io::Result<Self> {
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path(folder, start))?;
-        Ok(Self { file, last: Entry { offset: start, time: 0 } })
+        Ok(Self { file, last: TimeMark { offset: start, time: 0 } })
     }
 
     /// A line has the time of its end, so bytes that end or redraw none need no entry.
-    pub fn note(&mut self, entry: Entry, bytes: &[u8]) -> io::Result<()> {
+    pub fn note(&mut self, entry: TimeMark, bytes: &[u8]) -> io::Result<()> {
         let (distance, step) = (entry.offset - self.last.offset, entry.time.wrapping_sub(self.last.time));
         let is_due = step.unsigned_abs() >= MAX_STEP || step > 1 && distance >= CHEAP_AFTER;
         if !is_due || self.last.time != 0 && !bytes.iter().any(|byte| matches!(byte, b'\n' | 0x1b)) {
@@ -61,16 +61,21 @@ impl Writer {
 pub struct Entries {
     path: PathBuf,
     position: u64,
-    last: Entry,
-    unread: VecDeque<Entry>,
+    last: TimeMark,
+    unread: VecDeque<TimeMark>,
 }
 
 impl Entries {
     pub fn new(folder: &Path, start: u64) -> Self {
-        Self { path: path(folder, start), position: 0, last: Entry { offset: start, time: 0 }, unread: VecDeque::new() }
+        Self {
+            path: path(folder, start),
+            position: 0,
+            last: TimeMark { offset: start, time: 0 },
+            unread: VecDeque::new(),
+        }
     }
 
-    pub fn peek(&mut self) -> Option<Entry> {
+    pub fn peek(&mut self) -> Option<TimeMark> {
         if self.unread.is_empty() {
             let mut chunk = [0; 2048];
             let length = File::open(&self.path).ok()?.read_at(&mut chunk, self.position).ok()?;
@@ -86,16 +91,16 @@ impl Entries {
             self.position += (distance.len() + step.len()) as u64;
             let step = (value(step) >> 1) as i64 ^ -((value(step) & 1) as i64);
             let offset = self.last.offset.saturating_add(value(distance));
-            self.last = Entry { offset, time: self.last.time.saturating_add(step) };
+            self.last = TimeMark { offset, time: self.last.time.saturating_add(step) };
             self.unread.push_back(self.last);
         }
     }
 }
 
 impl Iterator for Entries {
-    type Item = Entry;
+    type Item = TimeMark;
 
-    fn next(&mut self) -> Option<Entry> {
+    fn next(&mut self) -> Option<TimeMark> {
         self.peek()?;
         self.unread.pop_front()
     }

@@ -5,9 +5,9 @@ use std::os::fd::OwnedFd;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::FdFlags;
-use rustix::process::{self, Pid};
+use rustix::process::{self, Pid, Signal};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, OptionalActions, Termios, Winsize};
+use rustix::termios::{self, InputModes, OptionalActions, SpecialCodeIndex, Termios, Winsize};
 
 use crate::protocol::Spec;
 
@@ -19,7 +19,7 @@ pub struct Tty {
 }
 
 impl Tty {
-    pub fn open(spec: &Spec) -> io::Result<Self> {
+    pub fn open() -> io::Result<Self> {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
@@ -27,14 +27,19 @@ impl Tty {
         let name = pty::ptsname(&master, Vec::new())?;
         let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        process::ioctl_tiocsctty(&slave)?;
-        let [ws_row, ws_col, ws_xpixel, ws_ypixel] =
-            [spec.rows, spec.cols, spec.pixels.0, spec.pixels.1].map(|it| it as u16);
-        termios::tcsetwinsize(&slave, Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel })?;
         let mut modes = termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
         Ok(Self { master, slave, first_modes: modes })
+    }
+
+    /// Makes it the session's terminal, at the size that was asked for.
+    pub fn take_for(self, spec: &Spec) -> io::Result<Self> {
+        process::ioctl_tiocsctty(&self.slave)?;
+        let [ws_row, ws_col, ws_xpixel, ws_ypixel] =
+            [spec.rows, spec.cols, spec.pixels.0, spec.pixels.1].map(|it| it as u16);
+        termios::tcsetwinsize(&self.slave, Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel })?;
+        Ok(self)
     }
 
     /// Undoes what a program that crashed left of its modes.
@@ -53,8 +58,30 @@ impl Tty {
         vacant && termios::tcsetpgrp(&self.slave, group).is_ok()
     }
 
+    /// As the kernel does when the leader of a session exits.
+    pub fn hang_up_foreground(&self, is_paused: bool) {
+        if let Some(group) = termios::tcgetpgrp(&self.slave).ok().filter(|&group| group != process::getpid()) {
+            hang_up(|signal| process::kill_process_group(group, signal), is_paused);
+        }
+    }
+
+    /// A program that ignores SIGHUP finds the end of its input next.
+    pub fn type_end_of_input(&self) {
+        if let Ok(modes) = termios::tcgetattr(&self.slave) {
+            let _ = rustix::io::write(&self.master, &[modes.special_codes[SpecialCodeIndex::VEOF]]);
+        }
+    }
+
     /// Takes the foreground back, or the keeper's exit would send SIGHUP to the group that has it.
     pub fn take_foreground(&self) {
         let _ = termios::tcsetpgrp(&self.slave, process::getpid());
+    }
+}
+
+/// What is paused stays so, and gets the signal when it is resumed.
+pub fn hang_up(send: impl Fn(Signal) -> rustix::io::Result<()>, is_paused: bool) {
+    let _ = send(Signal::HUP);
+    if !is_paused {
+        let _ = send(Signal::CONT);
     }
 }

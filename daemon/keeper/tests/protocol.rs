@@ -80,10 +80,38 @@ fn what_version_2_adds_is_as_its_keepers_speak_it() {
     assert_eq!(Echoed::take(&mut replies), Ok(Some(Echoed { length: 3 })));
 }
 
+/// `orders` is what a keeper of release 0.1 was sent, and `replies` is what it answered.
+#[test]
+fn a_recorded_conversation_with_a_keeper_of_version_2_means_what_it_did() {
+    let recording =
+        |name| std::fs::read(format!("{}/../../tests/fixtures/keeper-2/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut orders = recording("orders");
+    let Ok(Some(Order::Prepare(spec))) = Order::take(&mut orders) else { panic!("it begins with Prepare") };
+    assert_eq!((spec.program.path, spec.cols, spec.reruns), (b"/bin/sh".into(), 80, false));
+    let understood = [
+        Order::Limit(Limits::default()),
+        Order::Go,
+        Order::Watch { offset: 0 },
+        Order::Echo { viewer: 6, offset: 0 },
+        Order::Answer { offset: 8, bytes: b"\n".into() },
+    ];
+    assert_eq!(understood.map(|order| order.encode()).concat(), orders);
+
+    let mut replies = recording("replies");
+    assert_eq!(Echoed::take(&mut replies.clone()), Ok(Some(Echoed { length: 0 })));
+    let reports: Vec<_> = std::iter::from_fn(|| Report::take(&mut replies).unwrap()).collect();
+    let [held, started, printed, ended] = reports[..] else { panic!("{reports:?}") };
+    assert_eq!((held.version, held.command_pid, started.command_pid, printed.log_end), (2, 0, 10141, 8));
+    assert_eq!((ended.wait_status >> 8, ended.answered, ended.run), (7, 8, 0));
+    assert!(ended.ended_at >= started.started_at);
+}
+
 #[test]
 fn what_version_3_adds_is_as_its_keepers_speak_it() {
     let spec = Spec { reruns: true, pixels: (7, 8), pipes: Some(b"/s".into()), ..Spec::default() };
-    assert_eq!(Order::Prepare(spec).encode(), frame(1, &[&numbers(&[0; 11]), &numbers(&[1, 7, 8, 1, 2]), b"/s"]));
+    let mut prepare = frame(1, &[&numbers(&[0; 11]), &numbers(&[1, 7, 8, 1, 2]), b"/s"]);
+    assert!(Order::Prepare(spec.clone()).encode()[8..].starts_with(&prepare[8..]));
+    assert_eq!(Order::take(&mut prepare), Ok(Some(Order::Prepare(spec))));
     assert_eq!(Order::Again { run: 2, notice: b"hi".into() }.encode(), frame(9, &[&numbers(&[2, 2]), b"hi"]));
     assert_eq!((Order::LastRun.encode(), Order::Recall.encode()), (frame(10, &[]), frame(11, &[])));
     assert_eq!(Order::Probe { command: b"true".into() }.encode(), frame(12, &[&numbers(&[4]), b"true"]));
@@ -94,6 +122,19 @@ fn what_version_3_adds_is_as_its_keepers_speak_it() {
     let mut bytes = frame(3, &[&numbers(&[1, 3]), b"A=b", &numbers(&[18, 64, 5, 0])]);
     assert_eq!(Recalled::take(&mut bytes), Ok(Some(recalled)));
     assert_eq!(Probed::take(&mut frame(4, &[&numbers(&[256])])), Ok(Some(Probed { wait_status: 256 })));
+}
+
+#[test]
+fn what_version_4_adds_is_as_its_keepers_speak_it() {
+    let spec = Spec { tab: b"/t".into(), ..Spec::default() };
+    assert_eq!(Order::Prepare(spec).encode(), frame(1, &[&numbers(&[0; 15]), &numbers(&[2]), b"/t"]));
+    assert_eq!(Order::Steer { is_paused: true, is_kept: false }.encode(), frame(13, &[&numbers(&[1, 0])]));
+    assert_eq!(Order::FitTab.encode(), frame(14, &[]));
+    let report = Report::take(&mut frame(1, &[&numbers(&[0; 14]), &numbers(&[1, 9, 80, 24, 0, 0])]));
+    assert_eq!(
+        report,
+        Ok(Some(Report { has_tab: true, resized_at: 9, tab_size: [80, 24, 0, 0], ..Report::default() }))
+    );
 }
 
 proptest! {

@@ -1,5 +1,7 @@
 //! The keeper's loop: copy output, reap children, obey the daemon, report.
 
+mod tab_link;
+
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -19,7 +21,9 @@ use crate::protocol::{
 use crate::sleep::sleep;
 use crate::spawn::{self, Failure, failed_at};
 use crate::stdio::{STREAMS, Stdio};
+use crate::tty::Tty;
 use crate::{STATUS_FILE, log, signals};
+use tab_link::TabLink;
 
 /// The most output that is gathered for one write to the log. During a longer write the pty would fill, and the program wait.
 const BATCH: usize = 16 << 10;
@@ -46,6 +50,7 @@ struct Keeper {
     report: Report,
     clients: Vec<Client>,
     window_offsets: WindowOffsets,
+    link: TabLink,
 }
 
 pub fn run() -> io::Result<()> {
@@ -57,6 +62,8 @@ pub fn run() -> io::Result<()> {
 
     // The daemon connected before it started this process, so there is a first client unless it has died.
     let mut first = Client::accept(&listener).ok_or(io::ErrorKind::NotConnected)?;
+    // The daemon is still recording the terminal, and nearly every one has a pty.
+    let tty = Tty::open();
     let mut orders = first.receive();
     while orders.is_empty() && !first.closed {
         sleep([first.fd()].into_iter(), [].into_iter());
@@ -66,28 +73,31 @@ pub fn run() -> io::Result<()> {
     let Some(Order::Prepare(spec)) = orders.next() else { return Err(io::ErrorKind::InvalidData.into()) };
 
     let report = Report { version: VERSION, keeper_pid: std::process::id().into(), ..Report::default() };
-    let mut keeper = match Keeper::prepare(spec, report) {
+    let mut keeper = match Keeper::prepare(spec, tty, report) {
         Ok(keeper) => keeper,
         Err(Failure { step, errno }) => {
             first.update(&Report { failed_step: step, errno: errno as u64, ended_at: now(), ..report }, None);
             return Err(io::Error::from_raw_os_error(errno));
         }
     };
-    keeper.clients.push(first);
+    keeper.clients.insert(0, first);
     orders.for_each(|order| keeper.handle(0, order));
     keeper.serve(&listener);
+    // The last report has woken the daemon, perhaps on this core, and somebody waits for its answer.
+    std::thread::yield_now();
     drop(listener);
     keeper.leave();
     Ok(())
 }
 
 impl Keeper {
-    fn prepare(spec: Spec, report: Report) -> Result<Self, Failure> {
+    fn prepare(spec: Spec, tty: io::Result<Tty>, mut report: Report) -> Result<Self, Failure> {
         #[cfg(target_os = "linux")]
         if spec.subreaper {
             process::set_child_subreaper(Some(process::getpid())).map_err(failed_at(crate::protocol::FAILED_FORK))?;
         }
-        let stdio = Stdio::open(&spec).map_err(failed_at(FAILED_PTY))?;
+        let stdio = Stdio::open(&spec, tty).map_err(failed_at(FAILED_PTY))?;
+        let (link, tabs_client) = TabLink::open(&spec, &stdio, &mut report).map_err(failed_at(FAILED_PTY))?;
         // Written now and overwritten in place later, so that a full disk cannot lose the exit status.
         let status = File::create(STATUS_FILE).map_err(failed_at(FAILED_STATUS_FILE))?;
         status.write_all_at(&report.encode(), 0).map_err(failed_at(FAILED_STATUS_FILE))?;
@@ -102,7 +112,8 @@ impl Keeper {
             run_began: Instant::now(),
             mid_line: false,
             report,
-            clients: Vec::new(),
+            clients: tabs_client.into_iter().collect(),
+            link,
             window_offsets: WindowOffsets::default(),
         })
     }
@@ -110,21 +121,31 @@ impl Keeper {
     fn serve(&mut self, listener: &UnixListener) {
         loop {
             self.reap();
+            self.tend_tab();
             self.update_clients();
             if self.report.ended_at != 0 {
                 return;
             }
             self.clients.retain(|client| !client.closed);
             let listening = (self.clients.len() < MAX_CLIENTS).then(|| listener.as_raw_fd());
-            let sources = STREAMS.map(|stream| self.stdio.awaited(stream));
+            let sources = STREAMS.map(|stream| self.stdio.awaited(stream).filter(|_| !self.link.is_behind()));
+            let keys = self.link.awaited();
             let ready = sleep(
-                self.clients.iter().map(Client::fd).chain(sources.into_iter().flatten()).chain(listening),
-                self.clients.iter().filter(|client| client.has_unsent()).map(Client::fd).chain(self.stdio.blocked()),
+                self.clients.iter().map(Client::fd).chain(sources.into_iter().flatten()).chain(listening).chain(keys),
+                self.clients
+                    .iter()
+                    .filter(|client| client.has_unsent())
+                    .map(Client::fd)
+                    .chain(self.stdio.blocked())
+                    .chain(self.link.blocked(&self.stdio)),
             );
             for index in 0..self.clients.len() {
                 if ready.has(self.clients[index].fd()) {
                     self.clients[index].receive().into_iter().for_each(|order| self.handle(index, order));
                 }
+            }
+            if keys.is_some_and(|window| ready.has(window)) {
+                self.take_keys();
             }
             // After the orders, so that nothing is echoed to a window that has been taken back.
             for stream in STREAMS.into_iter().filter(|&stream| sources[stream].is_some_and(|it| ready.has(it))) {
@@ -148,8 +169,10 @@ impl Keeper {
         self.clients.iter_mut().for_each(|client| client.update(&self.report, master));
     }
 
-    /// The terminal has ended, but a slow reader of its pipes still gets all of the output.
+    /// The terminal has ended, but a slow tab or reader of its pipes still gets all of the output.
     fn leave(mut self) {
+        self.clients.retain(|client| client.is_tab);
+        self.finish_tab();
         self.clients.clear();
         match &mut self.stdio {
             Stdio::Tty(tty) => tty.take_foreground(),
@@ -191,6 +214,8 @@ impl Keeper {
                 self.reap();
                 self.end();
             }
+            Order::Steer { is_paused, is_kept } => (self.link.is_paused, self.link.is_kept) = (is_paused, is_kept),
+            Order::FitTab => self.fit_tab(),
             Order::SpawnOutside(program) => spawn::outside(&program),
             Order::Echo { viewer, offset } => {
                 self.clients[client].await_echo(viewer, offset, self.report.log_end, &mut self.window_offsets);
@@ -246,6 +271,7 @@ impl Keeper {
         let output = unsafe { self.buffer[..filled].assume_init_ref() };
         if !output.is_empty() {
             self.mid_line = !output.ends_with(b"\n");
+            self.link.show(output, self.report.exited_at != 0);
             self.clients
                 .iter_mut()
                 .for_each(|client| client.echo(output, self.report.log_end, &mut self.window_offsets));
@@ -255,6 +281,9 @@ impl Keeper {
             pipes.pass_on(stream, output, has_ended);
         }
         self.report.log_end = self.log.end();
+        if self.report.has_tab && self.report.exited_at == 0 {
+            self.report.answered = self.report.log_end;
+        }
         filled == BATCH
     }
 
@@ -281,6 +310,8 @@ impl Keeper {
                         let _ = process::kill_process_group(pid, Signal::KILL);
                         client.probe = None;
                         client.reply(&Probed { wait_status: status.as_raw() as u64 });
+                    } else {
+                        self.hang_up_if_stranded(pid, status);
                     }
                 }
                 // A subreaper adopts every orphan, so if it has no children the terminal is empty.
@@ -302,6 +333,7 @@ impl Keeper {
                     && self.stdio.tty().is_some_and(|tty| tty.give_foreground(group));
             self.report.suspended = !(should_continue && process::kill_process_group(group, Signal::CONT).is_ok());
         } else if !status.continued() {
+            self.hang_up_after_command();
             self.drain();
             self.report.wait_status = status.as_raw() as u64;
             self.report.exited_at = now();
