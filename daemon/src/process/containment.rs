@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use termd_core::terminal::Containment;
 use termd_proto::{Error, Result};
 
-use super::cgroup::Cgroup;
-use crate::model::terminal::Containment;
+use super::members::Cgroup;
 
 /// Reads `TERMD_CONTAINMENT` and `TERMD_CGROUP`: the containment for new terminals, and where their cgroups go.
 pub fn choose() -> Result<(Containment, Option<PathBuf>)> {
+    #[cfg(target_os = "linux")]
+    super::system::check_pidfds()?;
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let named = variable("TERMD_CGROUP").map(|path| std::path::absolute(&path).unwrap_or(path.into()));
     let with = |base: PathBuf| match probe(&base) {
@@ -44,7 +46,7 @@ fn probe(base: &Path) -> io::Result<()> {
     if !base.join("cgroup.controllers").exists() {
         return Err(io::Error::other("it is no cgroup v2 folder"));
     }
-    let trial = Cgroup(base.join(format!("termd-probe-{}", std::process::id())));
+    let trial = Cgroup(base.join(format!("termd-probe-{:x}", fastrand::u64(..))));
     trial.create()?;
     let usable = trial.set_frozen(false).and_then(|()| fs::metadata(trial.0.join("cgroup.kill")));
     trial.remove();
@@ -56,8 +58,13 @@ fn own() -> Option<PathBuf> {
     Cgroup::of(super::own_pid()).map(|own| own.0)
 }
 
-/// systemd marks delegated cgroups from version 251 on; termd's own unit says so for earlier ones.
+/// systemd marks delegated cgroups from version 251 on; termd's own units say so for earlier ones.
 fn is_delegated(folder: &Path) -> bool {
     let marked = |name: &str| rustix::fs::getxattr(folder, name, &mut [0u8; 1][..]).is_ok();
-    marked("user.delegate") || marked("trusted.delegate") || folder.ends_with("termd.service")
+    marked("user.delegate") || marked("trusted.delegate") || is_own_unit(folder)
+}
+
+fn is_own_unit(folder: &Path) -> bool {
+    let unit = folder.file_name().and_then(|name| name.to_str()?.strip_suffix(".service"));
+    unit.is_some_and(|unit| unit == "termd" || unit.starts_with("termd-"))
 }

@@ -5,27 +5,30 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use termd_core::Identity;
 
-use super::{Group, Listing, Process, Run, current, signal, system};
-use crate::model::Identity;
+use super::members::{Listing, Members};
+use super::{Process, Run, system};
 
 /// How long a thread goes on with a freeze before it leaves the waiting to a timer.
 const TIME_SLICE: Duration = Duration::from_millis(3);
 
+/// How long a process that has been told to stop, and waits in the kernel, gets to finish a fork.
+const FORK_TIME: Duration = Duration::from_millis(20);
+
 /// What a freeze came to.
 #[derive(Debug, Default)]
 pub struct Frozen {
-    /// Parents before their children.
-    pub members: Vec<Process>,
-    /// Those that may still run, and why.
+    pub listing: Listing,
+    /// The members that may still run, and why.
     pub running: Vec<(Process, String)>,
 }
 
 /// A freeze under way. It takes several passes, between which no thread needs to wait for it.
 pub struct Attempt {
-    group: Arc<Mutex<Group>>,
+    group: Arc<Mutex<Members>>,
     began: Instant,
-    patience: Duration,
+    timeout: Duration,
     passes: u32,
     by_cgroup: bool,
     listing: Listing,
@@ -34,18 +37,18 @@ pub struct Attempt {
     awaited: HashSet<Identity>,
     still: HashSet<Identity>,
     refused: HashMap<Identity, String>,
-    departed: HashSet<i32>,
+    departed: HashSet<(i32, bool)>,
     done: bool,
 }
 
 impl Attempt {
-    /// It gives up on what still runs after `patience`.
-    pub fn begin(group: Arc<Mutex<Group>>, patience: Duration) -> Self {
+    /// It gives up on what still runs after `timeout`.
+    pub fn begin(group: Arc<Mutex<Members>>, timeout: Duration) -> Self {
         let by_cgroup = group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.set_frozen(true).is_ok());
         Self {
             group,
             began: Instant::now(),
-            patience,
+            timeout,
             passes: 0,
             by_cgroup,
             listing: Listing::default(),
@@ -59,8 +62,8 @@ impl Attempt {
     }
 
     pub fn is_over(&self) -> bool {
-        // In a large batch the first passes alone can outlast the patience.
-        self.done || self.passes > 4 && self.began.elapsed() > self.patience
+        // In a large batch the first passes alone can outlast the timeout.
+        self.done || self.passes > 4 && self.began.elapsed() > self.timeout
     }
 
     /// How long to wait before the next pass. The kernel has no event for "that process has stopped", and it usually
@@ -77,34 +80,42 @@ impl Attempt {
     fn pass(&mut self) -> Vec<Identity> {
         self.passes += 1;
         let mut suspended = Vec::new();
-        if self.cgroup_has_not_frozen() {
+        // The first listing moves out of the cgroup what does not belong there.
+        if self.passes > 1 && self.cgroup_has_not_frozen() {
             return suspended;
         }
-        let Self { seen, awaited, still, refused, by_cgroup, .. } = self;
-        still.extend(awaited.extract_if(|&id| current(id).is_none_or(|process| system::is_still(&process))));
+        let has_frozen = !self.cgroup_has_not_frozen();
+        let table = self.group.lock().table();
+        let Self { seen, awaited, still, refused, by_cgroup, began, .. } = self;
+        still.extend(awaited.extract_if(|&id| table.current(id).is_none_or(|process| system::is_still(&process))));
 
         // A parent is still before its children are touched, or a shell would see its job stop and take the terminal back.
         let mut moving = HashSet::new();
         let mut settled = true;
         let mut group = self.group.lock();
-        let in_cgroup: HashSet<_> = group.cgroup.iter().filter(|_| *by_cgroup).flat_map(|it| it.pids()).collect();
-        let mut stop_one = |process: &Process| {
+        let stop_one = |process: &Process, is_in_cgroup: bool| {
             let id = process.id;
-            if in_cgroup.contains(&id.pid) || refused.contains_key(&id) {
+            // Until the cgroup has frozen, one that seems outside it may just have been born in it, and no thaw would continue that.
+            if *by_cgroup && (is_in_cgroup || !has_frozen) || refused.contains_key(&id) {
                 return;
             }
-            if seen.insert(id) && process.run == Run::Stopped {
+            // One that waits for a debugger above it is left alone too, in the pass that finds the debugger still.
+            if !process.awaits_tracer && seen.insert(id) && process.is_suspended() {
                 suspended.push(id);
                 still.insert(id);
                 settled = false;
             }
+            // One that waits in the kernel may be in the middle of a fork, which its signal does not undo.
+            let may_be_forking = process.run != Run::Stopped && began.elapsed() < FORK_TIME;
+            settled &= !may_be_forking;
             if still.contains(&id) && (process.run != Run::Running || system::is_still(process)) {
                 return;
             }
             settled = false;
             if !moving.contains(&process.parent) {
+                seen.insert(id);
                 still.remove(&id);
-                match signal(id, libc::SIGSTOP) {
+                match table.signal(id, libc::SIGSTOP) {
                     Ok(()) => {
                         awaited.insert(id);
                     }
@@ -117,15 +128,10 @@ impl Attempt {
             moving.insert(id.pid);
         };
         // Signalling in the middle of the listing is what catches a process that forks and exits within microseconds.
-        self.listing = if group.search.is_none() {
-            group.list_visiting(stop_one)
-        } else {
-            let listing = group.list();
-            listing.members.iter().for_each(&mut stop_one);
-            listing
-        };
-        let new_departures = self.listing.departed.iter().filter(|&&pid| self.departed.insert(pid)).count();
-        self.done = settled && new_departures == 0;
+        self.listing = group.list_visiting(stop_one);
+        let new_departures = self.listing.departed.iter().filter(|&&departure| self.departed.insert(departure)).count();
+        drop(group);
+        self.done = settled && has_frozen && !self.cgroup_has_not_frozen() && new_departures == 0;
         suspended
     }
 
@@ -141,7 +147,7 @@ impl Attempt {
             self.refused.get(&member.id).cloned().or((!is_still).then(|| "it did not stop in time".into()))
         };
         let running = self.listing.members.iter().filter_map(|member| Some((member.clone(), cause(member)?))).collect();
-        Frozen { running, members: self.listing.members }
+        Frozen { running, listing: self.listing }
     }
 }
 
@@ -165,7 +171,7 @@ pub fn advance(attempts: &mut [Attempt], mut on_suspended: impl FnMut(usize, Vec
 }
 
 /// Lets a paused group go on, but for the processes that were suspended before.
-pub fn thaw(group: &Mutex<Group>, suspended: &[Identity]) {
+pub fn thaw(group: &Mutex<Members>, suspended: &[Identity]) {
     let mut group = group.lock();
     let listing = group.list();
     let signalled = listing.members.iter().filter(|member| !listing.in_cgroup.contains(&member.pid()));
@@ -173,10 +179,10 @@ pub fn thaw(group: &Mutex<Group>, suspended: &[Identity]) {
 }
 
 /// Continues these members, which come parents first, and thaws the cgroup.
-pub fn release<'a>(group: &Group, members: impl DoubleEndedIterator<Item = &'a Process>) {
+pub fn release<'a>(group: &Members, members: impl DoubleEndedIterator<Item = &'a Process>) {
     // Children first: a shell that wakes to find its job stopped takes the terminal away from it.
     for member in members.rev() {
-        let _ = signal(member.id, libc::SIGCONT);
+        let _ = group.table().signal(member.id, libc::SIGCONT);
     }
     if let Some(cgroup) = &group.cgroup {
         let _ = cgroup.set_frozen(false);

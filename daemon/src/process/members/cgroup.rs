@@ -4,6 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::{Source, Walk};
+use crate::process::Process;
+
 #[derive(Clone, Debug)]
 pub struct Cgroup(pub PathBuf);
 
@@ -18,6 +21,23 @@ impl Cgroup {
 
     pub fn create(&self) -> io::Result<()> {
         fs::create_dir(&self.0)
+    }
+
+    /// The cgroup beside the terminals' own, for shared servers and whatever else belongs to none of them.
+    pub fn for_outsiders(base: &Path) -> Self {
+        Self(base.join("termd-shared"))
+    }
+
+    /// Whether termd made this cgroup in that folder.
+    pub fn is_terminals_in(&self, base: &Path) -> bool {
+        self.0.parent() == Some(base)
+            && self.0.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"termd-"))
+    }
+
+    /// Moves a process here, and makes the cgroup if need be. Returns whether that worked.
+    fn take_in(&self, pid: i32) -> bool {
+        let _ = self.create();
+        fs::write(self.0.join("cgroup.procs"), pid.to_string()).is_ok()
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -69,6 +89,33 @@ impl Cgroup {
     pub fn remove(&self) {
         for folder in self.folders().iter().rev() {
             let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+impl Source for Cgroup {
+    fn begin(&mut self, walk: &mut Walk) {
+        let pids = self.pids();
+        walk.listing.in_cgroup.extend(&pids);
+        walk.roots.extend(pids);
+    }
+
+    /// Makes the cgroup hold the members and nothing else, so that freezing and killing it reach no others.
+    fn end(&mut self, walk: &mut Walk) {
+        let (Some(base), listing) = (self.0.parent(), &mut walk.listing) else { return };
+        for pid in &listing.outsiders {
+            if listing.in_cgroup.contains(pid) && Self::for_outsiders(base).take_in(*pid) {
+                listing.in_cgroup.remove(pid);
+            }
+        }
+        // An adopted command is born in the cgroup of its agent's terminal.
+        for pid in listing.members.iter().map(Process::pid).filter(|_| walk.keeper.is_none()) {
+            if !listing.in_cgroup.contains(&pid)
+                && Self::of(pid).is_some_and(|its| its.is_terminals_in(base))
+                && self.take_in(pid)
+            {
+                listing.in_cgroup.insert(pid);
+            }
         }
     }
 }
