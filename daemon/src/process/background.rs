@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use termd_core::{Identity, OsText};
 use termd_proto::{Error, Result};
 
 use super::program;
-use crate::model::{Identity, OsText};
 
 /// Starts the program, with no shell, in a process group of its own. It blocks. `None` if it has ended already.
 pub fn start(command: &[OsText], input: &[u8]) -> Result<Option<Identity>> {
@@ -36,8 +36,8 @@ pub fn start(command: &[OsText], input: &[u8]) -> Result<Option<Identity>> {
 }
 
 /// Waits for a helper, and kills its process group if it takes longer than this.
-pub async fn await_or_kill(helper: Identity, patience: Duration) {
-    if tokio::time::timeout(patience, super::exited(helper)).await.is_err()
+pub async fn await_or_kill(helper: Identity, timeout: Duration) {
+    if tokio::time::timeout(timeout, super::exited(helper)).await.is_err()
         && let Some(leader) = super::current(helper).and_then(|helper| Pid::from_raw(helper.pid()))
     {
         let _ = rustix::process::kill_process_group(leader, Signal::KILL);

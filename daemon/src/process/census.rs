@@ -5,9 +5,11 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use termd_agents::Program;
+use termd_core::OsText;
+use termd_core::adoption::{Markers, Sighting};
 
-use super::{Process, Run, inspect, patient, system};
-use crate::model::adoption::{Markers, Sighting};
+use super::{Process, Run, bounded, inspect, system};
 
 /// A process that is younger may not have come to its `exec` yet, and so is looked at again.
 const YOUNG: Duration = Duration::from_secs(1);
@@ -34,7 +36,7 @@ pub fn take(since: u64) -> Vec<Arc<Sighting>> {
     let unread = present.iter().filter(|(pid, key)| is_unread(pid, key));
     let unread: Vec<_> = unread.map(|(&pid, &key)| (pid, key, table.get(&pid).cloned())).collect();
     let read = move |(pid, key, old)| (pid, read(pid, key, old, since));
-    let rows = patient::map_with_late(unread.clone(), read, enter_late);
+    let rows = bounded::map_with_late(unread.clone(), read, enter_late);
     for ((pid, key, old), row) in unread.into_iter().zip(rows) {
         // One that did not answer is not asked again, since each attempt would cost a thread.
         let known = old.filter(|old| old.key == key).unwrap_or(Row { key, start: 0, sighting: None, is_final: true });
@@ -54,11 +56,11 @@ fn enter_late((pid, row): (i32, Row)) {
 
 /// The markers of one process, as they are now. It blocks for a moment at most.
 pub fn markers(pid: i32) -> Markers {
-    patient::map(vec![pid], read_markers).pop().flatten().unwrap_or_default()
+    bounded::map(vec![pid], read_markers).pop().flatten().flatten().unwrap_or_default()
 }
 
-fn read_markers(pid: i32) -> Markers {
-    Markers::of(system::environment(pid).split(|&byte| byte == 0))
+fn read_markers(pid: i32) -> Option<Markers> {
+    Some(Markers::of(system::environment(pid)?.split(|&byte| byte == 0)))
 }
 
 fn read(pid: i32, key: u64, old: Option<Row>, since: u64) -> Row {
@@ -69,37 +71,52 @@ fn read(pid: i32, key: u64, old: Option<Row>, since: u64) -> Row {
     if start < since {
         return Row { key, start, sighting: None, is_final: false };
     }
-    let old = old.filter(|old| old.start == start);
-    let is_final = system::age(process.id) >= YOUNG;
-    let sighting = match old.and_then(|old| Some((old.is_final, old.sighting?))) {
-        Some((true, old)) => old,
-        Some((false, old)) if is_unchanged(&old, &process) => old,
-        Some((false, old)) => Arc::new(Sighting { parent: old.parent, ..sight(&process) }),
-        None => Arc::new(sight(&process)),
+    let is_old = system::age(process.id) >= YOUNG;
+    let old = old.filter(|old| old.start == start).and_then(|old| Some((old.is_final, old.sighting?)));
+    let sighting = match &old {
+        Some((true, old)) => Some(old.clone()),
+        Some((false, old)) if is_unchanged(old, &process) => Some(old.clone()),
+        Some((false, old)) => sight(&process).map(|new| Arc::new(Sighting { parent: old.parent, ..new })),
+        None => sight(&process).map(Arc::new),
     };
-    Row { key, start, sighting: Some(sighting), is_final }
+    let is_final = is_old && sighting.as_ref().is_some_and(|sighting| !sighting.program.is_unsettled);
+    Row { key, start, sighting: sighting.or(old.map(|(_, old)| old)), is_final }
 }
 
 /// A shell that an agent in a shell starts has the same name before its `exec` as after, but no markers of its own.
 fn is_unchanged(old: &Sighting, process: &Process) -> bool {
-    old.programs.first() == Some(&process.name) && old.session == process.session && !old.markers.threads.is_empty()
+    old.name == process.name
+        && old.session == process.session
+        && old.markers.call.is_some()
+        && !old.program.is_unsettled
 }
 
-fn sight(process: &Process) -> Sighting {
+pub fn forget(pid: i32) {
+    TABLE.lock().entry(pid).and_modify(|row| row.is_final = false);
+}
+
+pub fn program(process: &Process) -> Program {
+    // In this order, an `exec` in between cannot give the new program the arguments of the old.
+    let executable = system::executable(process.pid());
+    let arguments: Vec<_> = system::arguments(process.pid()).iter().map(OsText::lossy).collect();
+    Program::of(&process.name, executable.as_deref(), &arguments)
+}
+
+/// `None` while it is between two programs, or exits.
+fn sight(process: &Process) -> Option<Sighting> {
     let pid = process.pid();
-    let markers = read_markers(pid);
-    let is_of_interest = !markers.threads.is_empty() || markers.is_bare;
-    let paths = system::arguments(pid).into_iter().next().map(|first| first.path().to_owned());
-    let paths = paths.into_iter().chain(system::executable(pid));
-    let names = paths.filter_map(|path| Some(path.file_name()?.to_string_lossy().into()));
-    Sighting {
+    let (markers, tag) = (read_markers(pid)?, system::tag(pid));
+    let may_be_a_command = tag.is_some() || !markers.threads.is_empty();
+    Some(Sighting {
         id: process.id,
         parent: process.parent,
         session: process.session,
-        programs: [process.name.clone()].into_iter().chain(names).collect(),
-        outputs: if is_of_interest { system::output_paths(pid) } else { Vec::new() },
-        network: is_of_interest.then(|| system::foreign_network(pid)).flatten(),
+        name: process.name.clone(),
+        program: program(process),
+        tag,
+        reads_terminal: markers.threads.is_empty() && system::reads_terminal(pid),
+        network: may_be_a_command.then(|| system::foreign_network(pid)).flatten(),
         is_own: system::is_own(pid),
         markers,
-    }
+    })
 }

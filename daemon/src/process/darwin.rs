@@ -2,8 +2,9 @@
 //!
 //! The offsets are checked against Apple's headers by `packaging/macos/layout.c`.
 
+use termd_core::{Identity, OsText};
+
 use super::{Process, Run};
-use crate::model::{Identity, OsText};
 
 /// The size of `struct kinfo_proc`, and the offsets of its fields.
 pub const RECORD: usize = 648;
@@ -33,7 +34,7 @@ impl Record<'_> {
         self.word(PID) as i32
     }
 
-    /// In microseconds since the epoch.
+    /// The start time, in microseconds since the epoch.
     pub fn start(self) -> u64 {
         (u64::from(self.word(START + 4)) << 32 | u64::from(self.word(START))) * 1_000_000
             + u64::from(self.word(START + 8))
@@ -57,6 +58,7 @@ impl Record<'_> {
                 ZOMBIE => Run::Dead,
                 _ => Run::Running,
             },
+            awaits_tracer: false,
             threads: 1,
             handles_suspend: (self.word(IGNORED) | self.word(CAUGHT)) & 1 << (SIGTSTP - 1) != 0,
             caught: self.word(CAUGHT).into(),
@@ -83,7 +85,8 @@ impl Invocation {
         let mut words = words.skip_while(|word| word.is_empty());
         let arguments =
             words.by_ref().take(u32::from_le_bytes(*count) as usize).map(|word| OsText(word.into())).collect();
-        let entries = words.take_while(|entry| !entry.is_empty());
+        // A program that sets its title leaves NULs where its arguments were.
+        let entries = words.skip_while(|entry| entry.is_empty()).take_while(|entry| !entry.is_empty());
         Some(Self {
             executable,
             arguments,
@@ -95,7 +98,7 @@ impl Invocation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::adoption::Markers;
+    use termd_core::adoption::Markers;
 
     #[test]
     fn a_record_tells_a_stopped_interactive_shell_of_another_user() {
@@ -128,7 +131,9 @@ mod tests {
         assert_eq!(whole.arguments, ["x", "", "A=b"].map(OsText::from));
         assert_eq!((whole.executable, &whole.environment[..]), ("/bin/x".into(), &b"HOME=/h\0"[..]));
         let restricted = Invocation::parse(b"\x01\0\0\0/bin/zsh\0zsh\0").unwrap();
-        assert!(Markers::of(restricted.environment.split(|&byte| byte == 0)).is_bare);
+        assert!(Markers::of(restricted.environment.split(|&byte| byte == 0)).variables.is_empty());
+        let titled = Invocation::parse(b"\x02\0\0\0/bin/node\0npm\0\0\0\0\0HOME=/h\0\0").unwrap();
+        assert_eq!(titled.environment, b"HOME=/h\0");
         assert_eq!(Invocation::parse(b"\x01\0"), None);
     }
 }

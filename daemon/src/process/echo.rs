@@ -6,14 +6,14 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::Duration;
 
+use termd_core::offset::Offset;
 use termd_keeper::protocol::{ECHO_VERSION, Echoed, Order, Report};
 
 use super::keeper::Conversation;
 use super::window::Window;
-use crate::model::offset::Offset;
 
 /// A keeper that takes longer to answer has been stopped, or has no room for another connection.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A connection of one window's own, so that the keeper lets go of the window however the daemon ends.
 pub struct Echo {
@@ -33,11 +33,11 @@ impl Echo {
     pub async fn connect(folder: &Path, viewer: i32, from: &mut Option<Offset>) -> Option<Self> {
         let keeper = Conversation::open(folder).await?;
         let mut echo = Self { keeper, viewer: viewer as u64, invited: false, ahead: 0 };
-        let greeting: Report = tokio::time::timeout(PATIENCE, echo.keeper.receive()).await.ok()??;
+        let greeting: Report = tokio::time::timeout(TIMEOUT, echo.keeper.receive()).await.ok()??;
         if greeting.version < ECHO_VERSION || !echo.send(from.unwrap_or_default(), None) {
             return None;
         }
-        let Echoed { length } = tokio::time::timeout(PATIENCE, echo.keeper.receive()).await.ok()??;
+        let Echoed { length } = tokio::time::timeout(TIMEOUT, echo.keeper.receive()).await.ok()??;
         *from = from.map(|offset| offset.plus(length));
         Some(echo)
     }
@@ -67,7 +67,7 @@ impl Echo {
     /// Returns once the keeper has let go of the window, and forgotten how far it has got.
     pub async fn close(self) {
         if self.send(Offset::START, None) {
-            let _ = tokio::time::timeout(PATIENCE, self.keeper.close()).await;
+            let _ = tokio::time::timeout(TIMEOUT, self.keeper.close()).await;
         }
     }
 

@@ -6,12 +6,16 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use termd_core::terminal::Terminal;
 use termd_keeper::protocol::{Message, Order, Report};
 use termd_keeper::{SOCKET_FILE, STATUS_FILE, passing};
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::sync::Notify;
 
-pub const PROGRAM: &str = crate::model::adoption::KEEPER;
+use super::{Kernel, ProcessTable};
+
+pub const PROGRAM: &str = termd_core::adoption::KEEPER;
 
 /// A connection to one keeper.
 pub struct Link {
@@ -38,7 +42,10 @@ impl Link {
     }
 
     pub fn connect(folder: &Path) -> io::Result<Self> {
-        let stream = UnixStream::connect(folder.join(SOCKET_FILE))?;
+        Self::over(UnixStream::connect(folder.join(SOCKET_FILE))?)
+    }
+
+    pub fn over(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
         let stream = tokio::net::UnixStream::from_std(stream)?;
         Ok(Self { stream, unsent: Mutex::default(), backlog: Notify::new(), received: Mutex::default() })
@@ -148,7 +155,11 @@ pub fn last_report(folder: &Path) -> Option<Report> {
 pub fn enclosing(home: &Path) -> Option<PathBuf> {
     let home = home.canonicalize().ok()?;
     let folder = |pid| Some(super::cwd(pid).filter(|cwd| *cwd != home)?.strip_prefix(&home).ok()?.into());
-    super::ancestry(super::own_pid()).filter(|process| process.name == PROGRAM).find_map(|keeper| folder(keeper.pid()))
+    Kernel
+        .ancestry(super::own_pid())
+        .into_iter()
+        .filter(|process| process.name == PROGRAM)
+        .find_map(|keeper| folder(keeper.pid()))
 }
 
 /// Gives a keeper one order from a process that is not the daemon, and waits until it has been read.
@@ -159,4 +170,17 @@ pub fn tell(folder: &Path, order: &Order) -> io::Result<()> {
     stream.write_all(&order.encode())?;
     stream.shutdown(std::net::Shutdown::Write)?;
     io::copy(&mut stream, &mut io::sink()).map(drop)
+}
+
+/// Has the keeper begin the terminal's latest run, after a line in the log that says why.
+pub fn rerun_order(record: &Terminal, cause: Option<&str>) -> Order {
+    /// Leaves the alternate screen without moving the cursor of a program that was not on it.
+    const MAIN_SCREEN: &str = "\x1b[?1047l";
+    let cause = cause.map_or(String::new(), |cause| format!("{cause}; "));
+    let line = format!("[termd: {cause}restart {}]", record.reruns().total);
+    let notice = match record.options.pipe {
+        true => line + "\n",
+        false => format!("{RESET_KITTY_KEYS}{MAIN_SCREEN}{RESET_KITTY_KEYS}{RESET_MODES}{line}\r\n"),
+    };
+    Order::Again { run: record.reruns().total.into(), notice: notice.into() }
 }

@@ -23,6 +23,10 @@ pub fn of(pid: i32) -> Option<Limits> {
         let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: with no new limit the call only writes the old one, to a place of the right type.
         let read = unsafe { libc::prlimit64(pid, resource, std::ptr::null(), &mut limit) } == 0;
+        // What termd starts does not keep its caller's tag.
+        if resource == libc::RLIMIT_LOCKS && termd_agents::Tag::of_limit(limit.rlim_cur).is_some() {
+            limit.rlim_cur = limit.rlim_max;
+        }
         read.then_some(Limit { resource: resource as u64, soft: limit.rlim_cur, hard: limit.rlim_max })
     };
     let resources = (0..=libc::RLIMIT_RTTIME).filter(|&resource| resource != libc::RLIMIT_NOFILE);

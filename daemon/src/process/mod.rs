@@ -2,24 +2,27 @@
 #![allow(unsafe_code)]
 
 pub mod background;
-pub mod census;
-pub mod cgroup;
+pub mod bounded;
+mod census;
+pub mod confinement;
 pub mod containment;
 #[cfg(any(test, target_os = "macos"))]
 mod darwin;
 pub mod detach;
 pub mod echo;
 pub mod freeze;
-mod group;
+pub mod inheritance;
 pub mod keeper;
+pub mod key_agent;
 pub mod limits;
+pub mod members;
 pub mod memory;
 mod origin;
-pub mod patient;
 pub mod ports;
 pub mod program;
 pub mod pty;
 pub mod signals;
+mod table;
 pub mod template;
 #[cfg(test)]
 mod tests;
@@ -31,28 +34,32 @@ pub mod window;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod system;
 
-pub use group::{Group, Listing, Search};
-pub use origin::Origin;
-pub use system::{FolderWatch, age, arguments, boot, cwd, exited, foreign_pids, host, inspect, open_output, signal};
-
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use termd_agents::SHELLS;
+use termd_core::audit::Actor;
+use termd_core::{Identity, OsText, digest};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::model::audit::Actor;
-use crate::model::{Identity, digest};
+use system::{exited, inspect, signal};
+
+#[cfg(test)]
+pub use table::Children;
+pub use table::{Kernel, ProcessTable};
+
+pub use origin::Origin;
+pub use system::{
+    FolderWatch, age, arguments, boot, clear_tag, cwd, foreign_pids, host, namespace_exists, open_outputs,
+    own_namespace,
+};
 
 /// A longer command line is cut in reports.
 const COMMAND_WIDTH: usize = 400;
 /// Where the kernel has no means left to tell of an exit or a removal, they are looked for this often.
 const EXIT_POLL: Duration = Duration::from_millis(200);
 const FOLDER_POLL: Duration = Duration::from_secs(5);
-/// What a stop is told to spare for [`Process::is_shared_server`].
-pub const SHARED_SERVER: &str = "codex app-server";
-pub const SHELLS: [&str; 14] =
-    ["sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "fish", "nu", "elvish", "xonsh", "pwsh"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Run {
@@ -74,6 +81,8 @@ pub struct Process {
     pub session: i32,
     pub name: String,
     pub run: Run,
+    /// Whether it has stopped only for a tracer, and so may go on at any moment.
+    pub awaits_tracer: bool,
     pub threads: usize,
     /// Whether it ignores or catches SIGTSTP.
     pub handles_suspend: bool,
@@ -81,9 +90,46 @@ pub struct Process {
     pub caught: u64,
 }
 
+/// A regular file that a process writes its output to, opened for reading.
+pub struct OutputFile {
+    pub file: std::fs::File,
+    pub path: OsText,
+    /// Whether the process appends to it, so that it may hold older output too.
+    pub appends: bool,
+}
+
+const HIDDEN: &str = "(a hidden process)";
+
 impl Process {
+    /// One that exists, but of which the system tells nothing more.
+    #[cfg(target_os = "linux")]
+    fn hidden(pid: i32, run: Run) -> Self {
+        let id = Identity { boot: boot(), pid, start: 0 };
+        Self {
+            id,
+            parent: 0,
+            group: 0,
+            session: 0,
+            name: HIDDEN.into(),
+            run,
+            awaits_tracer: false,
+            threads: 1,
+            handles_suspend: false,
+            caught: 0,
+        }
+    }
+
+    /// The kernel's own names are too short to be taken for this.
+    pub fn is_hidden(&self) -> bool {
+        self.name == HIDDEN
+    }
+
     pub fn pid(&self) -> i32 {
         self.id.pid
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.run == Run::Stopped && !self.awaits_tracer
     }
 
     /// Such a shell ignores SIGTERM, and ends only when it is hung up.
@@ -105,16 +151,8 @@ impl Process {
         if line.is_empty() { self.name.clone() } else { line[..line.floor_char_boundary(COMMAND_WIDTH)].into() }
     }
 
-    /// Interactive Codex detaches a server, in which the sessions of all the user's windows then run.
-    pub fn is_shared_server(&self) -> bool {
-        self.name == "codex" && self.session == self.pid() && arguments(self.pid()).contains(&"app-server".into())
-    }
-
     /// Whether `program` is its name, or the file name of its executable or first argument.
     pub fn runs(&self, program: &str) -> bool {
-        if program == SHARED_SERVER {
-            return self.is_shared_server();
-        }
         let is_it =
             |path: &std::path::Path| path.as_os_str() == program || path.file_name().is_some_and(|n| n == program);
         self.name == program
@@ -123,15 +161,8 @@ impl Process {
     }
 }
 
-/// The process as it is now, if it is still that one and alive.
-pub fn current(id: Identity) -> Option<Process> {
-    inspect(id.pid).filter(|process| process.id == id && process.run != Run::Dead)
-}
-
-/// A process, its parent, and so on, short of pid 1.
-pub fn ancestry(pid: i32) -> impl Iterator<Item = Process> {
-    // Pids read at different moments could in principle form a loop.
-    std::iter::successors(inspect(pid), |child| (child.parent > 1).then(|| inspect(child.parent))?).take(4096)
+fn current(id: Identity) -> Option<Process> {
+    Kernel.current(id)
 }
 
 /// What a caller means by a pid. `None` if the caller is in a pid namespace in which termd finds no such process.
@@ -140,12 +171,6 @@ pub fn translate(caller: i32, pid: i32) -> Option<i32> {
     let Some(namespace) = foreign_pids(Some(caller).filter(|&caller| caller > 0)?) else { return Some(pid) };
     let mut neighbours = system::all_pids().into_iter().filter(|&other| foreign_pids(other) == Some(namespace));
     neighbours.find(|&other| system::inner_pid(other) == Some(pid))
-}
-
-/// The process as the audit trail names it.
-pub fn actor(pid: i32) -> Actor {
-    let mut names = ancestry(pid).map(|process| process.name);
-    Actor { pid, program: names.next().unwrap_or("unknown".into()), parent_program: names.next() }
 }
 
 /// termd itself, acting on a timeout or an ended holder.

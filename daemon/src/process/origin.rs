@@ -1,7 +1,9 @@
 //! What a process shows of how it was started.
 
-use super::{patient, system};
-use crate::model::{OsText, value_of};
+use termd_agents::value_of;
+use termd_core::OsText;
+
+use super::{bounded, system};
 
 #[derive(Default)]
 pub struct Origin {
@@ -17,9 +19,9 @@ impl Origin {
         let read = |pid| Self {
             command: system::whole_arguments(pid),
             cwd: system::cwd(pid).map(Into::into),
-            environment: system::environment(pid),
+            environment: system::environment(pid).unwrap_or_default(),
         };
-        patient::map(vec![pid], read).pop()?
+        bounded::map(vec![pid], read).pop()?
     }
 
     pub fn variable(&self, name: &str) -> Option<OsText> {

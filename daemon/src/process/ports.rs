@@ -1,26 +1,42 @@
 //! Which terminal listens on which port. Descriptors are searched only when a new listening socket appears.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+
+use termd_core::ids::TerminalId;
+
+use super::{Process, system};
 
 pub use super::system::listening;
-use super::{Process, system};
-use crate::model::ids::TerminalId;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listener {
     pub socket: u64,
     pub port: u16,
+    pub is_udp: bool,
+}
+
+/// The ports that something listens on, and the UDP ports that it has bound.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ports {
+    pub tcp: BTreeSet<u16>,
+    pub udp: BTreeSet<u16>,
+}
+
+impl Ports {
+    pub fn add(&mut self, listener: Listener) {
+        if listener.is_udp { &mut self.udp } else { &mut self.tcp }.insert(listener.port);
+    }
 }
 
 #[derive(Default)]
 pub struct PortMap {
-    /// Every listening socket seen, with its port and the terminal that has it, if any does.
-    known: HashMap<u64, (u16, Option<TerminalId>)>,
+    /// Every listening socket seen, with the terminal that has it, if any does.
+    known: HashMap<u64, (Listener, Option<TerminalId>)>,
     generation: u64,
 }
 
 /// What a search of one terminal for one port came to.
-pub enum Search {
+pub enum PortSearch {
     Closed,
     Found,
     /// It is open, and none of the processes that could be searched has it. This is one that could not be searched.
@@ -29,7 +45,7 @@ pub enum Search {
 
 impl PortMap {
     /// Forgets closed sockets, and returns those whose owner is not known yet.
-    /// In a new generation processes have changed hands, so all are.
+    /// In a new generation processes have changed hands, so no owner is known.
     pub fn refresh(&mut self, mut listening: Vec<Listener>, generation: u64) -> Vec<Listener> {
         if std::mem::replace(&mut self.generation, generation) != generation {
             self.known.clear();
@@ -45,13 +61,13 @@ impl PortMap {
         for (terminal, pid) in processes {
             let open = system::sockets_of(pid, &new).unwrap_or_default();
             for listener in new.extract_if(.., |listener| open.contains(&listener.socket)) {
-                self.known.insert(listener.socket, (listener.port, Some(terminal.clone())));
+                self.known.insert(listener.socket, (listener, Some(terminal.clone())));
             }
             if new.is_empty() {
                 break;
             }
         }
-        self.known.extend(new.iter().map(|listener| (listener.socket, (listener.port, None))));
+        self.known.extend(new.iter().map(|listener| (listener.socket, (*listener, None))));
     }
 
     /// Searches one terminal for a port, even if an earlier search found no owner: a server that forks may have
@@ -62,35 +78,37 @@ impl PortMap {
         port: u16,
         terminal: &TerminalId,
         members: impl FnOnce() -> Vec<Process>,
-    ) -> Search {
-        sockets.retain(|listener| listener.port == port);
+    ) -> PortSearch {
+        sockets.retain(|listener| listener.port == port && !listener.is_udp);
         if sockets.is_empty() {
-            return Search::Closed;
+            return PortSearch::Closed;
         }
         let mut unreadable = None;
         for member in members() {
             match system::sockets_of(member.pid(), &sockets) {
                 Ok(open) if open.is_empty() => {}
                 Ok(open) => {
-                    self.known.extend(open.into_iter().map(|socket| (socket, (port, Some(terminal.clone())))));
-                    return Search::Found;
+                    self.known
+                        .extend(open.into_iter().map(|socket| {
+                            (socket, (Listener { socket, port, is_udp: false }, Some(terminal.clone())))
+                        }));
+                    return PortSearch::Found;
                 }
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => unreadable = Some(member),
                 Err(_) => {}
             }
         }
-        Search::Elsewhere(unreadable)
+        PortSearch::Elsewhere(unreadable)
     }
 
-    /// Each terminal's ports, in order.
-    pub fn by_terminal(&self) -> HashMap<TerminalId, Vec<u16>> {
-        let mut owned = HashMap::<_, std::collections::BTreeSet<_>>::new();
-        for (port, terminal) in self.known.values() {
+    pub fn by_terminal(&self) -> HashMap<TerminalId, Ports> {
+        let mut owned = HashMap::<_, Ports>::new();
+        for (listener, terminal) in self.known.values() {
             if let Some(terminal) = terminal {
-                owned.entry(terminal.clone()).or_default().insert(*port);
+                owned.entry(terminal.clone()).or_default().add(*listener);
             }
         }
-        owned.into_iter().map(|(terminal, ports)| (terminal, ports.into_iter().collect())).collect()
+        owned
     }
 }
 
@@ -99,16 +117,16 @@ pub fn can_bind(port: u16) -> bool {
     std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).is_ok()
 }
 
-/// The ports of those of the sockets that a process has open.
-pub fn of(pid: i32, listeners: &[Listener]) -> Vec<u16> {
-    let open = system::sockets_of(pid, listeners).unwrap_or_default();
-    listeners.iter().filter(|listener| open.contains(&listener.socket)).map(|listener| listener.port).collect()
+/// Those of the sockets that a process has open.
+pub fn of(pid: i32, listeners: &[Listener]) -> Vec<Listener> {
+    let open = if listeners.is_empty() { Vec::new() } else { system::sockets_of(pid, listeners).unwrap_or_default() };
+    listeners.iter().copied().filter(|listener| open.contains(&listener.socket)).collect()
 }
 
 /// The oldest process on the whole machine that listens on the port, of those that may be looked at.
 pub fn find_listener(port: u16) -> Option<Process> {
     let mut sockets = listening();
-    sockets.retain(|listener| listener.port == port);
+    sockets.retain(|listener| listener.port == port && !listener.is_udp);
     let pids = if sockets.is_empty() { Vec::new() } else { system::all_pids() };
     let holders = pids.into_iter().filter(|&pid| !of(pid, &sockets).is_empty());
     holders.filter_map(super::inspect).min_by_key(|process| (process.id.start, process.pid()))

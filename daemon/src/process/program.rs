@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use termd_core::OsText;
 use termd_keeper::protocol::Program;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
-
-use crate::model::OsText;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

@@ -4,15 +4,14 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use rustix::termios::{self, InputModes, LocalModes, SpecialCodeIndex, Winsize};
+use termd_core::terminal::Size;
+use termd_core::window::Pixels;
 use tokio::io::Interest;
-
-use crate::model::terminal::Size;
-use crate::model::window::Pixels;
 
 /// The longest line, less its end, that the tty keeps in canonical mode. It drops the rest and reports success.
 pub const MAX_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
 
-pub struct Pty(pub OwnedFd);
+pub struct Master(pub OwnedFd);
 
 /// How a tty in canonical mode splits its input.
 pub struct LineMode {
@@ -22,7 +21,7 @@ pub struct LineMode {
     pub erase: u8,
 }
 
-impl Pty {
+impl Master {
     pub fn resize(&self, size: Size, pixels: Option<Pixels>) -> io::Result<()> {
         let (ws_xpixel, ws_ypixel) = pixels.map_or((0, 0), |pixels| pixels.at(size));
         Ok(termios::tcsetwinsize(&self.0, Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel, ws_ypixel })?)

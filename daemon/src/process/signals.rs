@@ -42,7 +42,7 @@ pub fn refusal(error: &io::Error) -> String {
     }
 }
 
-/// For a child of the daemon, which would inherit what [`prepare_daemon`] ignores.
+/// A child of the daemon calls this, or it would inherit what [`prepare_daemon`] ignores.
 pub fn undo_prepare_daemon() {
     for signal in IGNORED {
         // SAFETY: SIG_DFL installs no code.

@@ -11,16 +11,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+use termd_core::Identity;
 use termd_keeper::{passing, template};
 
 use super::keeper::PROGRAM;
-use crate::model::Identity;
 
 /// A reply takes well under a millisecond, and the daemon waits for it. After this long the template may have been
 /// suspended, and is continued.
 const PROMPT: Duration = Duration::from_millis(20);
 /// A template that then takes this long is replaced.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 static RUNNING: Mutex<Option<Template>> = Mutex::new(None);
 
@@ -42,11 +42,6 @@ pub fn pid() -> Option<i32> {
     Some(RUNNING.lock().as_ref()?.process?.pid)
 }
 
-/// True of keepers, and of the standby that is to be the next.
-pub fn is_parent_of(child: i32) -> bool {
-    super::inspect(child).is_some_and(|child| Some(child.parent) == pid())
-}
-
 impl Template {
     fn start(program: &Path, home: &Path) -> io::Result<Self> {
         let (connection, its_end) = UnixStream::pair()?;
@@ -64,7 +59,7 @@ impl Template {
         match self.connection.read_exact(&mut reply) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 self.continue_with_its_standby();
-                self.connection.set_read_timeout(Some(PATIENCE))?;
+                self.connection.set_read_timeout(Some(TIMEOUT))?;
                 self.connection.read_exact(&mut reply)?;
             }
             result => result?,

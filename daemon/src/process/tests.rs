@@ -5,21 +5,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use termd_core::OsText;
 use termd_proto::v1::ErrorReason;
 
 use super::freeze::{self, Attempt};
+use super::members::Members;
 use super::*;
-use crate::model::OsText;
 
 /// A shell with two children, all killed when this is dropped.
-struct Tree(Child, Arc<Mutex<Group>>);
+struct Tree(Child, Arc<Mutex<Members>>);
 
 impl Tree {
     fn start() -> Self {
         let shell =
             Command::new("sh").args(["-c", "sleep 600 & sleep 600 & wait"]).stdin(Stdio::null()).spawn().unwrap();
-        let search = Search { seen: [inspect(shell.id() as i32).unwrap().id].into(), ..Search::default() };
-        let tree = Self(shell, Arc::new(Mutex::new(Group { search: Some(search), ..Group::default() })));
+        let search =
+            members::Tree { seen: [inspect(shell.id() as i32).unwrap().id].into(), ..members::Tree::default() };
+        let tree = Self(shell, Arc::new(Mutex::new(Members::new(&Kernel).with(search))));
         until(|| tree.members().iter().filter(|member| member.name == "sleep").count() == 2);
         tree
     }
@@ -107,4 +109,16 @@ fn a_program_is_found_as_a_shell_would_find_it() {
     assert!(resolve("crlf").unwrap_err().hint.unwrap().contains("Windows line ends"));
     assert_eq!(resolve("plain").unwrap_err().reason, ErrorReason::CannotExecute);
     assert_eq!(resolve("missing").unwrap_err().reason, ErrorReason::ProgramNotFound);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_that_has_begun_to_exit_is_not_taken_for_one_with_no_environment() {
+    let mut child = Command::new("/bin/cat").env_clear().stdin(Stdio::piped()).spawn().unwrap();
+    let pid = child.id() as i32;
+    until(|| system::environment(pid) == Some(Vec::new()));
+    drop(child.stdin.take());
+    until(|| inspect(pid).unwrap().run == Run::Dead);
+    assert_eq!(system::environment(pid), None);
+    child.wait().unwrap();
 }

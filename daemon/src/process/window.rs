@@ -1,15 +1,12 @@
-//! A client's own terminal, which it has asked the daemon to read and write for it.
+//! A client's own terminal, which it has asked the daemon to write for it.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{FileType, Mode, OFlags};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 pub struct Window {
-    /// Registered for reading only: being told each time that there is room to write would double the wake-ups.
-    tty: AsyncFd<OwnedFd>,
+    tty: OwnedFd,
 }
 
 impl AsFd for Window {
@@ -29,23 +26,16 @@ impl Window {
             let stat = rustix::fs::stat(path).ok()?;
             (FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice).then_some((stat.st_dev, stat.st_rdev))
         };
-        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let tty =
             (device(&input)? == device(&output)?).then(|| rustix::fs::open(&input, flags, Mode::empty()))?.ok()?;
-        super::pollable(tty, Interest::READABLE).ok().map(|tty| Self { tty })
-    }
-
-    /// `None` once the window is closed.
-    pub async fn read(&self) -> Option<Vec<u8>> {
-        let mut keys = [0; 4096];
-        let length = self.tty.async_io(Interest::READABLE, |tty| Ok(rustix::io::read(tty, &mut keys)?)).await.ok()?;
-        (length > 0).then(|| keys[..length].to_vec())
+        Some(Self { tty })
     }
 
     pub async fn write(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            match super::pty::write_some(self.tty.get_ref(), bytes)? {
-                0 => super::pty::writable(self.tty.get_ref()).await?,
+            match super::pty::write_some(&self.tty, bytes)? {
+                0 => super::pty::writable(&self.tty).await?,
                 written => {
                     bytes = &bytes[written..];
                     // The kernel hands the bytes on from a worker thread, which should not wait for this one.

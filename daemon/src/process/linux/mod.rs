@@ -9,19 +9,22 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use procfs::FromRead;
 use procfs::process::Stat;
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal};
+use termd_core::usage::Reading;
+use termd_core::{Identity, OsText};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::{Process, Run, current, digest};
+
 pub use context::*;
 pub use sockets::{listening, listening_beside, sockets_of};
-
-use super::{Process, Run, current, digest};
-use crate::model::{Identity, OsText};
 
 pub fn boot() -> u64 {
     static BOOT: LazyLock<u64> =
@@ -64,8 +67,41 @@ fn thread_runs(pid: i32) -> impl Iterator<Item = (i32, Run)> {
     threads.filter_map(move |tid| Some((tid, run_of(stat(&format!("/proc/{pid}/task/{tid}/stat"))?.state))))
 }
 
+fn exists(pid: i32) -> bool {
+    Pid::from_raw(pid.max(0)).is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(Errno::SRCH))
+}
+
+/// A process that /proc does not show, as under `hidepid`. Its pidfd still tells whether it has exited.
+fn hidden(pid: i32) -> Process {
+    let pidfd = Pid::from_raw(pid).and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok());
+    let has_exited = pidfd.is_some_and(|pidfd| {
+        rustix::event::poll(&mut [PollFd::new(&pidfd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    });
+    Process::hidden(pid, if has_exited { Run::Dead } else { Run::Running })
+}
+
+/// Without pidfds termd could start terminals, but not signal them safely.
+pub fn check_pidfds() -> termd_proto::Result<()> {
+    match rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty()) {
+        Err(error @ (Errno::NOSYS | Errno::PERM)) => {
+            Err(termd_proto::Error::failed(format!("termd needs pidfd_open, which fails here: {error}"))
+                .hint("use Linux 5.3 or later, and a container or sandbox that allows that call"))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn inspect(pid: i32) -> Option<Process> {
-    let stat = stat(&format!("/proc/{pid}/stat"))?;
+    let path = format!("/proc/{pid}/stat");
+    let stat = match stat(&path) {
+        Some(stat) => stat,
+        None if !exists(pid) => return None,
+        // It may have been born just now, or reaped.
+        None => match stat(&path) {
+            Some(stat) => stat,
+            None => return exists(pid).then(|| hidden(pid)),
+        },
+    };
     let mut run = run_of(stat.state);
     if run == Run::Dead && stat.num_threads > 1 {
         // Only the first thread has exited.
@@ -78,10 +114,19 @@ pub fn inspect(pid: i32) -> Option<Process> {
         session: stat.session,
         name: stat.comm,
         run,
+        awaits_tracer: stat.state == 't' && !is_held_by_stopped_tracer(pid),
         threads: stat.num_threads as usize,
         handles_suspend: (stat.sigignore | stat.sigcatch) & (1 << (libc::SIGTSTP - 1)) != 0,
         caught: stat.sigcatch,
     })
+}
+
+/// As a program at a breakpoint is, once its debugger has been frozen.
+fn is_held_by_stopped_tracer(pid: i32) -> bool {
+    let status = procfs::process::Status::from_file(format!("/proc/{pid}/status"));
+    let tracer = status.ok().and_then(|status| stat(&format!("/proc/{}/stat", status.tracerpid)));
+    tracer.is_some_and(|tracer| tracer.state == 'T')
+        && thread_runs(pid).all(|(_, run)| matches!(run, Run::Stopped | Run::Dead))
 }
 
 /// Whether no thread of the process can run user code before it is continued.
@@ -108,7 +153,7 @@ fn stop_is_pending(pid: i32, tid: i32) -> bool {
 }
 
 fn sleeps_with_stop_pending(pid: i32, tid: i32) -> bool {
-    super::cgroup::Cgroup::of(pid).is_some_and(|cgroup| cgroup.is_told_to_freeze())
+    super::members::Cgroup::of(pid).is_some_and(|cgroup| cgroup.is_told_to_freeze())
         && state_with_stop_pending(pid, tid).is_some_and(|state| state.starts_with('S'))
 }
 
@@ -149,6 +194,19 @@ fn split_words(line: &[u8]) -> Vec<OsText> {
     line.split_inclusive(|&byte| byte == 0).map(|word| OsText(word.strip_suffix(&[0]).unwrap_or(word).into())).collect()
 }
 
+/// The CPU time of all its threads. This takes one system call and no file.
+pub fn cpu_clock(pid: i32) -> Option<Duration> {
+    let clock = nix::time::ClockId::pid_cpu_clock_id(nix::unistd::Pid::from_raw(pid)).ok()?;
+    clock.now().ok().map(Duration::from)
+}
+
+pub fn reading(pid: i32) -> Option<Reading> {
+    // The clock comes first, so that it has moved by the next look if anything else has.
+    let (own, stat) = (cpu_clock(pid)?, stat(&format!("/proc/{pid}/stat"))?);
+    let reaped = Duration::from_millis((stat.cutime + stat.cstime) as u64 * 1000 / procfs::ticks_per_second());
+    Some(Reading { parent: stat.ppid, own, reaped, resident_bytes: stat.rss * procfs::page_size() })
+}
+
 /// An upper bound on [`memory_share`] that is cheap to read.
 pub fn memory_bound(pid: i32) -> u64 {
     let status = procfs::process::Status::from_file(format!("/proc/{pid}/status"));
@@ -169,24 +227,28 @@ pub fn executable(pid: i32) -> Option<PathBuf> {
 }
 
 /// A pidfd that is known to mean this very process: it was still there after the descriptor was opened.
-fn pin(id: Identity) -> Result<OwnedFd, Errno> {
+fn pin(id: Identity) -> Result<(OwnedFd, Process), Errno> {
     let pid = Pid::from_raw(id.pid.max(0)).filter(|_| id.pid > 1).ok_or(Errno::SRCH)?;
     let pidfd = rustix::process::pidfd_open(pid, PidfdFlags::empty())?;
     // With no descriptor to spare the check itself would fail, which must not pass for "gone".
     drop(pidfd.try_clone().map_err(|_| Errno::MFILE)?);
-    current(id).map(|_| pidfd).ok_or(Errno::SRCH)
+    current(id).map(|process| (pidfd, process)).ok_or(Errno::SRCH)
 }
 
 /// Signals exactly this process, or fails with ESRCH.
 pub fn signal(id: Identity, number: i32) -> io::Result<()> {
     let signal = Signal::from_named_raw(number).ok_or(Errno::INVAL)?;
-    Ok(rustix::process::pidfd_send_signal(pin(id)?, signal)?)
+    match pin(id)? {
+        // Nothing says that it is still the process that was meant.
+        (_, process) if process.is_hidden() => Err(io::Error::other("/proc hides it from this user")),
+        (pidfd, _) => Ok(rustix::process::pidfd_send_signal(pidfd, signal)?),
+    }
 }
 
 /// Returns once the process is gone.
 pub async fn exited(id: Identity) {
     loop {
-        match pin(id).map(|pidfd| super::pollable(pidfd, Interest::READABLE)) {
+        match pin(id).map(|(pidfd, _)| super::pollable(pidfd, Interest::READABLE)) {
             Err(Errno::SRCH) => return,
             Ok(Ok(pidfd)) if pidfd.readable().await.is_ok() => return,
             _ => tokio::time::sleep(super::EXIT_POLL).await,

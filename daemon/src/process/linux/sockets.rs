@@ -1,4 +1,4 @@
-//! Listening TCP sockets. `sock_diag` lists just those; /proc/net/tcp walks the kernel's whole connection table.
+//! Listening TCP sockets, and UDP sockets that are bound and not connected. `sock_diag` lists just those; /proc/net/tcp walks the kernel's whole connection table.
 
 use std::io;
 
@@ -8,25 +8,46 @@ use crate::process::ports::Listener;
 
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const TCP_LISTEN: u32 = 10;
+/// This is also the state of a UDP socket that is not connected.
+const TCP_CLOSE: u32 = 7;
 /// The sizes of `nlmsghdr` and `inet_diag_req_v2`, and the offsets of two fields of `inet_diag_msg`.
 const HEADER: usize = 16;
 const REQUEST: usize = 56;
 const PORT_AT: usize = HEADER + 4;
 const INODE_AT: usize = HEADER + 68;
 
+/// A kernel may have `sock_diag` for one protocol and not for the other.
 pub fn listening() -> Vec<Listener> {
-    ask_kernel().unwrap_or_else(|_| listening_beside(crate::process::own_pid()).unwrap_or_default())
+    let of =
+        |is_udp| ask_kernel(is_udp).ok().or_else(|| read_tables(crate::process::own_pid(), is_udp)).unwrap_or_default();
+    [of(false), of(true)].concat()
 }
 
-/// Those of the network namespace that this process is in. `None` if it has gone.
+/// The listeners in the network namespace that this process is in. `None` if it has gone.
 pub fn listening_beside(pid: i32) -> Option<Vec<Listener>> {
-    let process = procfs::process::Process::new(pid).ok()?;
-    let entries = process.tcp().ok()?.into_iter().chain(process.tcp6().unwrap_or_default());
-    let listening = entries.filter(|entry| entry.state == procfs::net::TcpState::Listen);
-    Some(listening.map(|entry| Listener { socket: entry.inode, port: entry.local_address.port() }).collect())
+    Some([read_tables(pid, false)?, read_tables(pid, true).unwrap_or_default()].concat())
 }
 
-fn ask_kernel() -> io::Result<Vec<Listener>> {
+fn read_tables(pid: i32, is_udp: bool) -> Option<Vec<Listener>> {
+    let process = procfs::process::Process::new(pid).ok()?;
+    let listener = |socket, address: std::net::SocketAddr| Listener { socket, port: address.port(), is_udp };
+    Some(if is_udp {
+        let entries = process.udp().ok()?.into_iter().chain(process.udp6().unwrap_or_default());
+        entries
+            .filter(|it| it.state == procfs::net::UdpState::Close)
+            .map(|it| listener(it.inode, it.local_address))
+            .collect()
+    } else {
+        let entries = process.tcp().ok()?.into_iter().chain(process.tcp6().unwrap_or_default());
+        entries
+            .filter(|it| it.state == procfs::net::TcpState::Listen)
+            .map(|it| listener(it.inode, it.local_address))
+            .collect()
+    })
+}
+
+fn ask_kernel(is_udp: bool) -> io::Result<Vec<Listener>> {
+    let (protocol, state) = if is_udp { (libc::IPPROTO_UDP, TCP_CLOSE) } else { (libc::IPPROTO_TCP, TCP_LISTEN) };
     let socket =
         net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG))?;
     let (mut listeners, mut reply) = (Vec::new(), vec![0; 32 << 10]);
@@ -35,8 +56,8 @@ fn ask_kernel() -> io::Result<Vec<Listener>> {
         request[..4].copy_from_slice(&((HEADER + REQUEST) as u32).to_ne_bytes());
         request[4..6].copy_from_slice(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
         request[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
-        request[HEADER..HEADER + 2].copy_from_slice(&[family as u8, libc::IPPROTO_TCP as u8]);
-        request[HEADER + 4..HEADER + 8].copy_from_slice(&(1u32 << TCP_LISTEN).to_ne_bytes());
+        request[HEADER..HEADER + 2].copy_from_slice(&[family as u8, protocol as u8]);
+        request[HEADER + 4..HEADER + 8].copy_from_slice(&(1u32 << state).to_ne_bytes());
         net::send(&socket, &request, SendFlags::empty())?;
         'dump: loop {
             let (length, _) = net::recv(&socket, &mut reply[..], RecvFlags::empty())?;
@@ -46,6 +67,7 @@ fn ask_kernel() -> io::Result<Vec<Listener>> {
                     SOCK_DIAG_BY_FAMILY => listeners.push(Listener {
                         socket: u32::from_ne_bytes(field(rest, INODE_AT)?).into(),
                         port: u16::from_be_bytes(field(rest, PORT_AT)?),
+                        is_udp,
                     }),
                     // The end of a dump carries an error number.
                     kind if i32::from(kind) == libc::NLMSG_DONE && field(rest, HEADER)? == [0; 4] => break 'dump,

@@ -5,10 +5,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use termd_agents::Tag;
+use termd_core::time::Moment;
+use termd_core::usage::Reading;
+use termd_core::{Identity, OsText};
+
 use super::{record, sysctl};
-use crate::clock;
-use crate::model::time::Moment;
-use crate::model::{Identity, OsText};
+use crate::clock::{Clock, SystemClock};
+use crate::process::OutputFile;
 use crate::process::darwin::{Invocation, Record};
 use crate::process::ports::Listener;
 
@@ -24,7 +28,7 @@ struct OpenFile {
 const _: () = assert!(size_of::<OpenFile>() == 1200);
 
 pub fn age(process: Identity) -> Duration {
-    clock::now().since(Moment((process.start / 1000) as i64))
+    SystemClock.now().since(Moment((process.start / 1000) as i64))
 }
 
 pub fn is_own(pid: i32) -> bool {
@@ -35,8 +39,8 @@ fn invocation(pid: i32) -> Option<Invocation> {
     Invocation::parse(&sysctl(&mut [libc::CTL_KERN, libc::KERN_PROCARGS2, pid])?)
 }
 
-pub fn environment(pid: i32) -> Vec<u8> {
-    invocation(pid).unwrap_or_default().environment
+pub fn environment(pid: i32) -> Option<Vec<u8>> {
+    Some(invocation(pid).unwrap_or_default().environment)
 }
 
 pub fn arguments(pid: i32) -> Vec<OsText> {
@@ -67,31 +71,70 @@ pub fn cwd(pid: i32) -> Option<PathBuf> {
     Some(path_of(&filled::<libc::proc_vnodepathinfo>(ask)?.pvi_cdir)?.path().into())
 }
 
-/// The paths of the regular files at its standard output and error.
-pub fn output_paths(pid: i32) -> Vec<OsText> {
-    let path = |fd| {
-        // SAFETY: the buffer has the size that is passed with it.
-        let ask = |buffer, size| unsafe { libc::proc_pidfdinfo(pid, fd, PROC_PIDFDVNODEPATHINFO, buffer, size) };
-        let vnode = filled::<OpenFile>(ask)?.vnode;
-        path_of(&vnode).filter(|_| vnode.vip_vi.vi_stat.vst_mode & libc::S_IFMT == libc::S_IFREG)
-    };
-    [1, 2].into_iter().filter_map(path).collect()
+fn open_file(pid: i32, fd: i32) -> Option<OpenFile> {
+    // SAFETY: the buffer has the size that is passed with it.
+    filled(|buffer, size| unsafe { libc::proc_pidfdinfo(pid, fd, PROC_PIDFDVNODEPATHINFO, buffer, size) })
 }
 
-/// Only by its path, so not once it has been deleted.
-pub fn open_output(pid: i32) -> Option<File> {
-    let path = output_paths(pid).into_iter().next()?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path.path()).ok()?;
-    file.metadata().is_ok_and(|file| file.is_file()).then_some(file)
+/// The regular files at its standard output and error. They are opened by their paths, which fails for deleted ones.
+pub fn open_outputs(pid: i32) -> Vec<OutputFile> {
+    let open = |fd| {
+        let OpenFile { file: [flags, ..], vnode } = open_file(pid, fd)?;
+        let path = path_of(&vnode).filter(|_| vnode.vip_vi.vi_stat.vst_mode & libc::S_IFMT == libc::S_IFREG)?;
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path.path()).ok()?;
+        file.metadata().is_ok_and(|file| file.is_file()).then_some(OutputFile {
+            file,
+            path,
+            appends: flags as i32 & libc::O_APPEND != 0,
+        })
+    };
+    [1, 2].into_iter().filter_map(open).collect()
+}
+
+pub fn reads_terminal(pid: i32) -> bool {
+    open_file(pid, 0).and_then(|input| path_of(&input.vnode)).is_some_and(|path| path.0.starts_with(b"/dev/tty"))
+}
+
+// macOS has no limit that could serve as a tag, and does not tell the last pid.
+
+pub fn tag(_: i32) -> Option<Tag> {
+    None
+}
+
+pub fn clear_tag(_: i32) {}
+
+pub fn births() -> Option<u64> {
+    None
 }
 
 /// Its footprint, which is the figure of Activity Monitor: it leaves out shared libraries, and counts compressed pages.
 pub fn memory_share(pid: i32) -> u64 {
+    resources(pid).map_or(0, |usage| usage.ri_phys_footprint)
+}
+
+fn resources(pid: i32) -> Option<libc::rusage_info_v2> {
     let ask = |buffer: *mut libc::c_void, size| {
         // SAFETY: the buffer has the size of this version of the structure.
         if unsafe { libc::proc_pid_rusage(pid, libc::RUSAGE_INFO_V2, buffer.cast()) } == 0 { size } else { 0 }
     };
-    filled::<libc::rusage_info_v2>(ask).map_or(0, |usage| usage.ri_phys_footprint)
+    filled(ask)
+}
+
+pub fn reading(pid: i32) -> Option<Reading> {
+    let (usage, mut base) = (resources(pid)?, mach2::mach_time::mach_timebase_info { numer: 1, denom: 1 });
+    // SAFETY: the call writes just this structure.
+    unsafe { mach2::mach_time::mach_timebase_info(&mut base) };
+    let time = |ticks: u64| Duration::from_nanos(ticks) * base.numer / base.denom.max(1);
+    Some(Reading {
+        parent: 0,
+        own: time(usage.ri_user_time + usage.ri_system_time),
+        reaped: time(usage.ri_child_user_time + usage.ri_child_system_time),
+        resident_bytes: usage.ri_phys_footprint,
+    })
+}
+
+pub fn cpu_clock(pid: i32) -> Option<Duration> {
+    reading(pid).map(|reading| reading.own)
 }
 
 pub use memory_share as memory_bound;
@@ -110,4 +153,12 @@ pub fn inner_pid(pid: i32) -> Option<i32> {
 
 pub fn listening_beside(_: i32) -> Option<Vec<Listener>> {
     Some(super::listening())
+}
+
+pub fn own_namespace() -> Option<u64> {
+    None
+}
+
+pub fn namespace_exists(_: u64) -> bool {
+    false
 }

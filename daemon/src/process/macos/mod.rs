@@ -7,16 +7,16 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::LazyLock;
 
+use termd_core::Identity;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-
-pub use context::*;
-pub use login::leave_login_session;
 
 use super::darwin::{RECORD, Record};
 use super::ports::Listener;
 use super::{Process, Run, current, digest};
-use crate::model::Identity;
+
+pub use context::*;
+pub use login::leave_login_session;
 
 pub fn boot() -> u64 {
     static BOOT: LazyLock<u64> = LazyLock::new(|| {
@@ -174,15 +174,19 @@ pub async fn exited(id: Identity) {
 /// Here a socket is known by its process and port.
 pub fn listening() -> Vec<Listener> {
     let all = listeners::get_all().unwrap_or_default().into_iter();
-    let tcp = all.filter(|it| it.protocol == listeners::Protocol::TCP && it.state == listeners::SocketState::Listen);
-    tcp.map(|it| Listener {
-        socket: u64::from(it.process.pid) << 16 | u64::from(it.socket.port()),
-        port: it.socket.port(),
-    })
-    .collect()
+    let listener = |it: listeners::Listener| {
+        let (port, is_udp) = (it.socket.port(), it.protocol == listeners::Protocol::UDP);
+        let socket = u64::from(it.process.pid) << 17 | u64::from(is_udp) << 16 | u64::from(port);
+        (port != 0 && (is_udp || it.state == listeners::SocketState::Listen)).then_some(Listener {
+            socket,
+            port,
+            is_udp,
+        })
+    };
+    all.filter_map(listener).collect()
 }
 
 /// Which of the listening sockets a process has open.
 pub fn sockets_of(pid: i32, wanted: &[Listener]) -> io::Result<Vec<u64>> {
-    Ok(wanted.iter().map(|listener| listener.socket).filter(|socket| socket >> 16 == pid as u64).collect())
+    Ok(wanted.iter().map(|listener| listener.socket).filter(|socket| socket >> 17 == pid as u64).collect())
 }

@@ -1,11 +1,14 @@
 //! Reading from processes that may be stuck. One that waits for a dead mount can hold its reader for ever.
 
+use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{self, SendError};
+use std::sync::mpsc::{self, SendError, Sender};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 /// Far longer than a read takes on a busy machine.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Does the work for each item in turn, on another thread. An item that takes too long has no result, and its thread
 /// is left to it.
@@ -26,21 +29,44 @@ where
     let (work, mut results) = (Arc::new(work), Vec::with_capacity(items.len()));
     while results.len() < items.len() {
         let (rest, its_work, (sender, receiver)) = (items[results.len()..].to_vec(), work.clone(), mpsc::channel());
-        let worker = std::thread::Builder::new().spawn(move || {
+        let worker = run_on_a_reader(Box::new(move || {
             if let Err(SendError(result)) = rest.into_iter().try_for_each(|item| sender.send(its_work(item))) {
                 late(result);
             }
-        });
+        }));
         if worker.is_err() {
             results.push(Some(work(items[results.len()].clone())));
             continue;
         }
-        results.extend(std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok()).map(Some));
+        results.extend(std::iter::from_fn(|| receiver.recv_timeout(TIMEOUT).ok()).map(Some));
         if results.len() < items.len() {
             results.push(None);
         }
     }
     results
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// The thread that has nothing to read. A new one for each read would look like a birth, and so call for a new census.
+static IDLE: Mutex<Option<Sender<Job>>> = Mutex::new(None);
+
+fn run_on_a_reader(job: Job) -> io::Result<()> {
+    let idle = IDLE.lock().take();
+    if let Some(reader) = idle {
+        return reader.send(job).map_err(|_| io::ErrorKind::BrokenPipe.into());
+    }
+    let serve = move || {
+        let mut next = Some(job);
+        while let Some(job) = next {
+            job();
+            // Another reader that takes this one's place ends it.
+            let (sender, jobs) = mpsc::channel();
+            *IDLE.lock() = Some(sender);
+            next = jobs.recv().ok();
+        }
+    };
+    std::thread::Builder::new().spawn(serve).map(drop)
 }
 
 #[cfg(test)]
