@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use termd_core::Identity;
+use termd_core::freeze::Freeze;
+use termd_core::stop::{Progress, Stop, Terms};
+use termd_core::terminal::{EndReason, Terminal};
+use termd_core::time::{Countdown, Moment, Uptime};
 
-use crate::clock;
-use crate::model::Identity;
-use crate::model::freeze::Freeze;
-use crate::model::stop::{Progress, Stop, Terms};
-use crate::model::terminal::{EndReason, Terminal};
-use crate::model::time::{Countdown, Moment, Uptime};
+use crate::clock::{Clock, SystemClock};
 
 #[derive(Deserialize)]
 struct OldStop {
@@ -47,12 +47,12 @@ pub fn terminal(text: &str) -> serde_json::Result<Terminal> {
     if let Some(countdown) = record.get_mut("timeout").and_then(|timeout| timeout.get_mut("clock"))
         && let Ok(until) = Moment::deserialize(&countdown["running"]["until"])
     {
-        let is_spent = is_stopping && until <= clock::now();
+        let is_spent = is_stopping && until <= SystemClock.now();
         *countdown = json!(if is_spent { Countdown::Spent } else { Countdown::Counting { until: as_uptime(until) } });
     }
     serde_json::from_value(record.into())
 }
 
 fn as_uptime(deadline: Moment) -> Uptime {
-    clock::uptime().plus(deadline.since(clock::now()))
+    SystemClock.uptime().plus(deadline.since(SystemClock.now()))
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod backup;
 mod format_1;
 mod pauses;
 mod questions;
@@ -12,6 +13,7 @@ mod threads;
 mod transaction;
 mod transcripts;
 mod turns;
+mod workspaces;
 
 use std::path::Path;
 
@@ -21,10 +23,13 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row,
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use termd_core::ids::TerminalId;
 use termd_proto::{Error, Result};
 
-use crate::model::{self, ids};
-pub use audit::{EntryId, Subject};
+use crate::clock::Clock;
+
+pub use audit::{AuditId, Subject};
+pub use backup::forget_old_backups;
 pub use transaction::Storing;
 
 /// Append only: a released migration never changes.
@@ -32,15 +37,17 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("migrations/001_initial.sql")),
     M::up(include_str!("migrations/002_sizes.sql")),
     M::up(include_str!("migrations/003_agents.sql")),
+    M::up(include_str!("migrations/004_owners.sql")),
 ];
 
 pub struct Store {
     db: Connection,
     journal: transaction::Journal,
+    clock: &'static dyn Clock,
 }
 
 impl Store {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, clock: &'static dyn Clock) -> Result<Self> {
         let unusable = |cause: &dyn std::fmt::Display| {
             let hint = "restore it from a backup, or move it aside to start with no records; termd has not changed it";
             Error::failed(format!("cannot use the database {}: {cause}", path.display())).hint(hint)
@@ -68,17 +75,32 @@ impl Store {
             return Err(unusable(&"it is not termd's"));
         }
         // NORMAL syncs at checkpoints only: a commit survives the daemon's death, and a power cut ends every terminal anyway.
-        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
+        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
             .map_err(explain)?;
         if version < MIGRATIONS.len() as i64 {
+            if version > 0 {
+                backup::make(&db, path, version)?;
+            }
             Migrations::from_slice(MIGRATIONS).to_latest(&mut db).map_err(|error| unusable(&error))?;
+            if version > 0 {
+                // Earlier releases left what they deleted in free pages.
+                let _ = db.execute_batch("VACUUM");
+            }
         }
         db.set_prepared_statement_cache_capacity(128);
         // Without this, SQLite plans some statements anew for each set of values.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(explain)?;
         // Nothing touches the disk before a commit, so that changes can wait in an open transaction while it is full.
         db.execute_batch("PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY;").map_err(explain)?;
-        Ok(Self { db, journal: transaction::Journal::default() })
+        Ok(Self { db, journal: transaction::Journal::default(), clock })
+    }
+
+    /// SQLite overwrites what is deleted, but its journal still has the pages as they were.
+    pub fn scrub(&mut self, database: &Path, terminals: &[TerminalId]) {
+        if self.backlog() == 0 {
+            let _ = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        }
+        backup::forget_terminals(database, terminals);
     }
 
     fn one<T>(&self, sql: &str, values: impl Params, read: impl Reader<T>) -> Result<Option<T>> {
@@ -133,21 +155,14 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-macro_rules! columns {
-    ($($wrapper:path),*) => {$(
-        impl ToSql for $wrapper {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                self.0.to_sql()
-            }
-        }
-
-        impl FromSql for $wrapper {
-            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                FromSql::column_result(value).map(Self)
-            }
-        }
-    )*};
+impl ToSql for AuditId {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        self.0.to_sql()
+    }
 }
 
-columns!(ids::TerminalId, ids::ThreadId, ids::Token, ids::QuestionId, ids::LeaseId, ids::TurnId);
-columns!(model::OsText, model::time::Moment, EntryId);
+impl FromSql for AuditId {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        FromSql::column_result(value).map(Self)
+    }
+}

@@ -1,13 +1,12 @@
 //! Pause tokens, and the leases that they and terminals may be tied to.
 
 use rusqlite::{Row, params};
+use termd_core::ids::{LeaseId, TerminalId, Token};
+use termd_core::pause::Pause;
+use termd_core::time::Moment;
 use termd_proto::Result;
 
 use super::{Json, Store, record};
-use crate::clock;
-use crate::model::ids::{LeaseId, TerminalId, Token};
-use crate::model::pause::Pause;
-use crate::model::time::Moment;
 
 impl Store {
     pub fn put_pause(&mut self, pause: &Pause) -> Result<()> {
@@ -16,7 +15,7 @@ impl Store {
     }
 
     pub fn release_pause(&mut self, token: &Token) -> Result<()> {
-        self.write("UPDATE pauses SET released_at = ? WHERE token = ?", params![clock::now(), token]).map(drop)
+        self.write("UPDATE pauses SET released_at = ? WHERE token = ?", params![self.clock.now(), token]).map(drop)
     }
 
     /// A pause, whether or not it is still in force.

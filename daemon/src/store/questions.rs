@@ -1,12 +1,12 @@
 //! Threads' questions.
 
 use rusqlite::params;
+use termd_core::ids::{QuestionId, ThreadId};
+use termd_core::limits;
+use termd_core::thread::{Question, Standing};
 use termd_proto::Result;
 
 use super::{Json, Store, first, record};
-use crate::model::ids::{QuestionId, ThreadId};
-use crate::model::limits;
-use crate::model::thread::{Question, Standing};
 
 impl Store {
     pub fn put_question(&mut self, q: &Question) -> Result<()> {

@@ -1,13 +1,13 @@
 //! Terminals' records, live and ended.
 
 use rusqlite::params;
+use termd_core::OsText;
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::terminal::Terminal;
+use termd_core::time::Moment;
 use termd_proto::Result;
 
 use super::{Json, Store, first, format_1};
-use crate::model::OsText;
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::terminal::Terminal;
-use crate::model::time::Moment;
 
 fn terminal(row: &rusqlite::Row<'_>) -> rusqlite::Result<Terminal> {
     let text = row.get_ref(0)?.as_str()?;
@@ -24,11 +24,11 @@ impl Store {
 
     pub fn update_terminal(&mut self, t: &Terminal) -> Result<()> {
         // SQLite rewrites the index of each column that is set, even to the value that it has.
-        let sql =
-            "UPDATE terminals SET name = ?1, thread_id = ?2 WHERE sequence = ?3 AND (name, thread_id) IS NOT (?1, ?2)";
-        self.write(sql, params![t.name, t.thread, t.sequence])?;
-        let (sequence, log_end) = (t.sequence, t.log_end.0 as i64);
-        match t.life.ended_at() {
+        let sql = "UPDATE terminals SET name = ?1, thread_id = ?2, workspace = ?4
+                   WHERE sequence = ?3 AND (name, thread_id, workspace) IS NOT (?1, ?2, ?4)";
+        self.write(sql, params![t.name, t.thread, t.sequence, t.workspace])?;
+        let (sequence, log_end) = (t.sequence, t.remains().log_end.0 as i64);
+        match t.life().ended_at() {
             None => self.write("UPDATE terminals SET record = ? WHERE sequence = ?", params![Json(t), sequence]),
             Some(at) => {
                 let sql = "UPDATE terminals SET record = ?, ended_at = ?, log_end = ? WHERE sequence = ?";

@@ -1,13 +1,14 @@
+use termd_core::freeze::Freeze;
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::stop::Stop;
+use termd_core::terminal::{Spec, Terminal};
+use termd_core::thread::Thread;
+use termd_core::time::{Countdown, Moment};
+use termd_core::turn::{Note, Prompt};
 use termd_proto::v1::{NoteKind, TurnState};
 
 use super::*;
-use crate::model::freeze::Freeze;
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::stop::Stop;
-use crate::model::terminal::Terminal;
-use crate::model::thread::Thread;
-use crate::model::time::{Countdown, Moment};
-use crate::model::turn::{Note, Prompt};
+use crate::clock::SystemClock;
 
 impl Store {
     /// Runs SQL that termd itself never would.
@@ -22,7 +23,7 @@ impl Store {
 }
 
 fn open(folder: &tempfile::TempDir) -> Store {
-    Store::open(&folder.path().join("termd.db")).unwrap()
+    Store::open(&folder.path().join("termd.db"), &SystemClock).unwrap()
 }
 
 fn thread(id: &str) -> Thread {
@@ -105,7 +106,7 @@ fn the_sizes_of_transcripts_follow_notes_and_deletions() {
 
 #[test]
 fn a_record_of_format_1_keeps_its_stop_its_freeze_and_its_timeout() {
-    let record = Terminal::new(TerminalId::random(), vec!["true".into()], "/".into(), "/".into(), 1);
+    let record = Terminal::held(Spec::new(TerminalId::random(), vec!["true".into()], "/".into(), "/".into(), 1));
     let mut old = serde_json::json!(record);
     old["stop"] =
         serde_json::json!({ "reason": "timeout", "signal": 15, "deadline": 5, "spare": ["ssh"], "signalled": true });
@@ -113,7 +114,7 @@ fn a_record_of_format_1_keeps_its_stop_its_freeze_and_its_timeout() {
     old["timeout"] = serde_json::json!({ "total": { "secs": 1, "nanos": 0 }, "clock": { "running": { "until": 5 } } });
 
     let read = format_1::terminal(&old.to_string()).unwrap();
-    assert!(matches!(&read.stop, Some(Stop::Grace { terms, .. }) if terms.spare == ["ssh"]));
-    assert!(matches!(&read.freeze, Freeze::Disturbed { suspended } if suspended[0].pid == 7));
+    assert!(matches!(read.stop(), Some(Stop::Grace { terms, .. }) if terms.spare == ["ssh"]));
+    assert!(matches!(read.freeze(), Freeze::Disturbed { suspended } if suspended[0].pid == 7));
     assert_eq!(read.timeout.unwrap().clock, Countdown::Spent);
 }

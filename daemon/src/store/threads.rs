@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 
 use rusqlite::{Row, params};
+use termd_core::chat::Chat;
+use termd_core::ids::ThreadId;
+use termd_core::thread::{Activity, Thread};
+use termd_core::time::Moment;
+use termd_core::{OsText, limits};
 use termd_proto::Result;
 
 use super::{Json, Store, first};
-use crate::clock;
-use crate::model::ids::ThreadId;
-use crate::model::thread::{Activity, Thread};
-use crate::model::time::Moment;
-use crate::model::{OsText, limits};
 
 fn thread(row: &Row<'_>) -> rusqlite::Result<Thread> {
     Ok(Thread {
+        sequence: row.get(0)?,
         id: row.get(1)?,
         title: row.get(2)?,
         workspace: row.get(3)?,
@@ -23,16 +24,19 @@ fn thread(row: &Row<'_>) -> rusqlite::Result<Thread> {
         closed: row.get(7)?,
         context_revision: row.get(8)?,
         preview: row.get(9)?,
+        chat: row.get::<_, Option<Json<_>>>(11)?.map(|chat| chat.0),
+        status_since: row.get(14)?,
     })
 }
 
 impl Store {
     /// Inserts or updates a thread, and counts that as a use of it.
     pub fn put_thread(&mut self, t: &Thread) -> Result<()> {
-        let sql = "INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        let sql = "INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 1, ?10)
                    ON CONFLICT (id) DO UPDATE SET title = ?2, workspace = ?3, parent_id = ?4, forked_from_id = ?5,
-                   permissions = ?6, closed = ?7, context_revision = ?8, preview = ?9, used_at = ?10";
-        let (permissions, now) = (Json(&t.permissions), clock::now());
+                   permissions = ?6, closed = ?7, context_revision = ?8, preview = ?9, used_at = ?10, chat = ?11,
+                   has_orders = ?12";
+        let (permissions, now) = (Json(&t.permissions), self.clock.now());
         let values = params![
             t.id,
             t.title,
@@ -43,13 +47,45 @@ impl Store {
             t.closed,
             t.context_revision,
             t.preview,
-            now
+            now,
+            t.chat.as_ref().map(Json),
+            t.chat.as_ref().is_some_and(Chat::has_orders)
         ];
         self.write(sql, values).map(drop)
     }
 
     pub fn touch_thread(&mut self, id: &ThreadId) -> Result<()> {
-        self.write("UPDATE threads SET used_at = ? WHERE id = ?", params![clock::now(), id]).map(drop)
+        self.write("UPDATE threads SET used_at = ? WHERE id = ?", params![self.clock.now(), id]).map(drop)
+    }
+
+    /// Notes the time, if the thread's status has changed.
+    pub fn note_status(&mut self, id: &ThreadId) -> Result<()> {
+        let sql = "UPDATE threads SET status = now.status, status_since = ?2 FROM (SELECT CASE
+                       WHEN (SELECT closed FROM threads WHERE id = ?1) THEN 4
+                       WHEN EXISTS (SELECT 1 FROM questions WHERE thread_id = ?1 AND open = 1) THEN 3
+                       WHEN EXISTS (SELECT 1 FROM turns WHERE thread_id = ?1 AND state = 1) THEN 2
+                       ELSE 1 END AS status) AS now
+                   WHERE id = ?1 AND threads.status <> now.status";
+        self.write(sql, params![id, self.clock.now()]).map(drop)
+    }
+
+    /// The latest event of each kind of agent.
+    pub fn last_reports(&self) -> Result<Vec<(String, Moment)>> {
+        let sql = "SELECT chat ->> 'agent', max(chat ->> 'last_event') FROM threads WHERE chat IS NOT NULL GROUP BY 1";
+        self.all(sql, [], |row| Ok((row.get(0)?, Moment(row.get(1)?))))
+    }
+
+    pub fn threads_with_orders(&self) -> Result<Vec<Thread>> {
+        self.all("SELECT * FROM threads INDEXED BY threads_with_orders WHERE has_orders = 1", [], thread)
+    }
+
+    pub fn thread_numbered(&self, sequence: i64) -> Result<Option<Thread>> {
+        self.one("SELECT * FROM threads WHERE sequence = ?", [sequence], thread)
+    }
+
+    pub fn threads_starting_with(&self, start: &str, only_agents: bool, most: usize) -> Result<Vec<Thread>> {
+        let sql = "SELECT * FROM threads WHERE id > ?1 AND id < ?1 || char(1114111) AND (chat IS NOT NULL OR NOT ?2) LIMIT ?3";
+        self.all(sql, params![start, only_agents, most as i64], thread)
     }
 
     pub fn delete_thread(&mut self, id: &ThreadId) -> Result<()> {

@@ -1,16 +1,16 @@
 //! How much room the turns take, and which to forget first.
 
+use termd_core::ids::{ThreadId, TurnId};
 use termd_proto::Result;
 
 use super::{Store, first};
-use crate::model::ids::{ThreadId, TurnId};
 
 impl Store {
     pub fn turn_bytes(&self, turn: TurnId) -> Result<u64> {
         self.bytes("SELECT bytes FROM turn_sizes WHERE turn_id = ?", [turn])
     }
 
-    /// Of one thread, or of all.
+    /// This counts one thread, or all.
     pub fn transcript_bytes(&self, thread: Option<&ThreadId>) -> Result<u64> {
         match thread {
             Some(thread) => self.bytes("SELECT bytes FROM thread_sizes WHERE thread_id = ?", [thread]),
@@ -18,7 +18,7 @@ impl Store {
         }
     }
 
-    /// Of one thread, or of all.
+    /// This searches one thread, or all.
     pub fn oldest_ended_turn(&self, thread: Option<&ThreadId>) -> Result<Option<(TurnId, ThreadId)>> {
         let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?));
         match thread {

@@ -1,16 +1,15 @@
 //! Turns, their notes, and searching them.
 
 use rusqlite::{Row, params};
+use termd_core::Holder;
+use termd_core::ids::{TerminalId, ThreadId, TurnId};
+use termd_core::time::Moment;
+use termd_core::turn::{Note, Prompt, Turn};
 use termd_proto::Result;
 use termd_proto::v1::{NoteKind, TurnState};
 use unicode_width::UnicodeWidthChar;
 
 use super::{Json, Store, first};
-use crate::clock;
-use crate::model::Holder;
-use crate::model::ids::{TerminalId, ThreadId, TurnId};
-use crate::model::time::Moment;
-use crate::model::turn::{Note, Prompt, Turn};
 
 fn turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
     Ok(Turn {
@@ -44,7 +43,7 @@ impl Store {
         holder: Option<Holder>,
         key: Option<String>,
     ) -> Result<Turn> {
-        let now = clock::now();
+        let now = self.clock.now();
         let values =
             params![thread, holder.as_ref().map(Json), key, now, prompt.mode, Json(&prompt.attachments), prompt.text];
         self.write("INSERT INTO turns VALUES (NULL, ?, 1, 0, ?, ?, ?, NULL, ?, ?, ?)", values)?;
@@ -63,7 +62,7 @@ impl Store {
     }
 
     pub fn end_turn(&mut self, turn: &mut Turn, state: TurnState) -> Result<()> {
-        (turn.state, turn.ended_at) = (state, Some(clock::now()));
+        (turn.state, turn.ended_at) = (state, Some(self.clock.now()));
         self.write(
             "UPDATE turns SET state = ?, ended_at = ? WHERE id = ?",
             params![state as i32, turn.ended_at, turn.id],
