@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use termd_core::Identity;
+use termd_core::adoption::{Agent, Call};
+use termd_core::ids::{TerminalId, ThreadId};
 use termd_proto::Result;
 
 use super::{Change, State};
-use crate::model::Identity;
-use crate::model::adoption::Agent;
-use crate::model::ids::{TerminalId, ThreadId};
 
 impl State {
     pub fn agents(&self) -> &Arc<Vec<Agent>> {
@@ -26,8 +26,8 @@ impl State {
     /// These terminals, and after them the entries that a stop of them ends too.
     pub fn with_guests(&self, mut ids: Vec<TerminalId>, shared_too: bool) -> Vec<TerminalId> {
         let guests = self.all_live().filter(|live| {
-            let adopted = live.record.adopted.as_ref().filter(|adopted| adopted.ends_with_host || shared_too);
-            adopted.and_then(|it| it.host.as_ref()).is_some_and(|host| ids.contains(host) && !ids.contains(live.id()))
+            let mut hosts = live.record.host().into_iter().chain(live.record.keepers_terminal().filter(|_| shared_too));
+            hosts.any(|host| ids.contains(host)) && !ids.contains(live.id())
         });
         let guests: Vec<_> = guests.map(|live| live.id().clone()).collect();
         ids.extend(guests);
@@ -50,6 +50,14 @@ impl Change<'_> {
         self.state.store.delete_agent(process)?;
         self.agents_mut().retain(|agent| agent.process != process);
         Ok(())
+    }
+
+    pub fn put_call(&mut self, call: &Call) -> Result<()> {
+        self.state.store.put_call(call)
+    }
+
+    pub fn forget_call(&mut self, call: &Call) -> Result<()> {
+        self.state.store.delete_call(call)
     }
 
     fn agents_mut(&mut self) -> &mut Vec<Agent> {

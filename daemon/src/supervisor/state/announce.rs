@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::pause::{Pause, Place};
+use termd_core::terminal::{EndReason, Exit, Life, Terminal};
+use termd_core::thread::{Question, Standing};
+use termd_core::views::Event;
+
 use super::change::{Before, Touched};
 use super::{Notice, State};
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::pause::{Pause, Place};
-use crate::model::terminal::Terminal;
-use crate::model::thread::{Question, Standing};
-use crate::model::views::Event;
 use crate::supervisor::tasks::best_effort;
 
 /// What clients are to be told of.
@@ -18,7 +19,7 @@ struct News {
     pauses: Vec<Event>,
     questions: Vec<Question>,
     threads: Vec<ThreadId>,
-    /// By their place in the order of creation.
+    /// The key is the sequence number.
     terminals: BTreeMap<i64, Arc<Terminal>>,
 }
 
@@ -44,10 +45,10 @@ impl State {
         }
         if self.events.is_kept() {
             for (place, event) in self.events_of(news) {
-                self.events.push(place, event);
+                self.events.push(place, self.settings.clock.now(), event);
             }
             for (place, event) in touched.removals {
-                self.events.push(Some(place), event);
+                self.events.push(Some(place), self.settings.clock.now(), event);
             }
         }
     }
@@ -57,11 +58,30 @@ impl State {
             self.wakeups.add_notice(Notice::Question(question.id.clone()));
         }
         for (id, before) in &touched.terminals {
-            let has_failed = |record: &Terminal| record.has_failed() && record.started.is_some() && !record.is_ending();
+            let has_failed = |record: &Terminal| {
+                record.has_failed() && record.started().is_some() && !record.is_ending() && record.tab.is_none()
+            };
             if self.terminals.get(id).is_some_and(|live| has_failed(&live.record)) && !before.stored.has_failed() {
-                self.wakeups.add_notice(Notice::Failure(id.clone()));
+                self.wakeups.add_notice(Notice::Failure(id.clone(), std::time::Instant::now()));
+            } else if self.terminals.get(id).is_some_and(|live| self.has_crashed(live)) {
+                self.wakeups.add_notice(Notice::Crash(id.clone()));
             }
         }
+        for (thread, occasion) in &touched.turn_ends {
+            self.wakeups.add_notice(Notice::Thread(thread.clone(), *occasion));
+        }
+    }
+
+    /// Whether an agent's server has ended by itself. While its chat is in a call, the agent may have ended it.
+    fn has_crashed(&self, live: &super::Live) -> bool {
+        let Life::Ended { reason: EndReason::Exit, exit, .. } = live.record.life() else { return false };
+        let is_in_a_call = || {
+            let chat = live.record.thread.as_ref().and_then(|id| {
+                self.chat(id).ok()?.filter(|chat| chat.tool.is_some()).and(self.store.open_turn(id).ok()?)
+            });
+            chat.is_some()
+        };
+        live.record.adopted().is_some() && live.transient.has_listened && exit != Some(Exit::Code(0)) && !is_in_a_call()
     }
 
     /// Returns whether those who wait for a freeze or a thaw should look again.
@@ -69,7 +89,7 @@ impl State {
         let Some(live) = self.terminals.get(id) else { return false };
         live.handle.publish(live);
         let record = live.record.clone();
-        let has_ended = record.life.ended_at().is_some();
+        let has_ended = record.life().ended_at().is_some();
         if before.live.as_ref().is_none_or(|old| !old.looks_like(live)) && !live.is_starting() {
             news.terminals.insert(record.sequence, record.clone());
         }
@@ -78,9 +98,11 @@ impl State {
         }
         let moved_on = before.live.as_ref().is_none_or(|old| {
             let freeze_inputs =
-                |live: &super::Live| (live.record.life, live.record.is_being_stopped(), live.transient.launched);
-            old.record.freeze != record.freeze
+                |live: &super::Live| (live.record.life(), live.record.is_being_stopped(), live.transient.launched);
+            old.record.freeze() != record.freeze()
                 || old.record.thread != record.thread
+                || old.record.host() != record.host()
+                || old.record.workspace != record.workspace
                 || freeze_inputs(old) != freeze_inputs(live)
         });
         if has_ended {

@@ -5,16 +5,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use termd_core::ids::{QuestionId, TerminalId, ThreadId};
 
-use crate::model::ids::{QuestionId, TerminalId};
+use crate::config::Occasion;
 
-/// A client that left this recently has seen how the terminal ended.
-const RECENTLY: Duration = Duration::from_secs(2);
+/// A client's leaving is remembered for this long, within which any notice is dealt with.
+const RECENTLY: Duration = Duration::from_secs(10);
 
 /// Something for the `notify` program.
 pub enum Notice {
     Question(QuestionId),
-    Failure(TerminalId),
+    /// The terminal has failed at this time.
+    Failure(TerminalId, Instant),
+    /// An agent's command has ended that was not meant to, as far as termd can tell.
+    Crash(TerminalId),
+    Thread(ThreadId, Occasion),
 }
 
 /// For each terminal, how many clients are attached to it or wait for it, and when that last changed.
@@ -32,8 +37,9 @@ impl Attendance {
         Attending(self.clone(), id.clone())
     }
 
-    pub fn is_attended(&self, id: &TerminalId) -> bool {
-        self.0.lock().get(id).is_some_and(|(clients, changed)| *clients > 0 || changed.elapsed() < RECENTLY)
+    /// Whether a client has been there since that time, and so has seen what happened then.
+    pub fn was_attended(&self, id: &TerminalId, since: Instant) -> bool {
+        self.0.lock().get(id).is_some_and(|(clients, changed)| *clients > 0 || *changed >= since)
     }
 }
 

@@ -4,28 +4,28 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use termd_core::freeze::Freeze;
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::pause::{Pause, Place};
+use termd_core::terminal::{Terminal, TerminalEvent};
+use termd_core::thread::Question;
+use termd_core::views::Event;
 use termd_proto::Result;
 
 use super::{Live, State};
-use crate::clock;
-use crate::model::freeze::Freeze;
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::pause::{Pause, Place};
-use crate::model::terminal::Terminal;
-use crate::model::thread::Question;
-use crate::model::views::Event;
+use crate::config::Occasion;
 use crate::store::Storing;
 use crate::supervisor::tasks::best_effort;
 
 type Undo = Box<dyn FnOnce(&mut State)>;
-pub(super) type Sequel = Box<dyn FnOnce()>;
+pub(super) type AfterCommit = Box<dyn FnOnce()>;
 
 /// It reads as the state with the change so far. Dropping it uncommitted takes the change back.
 pub struct Change<'a> {
     pub(super) state: &'a mut State,
     pub(super) touched: Touched,
     pub(super) undo: Vec<Undo>,
-    sequels: Vec<Sequel>,
+    after_commit: Vec<AfterCommit>,
 }
 
 #[derive(Default)]
@@ -38,6 +38,8 @@ pub(super) struct Touched {
     pub thread_moved: bool,
     pub questions: Vec<Question>,
     pub holders: bool,
+    /// The threads whose turns have been completed or have failed.
+    pub turn_ends: Vec<(ThreadId, Occasion)>,
     /// The events for what has been forgotten, which could not be described afterwards.
     pub removals: Vec<(Place, Event)>,
 }
@@ -60,15 +62,15 @@ impl Deref for Change<'_> {
 
 impl<'a> Change<'a> {
     pub(super) fn begin(state: &'a mut State) -> Self {
-        Self { state, touched: Touched::default(), undo: Vec::new(), sequels: Vec::new() }
+        Self { state, touched: Touched::default(), undo: Vec::new(), after_commit: Vec::new() }
     }
 
     /// Runs something once the change is stored and announced, and the lock is free. A change that fails runs nothing.
-    pub fn afterwards(&mut self, sequel: impl FnOnce() + 'static) {
-        self.sequels.push(Box::new(sequel));
+    pub fn afterwards(&mut self, work: impl FnOnce() + 'static) {
+        self.after_commit.push(Box::new(work));
     }
 
-    pub(super) fn commit(mut self, storing: Storing) -> Result<Vec<Sequel>> {
+    pub(super) fn commit(mut self, storing: Storing) -> Result<Vec<AfterCommit>> {
         let was_stored = self.is_stored();
         match (self.write_records(), storing) {
             (written, Storing::Now) => written?,
@@ -77,28 +79,31 @@ impl<'a> Change<'a> {
         }
         self.state.store.commit(storing)?;
         self.undo.clear();
+        let before = self.touched.pauses.iter().flatten().map(|pause| &pause.token);
+        let released: Vec<_> = before.filter(|token| self.pause(token).is_none()).cloned().collect();
+        self.state.unstored_releases.extend(released);
+        self.state.settle_releases();
         self.state.announce(std::mem::take(&mut self.touched));
         if was_stored && !self.is_stored() {
             self.wakeups.backlog.notify_one();
         }
-        Ok(std::mem::take(&mut self.sequels))
+        Ok(std::mem::take(&mut self.after_commit))
     }
 
     fn write_records(&mut self) -> Result<()> {
         for (id, before) in &self.touched.terminals {
             let Some(live) = self.state.terminals.get_mut(id) else { continue };
             if live.record.timeout.is_some() {
-                let runs = live.transient.launched && live.record.freeze == Freeze::Thawed;
+                let runs = live.transient.launched && *live.record.freeze() == Freeze::Thawed;
                 Arc::make_mut(&mut live.record)
-                    .timeout
-                    .iter_mut()
-                    .for_each(|it| it.clock.set_running(runs, clock::uptime()));
+                    .apply(TerminalEvent::TimeoutCounts(runs), self.state.settings.clock.both());
             }
             if !Arc::ptr_eq(&live.record, &before.stored) && live.record != before.stored {
                 self.state.store.update_terminal(&live.record)?;
             }
         }
-        Ok(())
+        self.touched.threads.dedup();
+        self.touched.threads.iter().try_for_each(|thread| self.state.store.note_status(thread))
     }
 }
 

@@ -54,7 +54,7 @@ impl State {
         (has_room || is_among_first).then(|| Claim::new(&self.descriptors.connections, 1))
     }
 
-    /// For a call that lasts, and keeps this many descriptors open meanwhile.
+    /// Reserves descriptors for a call that lasts.
     pub fn claim_call(&self, count: u64) -> Result<Claim> {
         if self.descriptors.calls.load(Ordering::Relaxed) + count > FREE_FOR_CALLS {
             self.check_descriptors(count)?;

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use termd_core::page::Weight;
+use termd_core::pause::{Place, Scope};
+use termd_core::time::Moment;
+use termd_core::views::Event;
 use tokio::sync::watch;
 
 use super::State;
-use crate::clock;
-use crate::model::page::Weight;
-use crate::model::pause::{Place, Scope};
-use crate::model::time::Moment;
-use crate::model::views::Event;
 
 /// Enough for every event of stopping 1,000 terminals. A client further behind gets a new snapshot.
 const KEPT_EVENTS: usize = 8192;
@@ -19,7 +18,7 @@ const KEPT_BYTES: usize = 8 << 20;
 const BATCH: usize = 64;
 
 pub(super) struct EventLog {
-    /// Each with the place that it concerns, or none if it concerns everyone.
+    /// Each event has the place that it concerns, or none if it concerns everyone.
     recent: VecDeque<(Option<Place>, Moment, Event)>,
     bytes: usize,
     /// The sequence number of the latest.
@@ -29,9 +28,9 @@ pub(super) struct EventLog {
 }
 
 impl EventLog {
-    pub fn new() -> Self {
+    pub fn new(now: Moment) -> Self {
         // Counting from the time in microseconds keeps the numbers rising across restarts, with nothing stored.
-        let last = watch::Sender::new(clock::now().0 as u64 * 1000);
+        let last = watch::Sender::new(now.0 as u64 * 1000);
         Self { recent: VecDeque::new(), bytes: 0, last, kept: AtomicBool::new(false) }
     }
 
@@ -39,10 +38,10 @@ impl EventLog {
         self.kept.load(Ordering::Relaxed)
     }
 
-    pub fn push(&mut self, place: Option<Place>, event: Event) {
+    pub fn push(&mut self, place: Option<Place>, now: Moment, event: Event) {
         self.last.send_modify(|last| *last += 1);
         self.bytes += event.weight();
-        self.recent.push_back((place, clock::now(), event));
+        self.recent.push_back((place, now, event));
         while self.recent.len() > KEPT_EVENTS || self.bytes > KEPT_BYTES {
             self.bytes -= self.recent.pop_front().map_or(self.bytes, |(.., event)| event.weight());
         }

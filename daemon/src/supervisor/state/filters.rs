@@ -2,31 +2,34 @@
 
 use std::sync::Arc;
 
+use termd_core::filter::Filter;
+use termd_core::ids::TerminalId;
+use termd_core::pause::Scope;
+use termd_core::terminal::Terminal;
+use termd_core::time::Moment;
 use termd_proto::Result;
+use termd_proto::v1::Orphaned;
 
-use super::State;
-use crate::clock;
-use crate::model::filter::Filter;
-use crate::model::ids::TerminalId;
-use crate::model::pause::Scope;
-use crate::model::terminal::Terminal;
-use crate::model::time::Moment;
+use super::{Ancestry, State};
 
 /// How many records of ended terminals are in memory at once.
 const BATCH: usize = 256;
 
 impl State {
     pub fn last_output(&self, record: &Terminal) -> Option<Moment> {
-        self.live(&record.id).map_or(record.last_output, |live| live.handle().now().last_output)
+        self.live(&record.id).map_or(record.remains().last_output, |live| live.handle().now().last_output)
     }
 
     pub fn matches(&self, filter: &Filter, record: &Terminal) -> bool {
-        filter.is_empty() || filter.matches(record, self.last_output(record), clock::now())
+        let is_orphaned = || self.live(&record.id).is_some_and(|live| live.orphaned() != Orphaned::Unspecified);
+        filter.is_empty()
+            || (!filter.orphaned || is_orphaned())
+                && filter.matches(record, self.last_output(record), self.clock().now())
     }
 
     /// With a filter, the scope of just the terminals that match now, which may be none. It never has the caller's own,
     /// unless that was named; those come second.
-    pub fn narrow(&self, scope: Scope, filter: &Filter, caller: i32) -> Result<(Scope, Vec<TerminalId>)> {
+    pub fn narrow(&self, scope: Scope, filter: &Filter, caller: &Ancestry) -> Result<(Scope, Vec<TerminalId>)> {
         if filter.is_empty() {
             return Ok((scope, Vec::new()));
         }

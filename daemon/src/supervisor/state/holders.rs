@@ -2,25 +2,26 @@
 
 use std::collections::{HashMap, HashSet};
 
+use termd_core::ids::{self, LeaseId, TerminalId};
+use termd_core::{Holder, Identity, limits};
 use termd_proto::text::fit;
 use termd_proto::{Error, Result};
 
-use super::{Change, State};
-use crate::model::ids::{self, LeaseId, TerminalId};
-use crate::model::{Holder, Identity, limits};
-use crate::process::{self, Run};
-use crate::supervisor::tasks::best_effort;
+use super::{Change, SharedState, State};
+use crate::process::Run;
+use crate::supervisor::tasks::{best_effort, blocking};
 
 /// A holder as a client names it.
+#[derive(Clone)]
 pub enum HolderName {
     Lease(LeaseId),
     Pid(i32),
 }
 
 pub(super) struct Holders {
-    /// Each with the terminal that its client runs in.
+    /// Each lease has the terminal that its client runs in.
     leases: HashMap<LeaseId, Option<TerminalId>>,
-    /// Those whose exit is being waited for.
+    /// The processes whose exit is being waited for.
     processes: HashSet<Identity>,
 }
 
@@ -31,6 +32,27 @@ impl Holders {
 
     pub fn process_count(&self) -> usize {
         self.processes.len()
+    }
+}
+
+impl SharedState {
+    pub async fn find_holder(&self, name: HolderName) -> Result<Holder> {
+        let (pid, table) = match name {
+            HolderName::Lease(id) => return Ok(Holder::Lease(id)),
+            HolderName::Pid(pid) => (pid, self.processes()),
+        };
+        match blocking(move || table.inspect(pid)).await {
+            Some(process) if process.run != Run::Dead => Ok(Holder::Process(process.id)),
+            _ => Err(Error::not_found(format!("there is no process {pid}; nothing was changed"))
+                .hint("give the pid of a live owner")),
+        }
+    }
+
+    pub async fn find_any_holder(&self, name: Option<HolderName>) -> Result<Option<Holder>> {
+        match name {
+            Some(name) => self.find_holder(name).await.map(Some),
+            None => Ok(None),
+        }
     }
 }
 
@@ -56,23 +78,17 @@ impl State {
 }
 
 impl Change<'_> {
-    /// The live holder of this name, whose end will be noticed.
-    pub fn holder(&mut self, name: &HolderName) -> Result<Holder> {
-        match *name {
-            HolderName::Lease(ref id) => self.lease(id).map(|_| Holder::Lease(id.clone())),
-            HolderName::Pid(pid) => {
-                let missing = || {
-                    Error::not_found(format!("there is no process {pid}; nothing was changed"))
-                        .hint("give the pid of a live owner")
-                };
-                let id = process::inspect(pid).filter(|process| process.run != Run::Dead).ok_or_else(missing)?.id;
-                if !self.holders.processes.contains(&id) {
-                    self.check_descriptors(1)?;
-                }
+    /// Has the end of a holder noticed, so that something can be tied to it.
+    pub fn rely_on(&mut self, holder: Holder) -> Result<Holder> {
+        match holder {
+            Holder::Lease(ref id) => drop(self.lease(id)?),
+            Holder::Process(id) if self.holders.processes.contains(&id) => {}
+            Holder::Process(id) => {
+                self.check_descriptors(1)?;
                 self.watch_process(id);
-                Ok(Holder::Process(id))
             }
         }
+        Ok(holder)
     }
 
     pub fn watch_process(&mut self, id: Identity) {

@@ -1,15 +1,14 @@
 //! The pauses in force, and whom they cover. Where a query fails, a pause that might cover something does.
 
-use std::io::ErrorKind;
 use std::sync::Arc;
 
-use termd_proto::{Error, Result};
+use termd_core::ids::{ThreadId, Token};
+use termd_core::pause::{Pause, Place, Scope};
+use termd_core::terminal::Terminal;
+use termd_core::time::Moment;
+use termd_proto::Result;
 
 use super::{Change, Live, State};
-use crate::model::ids::Token;
-use crate::model::pause::{Pause, Place, Scope};
-use crate::model::terminal::Terminal;
-use crate::model::time::Moment;
 use crate::supervisor::tasks::best_effort;
 
 impl State {
@@ -20,6 +19,10 @@ impl State {
 
     pub fn pause(&self, token: &Token) -> Option<&Arc<Pause>> {
         self.pauses.iter().find(|pause| pause.token == *token)
+    }
+
+    pub fn is_thread_paused(&self, id: &ThreadId) -> Result<bool> {
+        Ok(!self.pauses.is_empty() && !self.pauses_at(&self.thread_place(&self.thread(id)?)?).is_empty())
     }
 
     pub fn pauses_at(&self, place: &Place) -> Vec<&Arc<Pause>> {
@@ -37,7 +40,7 @@ impl State {
     /// The live terminals that a pause covers, in order of creation.
     pub fn paused_by<'a>(&'a self, pause: &'a Arc<Pause>) -> impl Iterator<Item = &'a Live> {
         self.in_order().into_iter().filter(move |live| match pause.scope {
-            Scope::Thread { descendants: true, .. } => self.covering(&live.record)(&pause),
+            Scope::Thread { descendants: true, .. } | Scope::Repo(_) => self.covering(&live.record)(&pause),
             _ if live.record.host().is_some() => self.covering(&live.record)(&pause),
             _ => pause.covers(&Place::short_of_ancestors(&live.record)),
         })
@@ -58,9 +61,12 @@ impl State {
         }
         let mut threads = self.notable_threads(scope)?;
         for pause in &self.pauses {
-            if let (Scope::Thread { id, .. }, Scope::Workspace(workspace)) = (&pause.scope, scope) {
-                threads
-                    .extend(self.store.thread(id)?.filter(|thread| thread.workspace == *workspace && !thread.closed));
+            if let (Scope::Thread { id, .. }, Scope::Workspace(_) | Scope::Repo(_)) = (&pause.scope, scope) {
+                threads.extend(
+                    self.store
+                        .thread(id)?
+                        .filter(|thread| scope.covers(&self.workspace_place(&thread.workspace)) && !thread.closed),
+                );
             }
         }
         let terminals = self.covered(scope)?.into_iter().map(|live| self.place(&live.record));
@@ -77,25 +83,10 @@ impl State {
         if live.record.is_being_stopped() {
             true
         } else if live.transient.launched {
-            live.record.freeze.is_settled(self.is_paused(&live.record))
+            live.record.freeze().is_settled(self.is_paused(&live.record))
         } else {
             self.is_paused(&live.record)
         }
-    }
-
-    /// Keeps the file by which a hook that gets no answer from the daemon knows whether its thread may be paused.
-    pub(super) fn write_pause_marker(&self) -> Result<()> {
-        let marker = self.settings.paths.pause_marker();
-        let written = if self.pauses.iter().any(|pause| !matches!(pause.scope, Scope::Terminals(_))) {
-            std::fs::File::options().append(true).create(true).open(&marker).map(drop)
-        } else {
-            std::fs::remove_file(&marker)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-        };
-        written.map_err(|error| {
-            Error::failed(format!("cannot write {}: {error}; nothing was changed", marker.display()))
-                .hint("check the free space there")
-        })
     }
 }
 

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use termd_proto::v1::TerminalState;
+use termd_core::checkout::Checkout;
+use termd_core::freeze;
+use termd_core::ids::TerminalId;
+use termd_core::offset::Offset;
+use termd_core::terminal::{Effects, Life, Spec, Terminal, TerminalEvent};
+use termd_core::views::Event;
+use termd_proto::v1::{Orphaned, TerminalState};
 use termd_proto::{Error, Result};
 
 use super::change::Before;
-use super::{Change, Handle, State, folder_of};
-use crate::model::filter::silent_since;
-use crate::model::freeze::{self, Freeze};
-use crate::model::ids::TerminalId;
-use crate::model::offset::Offset;
-use crate::model::stop;
-use crate::model::terminal::{Life, Terminal};
-use crate::model::views::Event;
-use crate::process::keeper::Link;
+use super::{Change, Handle, Parts, State};
+use crate::process::ports::Ports;
 
 /// A terminal that has not ended. It stops being live with the change that ends its life.
 #[derive(Clone)]
@@ -35,13 +34,16 @@ pub struct Transient {
     pub orphans_watched: bool,
     /// Why the command could not be started.
     pub failure: Option<Arc<Error>>,
-    pub ports: Vec<u16>,
+    pub ports: Ports,
+    pub has_listened: bool,
     /// Its last line, and how long the log was when that was read.
     pub preview: Option<String>,
     pub previewed: Offset,
-    /// As of then too.
+    /// The title is read together with the last line.
     pub title: Option<String>,
     pub viewers: Vec<Viewing>,
+    /// What was last seen of its workspace.
+    pub checkout: Checkout,
 }
 
 /// A client that is attached.
@@ -73,18 +75,41 @@ impl Live {
         self.record.state(self.transient.suspended)
     }
 
+    pub fn orphaned(&self) -> Orphaned {
+        if self.transient.checkout.is_deleted {
+            Orphaned::Folder
+        } else if self.record.has_lost_its_agent() {
+            Orphaned::Agent
+        } else if self.record.has_outlived_its_tab() {
+            Orphaned::Window
+        } else {
+            Orphaned::Unspecified
+        }
+    }
+
     /// Whether its keeper has been told to start the command, and has yet to report that it has.
     pub fn is_starting(&self) -> bool {
-        self.transient.launched && self.record.life == Life::Held
+        self.transient.launched && self.record.life() == Life::Held
     }
 
     /// Whether a client could not tell the two apart.
     pub(super) fn looks_like(&self, other: &Self) -> bool {
         fn shown(live: &Live) -> impl PartialEq {
-            let Terminal { name, labels, thread, holder, containment, size, life, started, reruns, .. } = &*live.record;
-            let Transient { ports, preview, title, viewers, .. } = &live.transient;
-            let given = (name, labels, thread, holder, containment, size);
-            (live.state(), given, life.exit(), started, reruns.total, ports, preview, title, viewers)
+            let record = &live.record;
+            let Spec { name, labels, thread, holder, containment, size, .. } = &***record;
+            let Transient { ports, preview, title, viewers, checkout, .. } = &live.transient;
+            let given = (live.orphaned(), checkout, &record.workspace, name, labels, thread, holder, containment, size);
+            (
+                live.state(),
+                given,
+                record.life().exit(),
+                (record.started(), record.pid()),
+                record.reruns().total,
+                ports,
+                preview,
+                title,
+                viewers,
+            )
         }
         shown(self) == shown(other)
     }
@@ -107,19 +132,27 @@ impl State {
         terminals
     }
 
-    /// That of the newest terminal, even if it has been forgotten since.
+    /// The sequence number of the newest terminal, even if it has been forgotten since.
     pub fn last_sequence(&self) -> Result<i64> {
         Ok(self.store.last_terminal_sequence()?.max(self.last_sequence))
+    }
+
+    pub fn next_sequence(&self) -> Result<i64> {
+        Ok(self.last_sequence()? + 1)
     }
 
     /// An id that no terminal has, nor any folder that a lost database has left.
     pub fn unused_id(&self) -> Result<TerminalId> {
         loop {
             let id = TerminalId::random();
-            if self.store.terminal(&id)?.is_none() && !folder_of(&id).exists() {
+            if self.store.terminal(&id)?.is_none() && !self.unknown_folders.contains(&id) {
                 return Ok(id);
             }
         }
+    }
+
+    pub fn unknown_folders(&self) -> Vec<TerminalId> {
+        self.unknown_folders.iter().cloned().collect()
     }
 
     /// The record of a terminal, live or ended.
@@ -135,75 +168,65 @@ impl State {
 
     /// The handle of a live terminal, or one that reads what an ended terminal left.
     pub fn handle(&self, id: &TerminalId) -> Result<Arc<Handle>> {
-        match self.live(id) {
-            Some(live) => Ok(live.handle.clone()),
-            None => Ok(Arc::new(Handle::new(self, &*self.record(id)?, None))),
+        if let Some(live) = self.live(id) {
+            return Ok(live.handle.clone());
         }
+        let (record, mut parts) = (self.record(id)?, Parts::none(self.settings.processes));
+        if record.log_in_place().is_some() {
+            let (record, folder) = (record.clone(), self.settings.folder_of(id));
+            parts.log_source =
+                Some(Box::new(super::handle::FinishedFile { record, folder, pool: self.file_pool.clone() }));
+        }
+        Ok(Arc::new(Handle::new(self, &record, parts)))
     }
 }
 
 impl Change<'_> {
-    /// Adds a terminal that the store does not have yet, as the last in the order of creation.
-    pub fn add_terminal(&mut self, mut record: Terminal, link: Option<Link>) -> Result<Arc<Handle>> {
-        record.sequence = self.last_sequence()? + 1;
+    /// Adds a terminal that the store does not have yet. Its spec has the [next sequence number](State::next_sequence).
+    pub fn add_terminal(&mut self, record: Terminal, parts: Parts) -> Result<Arc<Handle>> {
         self.state.last_sequence = record.sequence;
         self.state.store.insert_terminal(&record)?;
-        Ok(self.take_over(record, link))
+        Ok(self.take_over(record, parts))
     }
 
     /// Makes a stored terminal live in this daemon.
-    pub fn take_over(&mut self, record: Terminal, link: Option<Link>) -> Arc<Handle> {
-        let handle = Arc::new(Handle::new(self, &record, link));
-        let transient = Transient { launched: record.life != Life::Held, ..Transient::default() };
+    pub fn take_over(&mut self, record: Terminal, parts: Parts) -> Arc<Handle> {
+        let handle = Arc::new(Handle::new(self, &record, parts));
+        let checkout = self.checkout(&record.workspace).cloned().unwrap_or_default();
+        let transient = Transient { checkout, launched: record.life() != Life::Held, ..Transient::default() };
         let record = Arc::new(record);
         self.touched.terminals.insert(record.id.clone(), Before { live: None, stored: record.clone() });
         self.state.terminals.insert(record.id.clone(), Live { record, handle: handle.clone(), transient });
+        let (wakeups, newcomer) = (self.wakeups.clone(), handle.clone());
+        self.afterwards(move || wakeups.add_newcomer(newcomer));
         handle
-    }
-
-    /// The record of a live terminal, to be changed.
-    pub fn record_mut(&mut self, id: &TerminalId) -> Option<&mut Terminal> {
-        self.touch(id).map(|live| Arc::make_mut(&mut live.record))
     }
 
     pub fn transient_mut(&mut self, id: &TerminalId) -> Option<&mut Transient> {
         self.touch(id).map(|live| &mut live.transient)
     }
 
-    /// Changes the record of a terminal, live or ended.
-    pub fn edit_record(&mut self, id: &TerminalId, edit: impl FnOnce(&mut Terminal)) -> Result<()> {
-        if let Some(record) = self.record_mut(id) {
-            edit(record);
-            return Ok(());
+    /// Applies an event to a live terminal, and returns what is to be done once this change is stored.
+    pub fn apply(&mut self, id: &TerminalId, event: TerminalEvent<'_>) -> Effects {
+        let now = self.clock().both();
+        self.touch(id).map(|live| Arc::make_mut(&mut live.record).apply(event, now)).unwrap_or_default()
+    }
+
+    /// As `apply`, for a terminal that may have ended.
+    pub fn apply_to_any(&mut self, id: &TerminalId, event: TerminalEvent<'_>) -> Result<Effects> {
+        if self.live(id).is_some() {
+            return Ok(self.apply(id, event));
         }
         let mut record = Arc::unwrap_or_clone(self.record(id)?);
-        edit(&mut record);
-        self.state.store.update_terminal(&record)
+        let effects = record.apply(event, self.clock().both());
+        self.state.store.update_terminal(&record).map(|()| effects)
     }
 
-    /// Moves a live terminal's stop on, and returns the actions to take once this change is stored.
-    pub fn step_stop(&mut self, id: &TerminalId, observation: stop::Observation<'_>) -> Option<Vec<stop::Action>> {
-        let record = self.record_mut(id)?;
-        let actions;
-        (record.stop, actions) = stop::step(record.stop.take(), observation);
-        Some(actions)
-    }
-
-    /// Moves a live terminal's freeze on, and returns the action to take once this change is stored.
-    pub fn step_freeze(&mut self, id: &TerminalId, observation: freeze::Observation) -> Option<freeze::Action> {
+    /// Applies what has been seen of a live terminal's freeze, given the tokens as they are now.
+    pub fn observe_freeze(&mut self, id: &TerminalId, observation: freeze::Observation) -> Option<freeze::Action> {
         let record = &self.live(id)?.record;
-        let (next, action): (Freeze, _) = freeze::step(record.freeze.clone(), observation, self.is_paused(record));
-        if next != record.freeze {
-            let silent_since = silent_since(record, self.last_output(record)).unwrap_or_default();
-            let (record, now) = (self.record_mut(id)?, crate::clock::now());
-            record.paused_time.set_paused(next.is_paused(), silent_since, now);
-            if record.options.rerun.is_some() {
-                let run_start = record.started.map(|started| started.at).unwrap_or_default();
-                record.reruns.paused_time.set_paused(next.is_paused(), run_start, now);
-            }
-            record.freeze = next;
-        }
-        action
+        let (is_covered, last_output) = (self.is_paused(record), self.last_output(record));
+        self.apply(id, TerminalEvent::FreezeObserved { observation, is_covered, last_output }).freeze
     }
 
     /// Deletes the record of a terminal that is not live.

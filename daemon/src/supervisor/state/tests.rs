@@ -1,22 +1,35 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Wake, Waker};
 
+use termd_core::ids::ThreadId;
+use termd_core::pause::Scope;
+use termd_core::terminal::{Containment, Spec, Terminal, TerminalEvent};
+use termd_core::time::Moment;
 use termd_proto::{Error, Paths};
 
 use super::*;
+use crate::clock::SystemClock;
 use crate::config::Config;
-use crate::model::ids::ThreadId;
-use crate::model::pause::Scope;
-use crate::model::terminal::{Containment, Terminal};
-use crate::model::time::Moment;
 use crate::process;
 
-fn load(home: &tempfile::TempDir) -> SharedState {
+pub fn load(home: &tempfile::TempDir) -> SharedState {
     let home = home.path().to_owned();
-    let store = Store::open(&home.join("termd.db")).unwrap();
+    let store = Store::open(&home.join("termd.db"), &SystemClock).unwrap();
     let paths = Paths { socket: home.join("socket"), config: home.join("config.toml"), home };
     let config = Config::default();
-    let settings =
-        Settings { paths, config, containment: Containment::Scan, cgroups: None, keeper: "".into(), open_files: 999 };
+    let settings = Settings {
+        paths,
+        config,
+        containment: Containment::Scan,
+        cgroups: None,
+        keeper: "".into(),
+        open_files: 999,
+        shared_programs: <_>::default(),
+        terminals: "".into(),
+        clock: &SystemClock,
+        processes: &process::Kernel,
+    };
     SharedState::load(settings, store).unwrap()
 }
 
@@ -25,8 +38,9 @@ fn thread(id: &str) -> ThreadId {
 }
 
 fn terminal(id: &str, owner: &str) -> Terminal {
-    let record = Terminal::new(TerminalId(id.into()), vec!["true".into()], "/".into(), "/".into(), 1);
-    Terminal { thread: Some(thread(owner)), ..record }
+    let spec = Spec::new(TerminalId(id.into()), vec!["true".into()], "/".into(), "/".into(), 1);
+    let sequence = id[..1].parse().unwrap();
+    Terminal::held(Spec { thread: (!owner.is_empty()).then(|| thread(owner)), sequence, ..spec })
 }
 
 fn pause_of(id: &str) -> Pause {
@@ -37,18 +51,18 @@ fn pause_of(id: &str) -> Pause {
 fn populate(state: &SharedState) {
     let work = |change: &mut Change<'_>| {
         change.ensure_thread(&thread("child"), &"/".into(), Some(&thread("root")))?;
-        change.add_terminal(terminal("1a", "child"), None)
+        change.add_terminal(terminal("1a", "child"), Parts::none(&process::Kernel))
     };
     state.update(work).unwrap();
 }
 
 fn change_everything(change: &mut Change<'_>) -> Result<()> {
-    change.record_mut(&TerminalId("1a".into())).unwrap().name = Some("renamed".into());
-    change.add_terminal(terminal("2b", "child"), None)?;
+    change.apply(&TerminalId("1a".into()), TerminalEvent::LineGrew(500));
+    change.add_terminal(terminal("2b", "child"), Parts::none(&process::Kernel))?;
     change.ensure_thread(&thread("other"), &"/".into(), None)?;
     change.put_pause(pause_of("root"))?;
     change.add_lease(None)?;
-    change.afterwards(|| panic!("a change that failed had a sequel"));
+    change.afterwards(|| panic!("a change that failed ran its later work"));
     Ok(())
 }
 
@@ -85,7 +99,7 @@ fn a_release_takes_effect_on_a_full_disk_and_is_stored_later() {
     let state = load(&home);
     let pause = state.update(|change| change.put_pause(pause_of("root"))).unwrap();
     state.state.lock().store.refuse_commits(true);
-    state.record(|change| change.release_pause(&pause.token));
+    state.update_always(|change| change.release_pause(&pause.token));
     assert!(state.read().pauses().is_empty() && !state.settings().paths.pause_marker().exists());
     assert!(!state.flush());
 
@@ -120,5 +134,27 @@ fn a_terminal_whose_ancestors_cannot_be_read_stays_paused() {
     assert!(state.store().lineage(&thread("child")).is_err());
     assert!(state.is_paused(&terminal("1a", "child")));
     assert_eq!(state.paused_by(&pause).count(), 1);
-    assert!(!state.is_paused(&Terminal { thread: None, ..terminal("2b", "") }));
+    assert!(!state.is_paused(&terminal("2b", "")));
+}
+
+#[test]
+fn a_terminal_is_unlocked_by_the_time_that_the_freezer_is_woken_for_it() {
+    struct Freezer(Arc<Handle>, AtomicBool);
+    impl Wake for Freezer {
+        fn wake(self: Arc<Self>) {
+            self.1.store(self.0.try_lock_signals().is_some(), Ordering::Relaxed);
+        }
+    }
+    let home = tempfile::tempdir().unwrap();
+    let state = load(&home);
+    populate(&state);
+    let handle = state.read().handle(&TerminalId("1a".into())).unwrap();
+    let (lock, freezer) = (handle.try_lock_signals(), Arc::new(Freezer(handle, AtomicBool::new(false))));
+    let waker = Waker::from(freezer.clone());
+    let mut due = Box::pin(state.wakeups().reconcile_due());
+    while due.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+        due.set(state.wakeups().reconcile_due());
+    }
+    drop(lock);
+    assert!(freezer.1.load(Ordering::Relaxed));
 }

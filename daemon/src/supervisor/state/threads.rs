@@ -1,16 +1,17 @@
 //! Threads, turns and questions. They live in the store alone; each change to one is announced with its thread.
 
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::pause::Scope;
+use termd_core::thread::{Question, Thread};
+use termd_core::turn::{Note, Prompt, Turn};
+use termd_core::views::Event;
+use termd_core::{Holder, OsText, limits};
 use termd_proto::text::fit;
 use termd_proto::v1::{ErrorReason, TurnState};
 use termd_proto::{Error, Result};
 
 use super::{Change, State};
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::pause::Scope;
-use crate::model::thread::{Question, Thread};
-use crate::model::turn::{Note, Prompt, Turn};
-use crate::model::views::Event;
-use crate::model::{Holder, OsText, limits};
+use crate::config::Occasion;
 
 impl State {
     pub fn thread(&self, id: &ThreadId) -> Result<Thread> {
@@ -77,6 +78,10 @@ impl Change<'_> {
     /// Inserts or updates a thread, and counts that as a use of it.
     pub fn put_thread(&mut self, thread: &Thread) -> Result<()> {
         if let Some(old) = self.store.thread(&thread.id)? {
+            let has_failed = |thread: &Thread| thread.chat.as_ref().is_some_and(|chat| chat.failure.is_some());
+            if has_failed(thread) && !has_failed(&old) {
+                self.touched.turn_ends.push((thread.id.clone(), Occasion::TurnFailed));
+            }
             self.touched.thread_moved |= old.parent != thread.parent;
             if old.workspace != thread.workspace || thread.closed {
                 self.state.store.deactivate(&thread.id)?;
@@ -135,6 +140,9 @@ impl Change<'_> {
 
     pub fn end_turn(&mut self, turn: &mut Turn, state: TurnState) -> Result<()> {
         self.touched.threads.push(turn.thread.clone());
+        self.touched
+            .turn_ends
+            .extend((state == TurnState::Completed).then(|| (turn.thread.clone(), Occasion::TurnDone)));
         self.state.store.end_turn(turn, state)
     }
 

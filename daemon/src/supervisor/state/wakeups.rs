@@ -1,10 +1,13 @@
 //! How a change reaches the tasks that have to act on it, in rooms that the state knows nothing of.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
+use termd_core::Identity;
 use tokio::sync::{Notify, watch};
 
+use super::Handle;
 use super::attendance::{Attendance, Notice};
-use crate::model::Identity;
 
 #[derive(Default)]
 pub struct Wakeups {
@@ -13,8 +16,9 @@ pub struct Wakeups {
     pub(super) retention: Notify,
     pub(super) activity: Notify,
     pub(super) backlog: Notify,
-    new_holders: (Mutex<Vec<Identity>>, Notify),
-    notices: (Mutex<Vec<Notice>>, Notify),
+    new_holders: Queue<Identity>,
+    notices: Queue<Notice>,
+    newcomers: Queue<Arc<Handle>>,
     pub attendance: Attendance,
 }
 
@@ -45,23 +49,49 @@ impl Wakeups {
 
     /// Returns processes that something has been tied to, and whose exit nobody waits for yet.
     pub async fn new_holders(&self) -> Vec<Identity> {
-        self.new_holders.1.notified().await;
-        std::mem::take(&mut self.new_holders.0.lock())
+        self.new_holders.take().await
     }
 
     /// Returns what the user is to be told of.
     pub async fn notices(&self) -> Vec<Notice> {
-        self.notices.1.notified().await;
-        std::mem::take(&mut self.notices.0.lock())
+        self.notices.take().await
     }
 
-    pub(super) fn add_notice(&self, notice: Notice) {
-        self.notices.0.lock().push(notice);
-        self.notices.1.notify_one();
+    /// Returns terminals that have become live in this daemon, whoever started them.
+    pub async fn newcomers(&self) -> Vec<Arc<Handle>> {
+        self.newcomers.take().await
+    }
+
+    pub(super) fn add_newcomer(&self, handle: Arc<Handle>) {
+        self.newcomers.push(handle);
+    }
+
+    pub fn add_notice(&self, notice: Notice) {
+        self.notices.push(notice);
     }
 
     pub(super) fn add_holder(&self, process: Identity) {
-        self.new_holders.0.lock().push(process);
-        self.new_holders.1.notify_one();
+        self.new_holders.push(process);
+    }
+}
+
+/// Items for one task, which takes all that there are each time.
+struct Queue<T>(Mutex<Vec<T>>, Notify);
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self(Mutex::default(), Notify::new())
+    }
+}
+
+impl<T> Queue<T> {
+    fn push(&self, item: T) {
+        self.0.lock().push(item);
+        self.1.notify_one();
+    }
+
+    async fn take(&self) -> Vec<T> {
+        self.1.notified().await;
+        std::mem::take(&mut self.0.lock())
     }
 }

@@ -1,60 +1,95 @@
 //! A terminal's keeper.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use termd_keeper::protocol::Order;
+use parking_lot::Mutex;
+use termd_core::Identity;
+use termd_core::kind::Tab;
+use termd_keeper::protocol::{Order, VERSION};
+use termd_proto::Result;
 
 use super::Handle;
-use crate::model::Identity;
+use crate::process::Run;
 use crate::process::keeper::Link;
-use crate::process::{self, Run};
+
+pub(super) struct Keeper {
+    link: Link,
+    /// The members have this too, but a listing keeps those locked.
+    process: Mutex<Option<Identity>>,
+    /// The version of the protocol that it speaks.
+    version: AtomicU64,
+    /// The last [`Order::Steer`] that it was given.
+    steering: Mutex<Option<Order>>,
+}
+
+impl Keeper {
+    pub fn new(link: Link) -> Self {
+        Self { link, process: Mutex::default(), version: AtomicU64::new(VERSION), steering: Mutex::default() }
+    }
+}
 
 impl Handle {
+    /// Refuses what needs a keeper, for a terminal that never had one.
+    pub fn check_has_keeper(&self) -> Result<()> {
+        self.abilities.check_keeper(&self.id)
+    }
+
     pub fn link(&self) -> Option<&Link> {
-        self.link.as_ref()
+        self.keeper.as_ref().map(|keeper| &keeper.link)
     }
 
     pub fn tell(&self, orders: &[Order]) {
-        if let Some(link) = &self.link {
+        if let Some(link) = self.link() {
             link.send(orders);
         }
     }
 
-    pub fn keeper(&self) -> Option<Identity> {
-        *self.keeper.lock()
-    }
-
-    /// From here on its processes can be found, whether or not the keeper answers.
-    pub fn set_keeper(&self, pid: i32) {
-        let keeper = process::inspect(pid).map(|keeper| keeper.id);
-        *self.keeper.lock() = keeper;
-        let mut group = self.group.lock();
-        group.keeper = keeper;
-        if let Some(search) = &mut group.search {
-            (search.session, search.marker) = (Some(pid), Some(self.marker));
-            search.since = keeper.map_or(0, |keeper| keeper.start);
+    /// Tells the keeper of a tab what it must know when no daemon runs.
+    pub(super) fn steer_tab(&self, tab: Tab) {
+        let status = self.now();
+        let order = Order::Steer { is_paused: status.is_paused(), is_kept: tab.is_kept };
+        if let Some(keeper) = self.keeper.as_ref().filter(|_| status.has_reported)
+            && keeper.steering.lock().replace(order.clone()).as_ref() != Some(&order)
+        {
+            keeper.link.send(&[order]);
         }
     }
 
-    /// The version of the protocol that it speaks.
+    pub fn keeper_process(&self) -> Option<Identity> {
+        *self.keeper.as_ref()?.process.lock()
+    }
+
+    /// From here on the terminal's processes can be found, whether or not the keeper answers.
+    pub fn set_keeper_process(&self, process: Option<Identity>) {
+        if let Some(keeper) = &self.keeper {
+            *keeper.process.lock() = process;
+            self.members.lock().set_keeper(process);
+        }
+    }
+
     pub fn keeper_version(&self) -> u64 {
-        self.keeper_version.load(Ordering::Relaxed)
+        self.keeper.as_ref().map_or(VERSION, |keeper| keeper.version.load(Ordering::Relaxed))
     }
 
     pub fn set_keeper_version(&self, version: u64) {
-        self.keeper_version.store(version, Ordering::Relaxed);
+        if let Some(keeper) = &self.keeper {
+            keeper.version.store(version, Ordering::Relaxed);
+        }
     }
 
     /// Returns who the keeper was.
     pub fn forget_keeper(&self) -> Option<Identity> {
         self.close_pty();
-        self.keeper.lock().take()
+        self.keeper.as_ref()?.process.lock().take()
     }
 
-    /// A keeper that somebody has suspended could start, read and confirm nothing.
+    /// A keeper that somebody has suspended could start, read and confirm nothing. This does not wait.
     pub fn continue_keeper(&self) {
-        if let Some(keeper) = self.keeper().and_then(process::current).filter(|keeper| keeper.run == Run::Stopped) {
-            let _ = process::signal(keeper.id, libc::SIGCONT);
-        }
+        let (Some(keeper), table) = (self.keeper_process(), self.settings.processes) else { return };
+        tokio::task::spawn_blocking(move || {
+            if table.current(keeper).is_some_and(|keeper| keeper.run == Run::Stopped) {
+                let _ = table.signal(keeper, libc::SIGCONT);
+            }
+        });
     }
 }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::offset::Offset;
+use termd_core::rerun::Reruns;
+use termd_core::terminal::{Exit, Life, Size, Terminal};
+use termd_core::time::Moment;
+use termd_output::log::times;
 use termd_proto::Error;
 use termd_proto::v1::TerminalState;
 
 use super::Handle;
-use crate::model::offset::Offset;
-use crate::model::terminal::{Life, Size};
-use crate::model::time::Moment;
-use crate::output::log;
-use crate::output::log::times;
 use crate::supervisor::state::Live;
 
 /// What tasks wait on.
@@ -21,6 +21,7 @@ pub struct Status {
     pub revision: u64,
     pub state: TerminalState,
     pub life: Life,
+    pub reruns: Reruns,
     pub size: Size,
     pub log_end: Offset,
     pub last_output: Option<Moment>,
@@ -33,9 +34,29 @@ pub struct Status {
     pub verified: bool,
     /// Why the command could not be started.
     pub failure: Option<Arc<Error>>,
+    /// The latest readiness command, and how it ended.
+    pub last_check: Option<(Arc<str>, Exit)>,
 }
 
 impl Status {
+    pub(super) fn of(record: &Terminal) -> Self {
+        Self {
+            revision: 0,
+            state: record.state(false),
+            life: record.life(),
+            reruns: record.reruns(),
+            size: record.size,
+            log_end: record.remains().log_end,
+            last_output: record.remains().last_output,
+            is_being_stopped: record.is_being_stopped(),
+            launched: record.life() != Life::Held,
+            has_reported: record.life().ended_at().is_some() || !record.abilities().has_keeper(),
+            verified: record.remains().verified,
+            failure: None,
+            last_check: None,
+        }
+    }
+
     pub fn has_ended(&self) -> bool {
         self.state.has_ended()
     }
@@ -62,46 +83,41 @@ impl Handle {
     }
 
     /// Waits, at most this long, until the keeper holds the command or has started it.
-    pub async fn started_or_held(&self, patience: Duration) -> Status {
+    pub async fn started_or_held(&self, timeout: Duration) -> Status {
         let is_starting = |status: &Status| status.launched && status.life == Life::Held;
         let settled = self.until(|status| status.has_reported && status.failure.is_none() && !is_starting(status));
-        tokio::time::timeout(patience, settled).await.unwrap_or_else(|_| self.now())
+        tokio::time::timeout(timeout, settled).await.unwrap_or_else(|_| self.now())
     }
 
     pub(in crate::supervisor::state) fn publish(&self, live: &Live) {
         self.status.send_modify(|status| {
             status.revision += 1;
-            (status.state, status.life, status.size) = (live.state(), live.record.life, live.record.size);
-            (status.launched, status.verified) = (live.transient.launched, live.record.verified);
+            (status.state, status.life, status.size) = (live.state(), live.record.life(), live.record.size);
+            (status.launched, status.verified) = (live.transient.launched, live.record.remains().verified);
+            status.reruns = live.record.reruns();
             status.is_being_stopped = live.record.is_being_stopped();
             status.failure = live.transient.failure.clone();
         });
+        if let Some(tab) = live.record.tab {
+            self.steer_tab(tab);
+        }
+    }
+
+    pub fn note_check(&self, command: &str, exit: Exit) {
+        self.status.send_modify(|status| status.last_check = Some((command.into(), exit)));
     }
 
     /// Records that the keeper has reported, and how long its log was then. Output is no part of the stored state.
     pub fn note_report(&self, log_end: Offset) {
         self.status.send_if_modified(|status| {
             let is_news = log_end > status.log_end || !status.has_reported;
-            if log_end > status.log_end && !self.is_adopted {
+            if log_end > status.log_end && self.abilities.has_keeper() {
                 // What came while no daemon listened has the time of its file.
                 status.last_output =
-                    if status.has_reported { Some(crate::clock::now()) } else { times::last_output(&self.folder) };
+                    if status.has_reported { Some(self.clock().now()) } else { times::last_output(&self.folder) };
             }
             (status.log_end, status.has_reported) = (log_end.max(status.log_end), true);
             is_news
         });
-    }
-
-    /// Of an adopted command, whose output is copied only when somebody looks.
-    pub fn note_last_output(&self, at: Option<Moment>) {
-        self.status.send_if_modified(|status| {
-            status.last_output = at.or(status.last_output);
-            false
-        });
-    }
-
-    /// The length of the log at this instant. Reports of it are coalesced, and may be a little behind.
-    pub fn log_end(&self) -> Offset {
-        log::span(&self.folder).end.max(self.status.borrow().log_end)
     }
 }
