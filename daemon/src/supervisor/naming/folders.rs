@@ -2,17 +2,14 @@
 
 use std::time::Duration;
 
+use termd_core::OsText;
+use termd_core::pause::Scope;
 use termd_proto::{Error, Result};
 
-use super::{Access, Caller, Naming, suggest, workspace};
-use crate::model::OsText;
-use crate::model::pause::Scope;
+use super::{Access, Caller, Naming, suggest};
+use crate::supervisor::checkouts::{SHORT_TIMEOUT, TIMEOUT, workspace};
 use crate::supervisor::state::State;
 
-/// How long a mount gets to answer. An automounter or a sleeping disk takes a few seconds.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// How long it gets where an earlier answer can stand in.
-const SHORT_PATIENCE: Duration = Duration::from_millis(500);
 /// How many callers' workspaces are remembered.
 const REMEMBERED: usize = 1024;
 
@@ -24,33 +21,29 @@ struct Folder {
 }
 
 impl Naming {
-    /// Runs work that touches these paths of a caller's, without holding up any other call.
-    pub async fn on_disk<T: Send + 'static>(
-        &self,
-        paths: Vec<OsText>,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.disk.look(paths, PATIENCE, work).await?
-    }
-
     /// `None` if the caller has no cwd.
     pub async fn workspace_of(&self, caller: &Caller) -> Result<Option<OsText>> {
-        self.workspace_within(caller, PATIENCE).await
+        self.workspace_within(caller, TIMEOUT).await
     }
 
     /// As `workspace_of`, for a call that does as well without.
     pub async fn workspace_if_quick(&self, caller: &Caller) -> Option<OsText> {
-        self.workspace_within(caller, SHORT_PATIENCE * 4).await.ok().flatten()
+        self.workspace_within(caller, SHORT_TIMEOUT * 4).await.ok().flatten()
     }
 
-    async fn workspace_within(&self, caller: &Caller, patience: Duration) -> Result<Option<OsText>> {
+    async fn workspace_within(&self, caller: &Caller, timeout: Duration) -> Result<Option<OsText>> {
         let Some(cwd) = caller.cwd.clone() else { return Ok(None) };
         let inherited = caller.inherited_workspace.clone();
         let paths: Vec<_> = [cwd.clone()].into_iter().chain(inherited.clone()).collect();
         let earlier = self.known_workspaces.lock().get(&paths).cloned();
-        let patience = if earlier.is_some() { SHORT_PATIENCE } else { patience };
-        let find = move || workspace::of(&workspace::canonical(&cwd), inherited.as_ref());
-        let found = self.disk.look(paths.clone(), patience, find).await.or_else(|error| earlier.ok_or(error))?;
+        let timeout = if earlier.is_some() { SHORT_TIMEOUT } else { timeout };
+        let find = move || Ok((workspace::of(&workspace::canonical(&cwd), inherited.as_ref()), ()));
+        let found = self
+            .checkouts
+            .find(paths.clone(), timeout, find)
+            .await
+            .map(|(found, ())| found)
+            .or_else(|error| earlier.ok_or(error))?;
         let mut known = self.known_workspaces.lock();
         if known.len() >= REMEMBERED {
             known.clear();
@@ -62,7 +55,15 @@ impl Naming {
     /// A folder that the caller names as the workspace for something new.
     pub async fn new_workspace(&self, caller: &Caller, named: &OsText) -> Result<OsText> {
         let folder = caller.absolute(named)?;
-        self.on_disk(vec![folder.clone()], move || workspace::named(&folder)).await
+        Ok(self.checkouts.find(vec![folder.clone()], TIMEOUT, move || Ok((workspace::named(&folder)?, ()))).await?.0)
+    }
+
+    pub(super) async fn repo(&self, caller: &Caller, named: &OsText, access: Access) -> Result<OsText> {
+        let folder = caller.absolute(named)?;
+        self.checkouts.repo_around(folder.clone()).await?.ok_or_else(|| {
+            Error::not_found(format!("{folder} is in no git checkout{}", access.consequence()))
+                .hint("--workspace takes any folder")
+        })
     }
 
     /// The workspace that a scope means by this folder.
@@ -71,11 +72,11 @@ impl Naming {
         if is_in_use(&self.state.read(), &path) {
             return Ok(path);
         }
-        let look = self.on_disk(vec![path.clone()], move || {
+        let inspection = self.checkouts.on_disk(vec![path.clone()], TIMEOUT, move || {
             let path = workspace::canonical(&path);
-            Ok(Folder { exists: path.path().is_dir(), repository: workspace::repository(&path), path })
+            Folder { exists: path.path().is_dir(), repository: workspace::repository(&path), path }
         });
-        let folder = look.await?;
+        let folder = inspection.await?;
         choose(&self.state.read(), folder, named, access)
     }
 }

@@ -1,10 +1,10 @@
 //! What a word that matches nothing was probably meant to be. These are only hints: nothing is done on a guess.
 
+use termd_core::OsText;
+use termd_core::ids::{ThreadId, is_typo_of};
 use termd_proto::text::{fit, shell_word};
 
 use super::Naming;
-use crate::model::OsText;
-use crate::model::ids::{ThreadId, is_typo_of};
 use crate::supervisor::state::State;
 
 /// A hint has room for this many terminals with their workspaces.

@@ -2,29 +2,28 @@
 
 use std::time::Duration;
 
+use termd_core::OsText;
+use termd_core::ids::{Selector, TerminalId, ThreadId};
+use termd_core::limits::LISTED;
+use termd_core::terminal::Terminal;
 use termd_proto::text::{and_more, count, fit};
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
 use super::{Access, Caller, suggest};
-use crate::clock;
-use crate::model::OsText;
-use crate::model::ids::{Selector, TerminalId, ThreadId};
-use crate::model::limits::LISTED;
-use crate::model::terminal::Terminal;
 use crate::supervisor::state::State;
 
 /// A prefix keeps its meaning this long after its terminal ends, so that a repeated command cannot hit another.
 pub const RECENT: Duration = Duration::from_secs(600);
 
-pub(super) struct Search<'a> {
+pub(super) struct Lookup<'a> {
     pub state: &'a State,
     /// The caller's, in which names are looked up first.
     pub workspace: Option<OsText>,
     pub access: Access,
 }
 
-impl Search<'_> {
+impl Lookup<'_> {
     pub fn find(&self, selector: &Selector) -> Result<TerminalId> {
         match selector {
             Selector::Prefix(prefix) => match self.state.live(&TerminalId(prefix.clone())) {
@@ -36,7 +35,7 @@ impl Search<'_> {
     }
 
     fn by_prefix(&self, prefix: &str) -> Result<TerminalId> {
-        let since = clock::now().minus(RECENT);
+        let since = self.state.clock().now().minus(RECENT);
         let candidates = self.state.store().terminals_by_prefix(prefix)?.into_iter();
         let (recent, older): (Vec<_>, Vec<_>) = candidates.partition(|(_, ended)| ended.is_none_or(|at| at > since));
         let matches: Vec<_> = if recent.is_empty() { older } else { recent }.into_iter().map(|(id, _)| id).collect();
@@ -107,8 +106,13 @@ pub(super) fn previous(state: &State, id: &TerminalId) -> Result<TerminalId> {
     })
 }
 
+/// Fails if the caller may change only its own terminals, and one of these is not.
+pub fn check_may_change(state: &State, caller: &Caller, ids: &[TerminalId]) -> Result<()> {
+    if caller.only_own { ids.iter().try_for_each(|id| check_owner(state, caller, id)) } else { Ok(()) }
+}
+
 /// A thread may change its own terminals and those of its descendants, and of the sessions that it followed in its window.
-pub fn check_owner(state: &State, caller: &Caller, id: &TerminalId) -> Result<()> {
+fn check_owner(state: &State, caller: &Caller, id: &TerminalId) -> Result<()> {
     let record = state.record(id)?;
     let lineage = state.place(&record)?.lineage;
     let is_own = |own: &ThreadId| {

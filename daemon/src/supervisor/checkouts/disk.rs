@@ -1,13 +1,13 @@
-//! Looking at paths that a caller chose. Any of them may be on a mount that does not answer.
+//! Accessing paths that a caller chose. Any of them may be on a mount that does not answer.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use termd_core::OsText;
 use termd_proto::{Error, Result};
 
-use crate::model::OsText;
 use crate::supervisor::tasks::Pool;
 
 /// A thread that waits for a dead mount is lost until the mount answers. This many can be.
@@ -17,7 +17,7 @@ type Paths = Vec<OsText>;
 
 pub(super) struct Disk {
     pool: Pool,
-    /// The looks that have outlasted their callers. Repeating one would only lose another thread.
+    /// The accesses that have outlasted their callers. Repeating one would only lose another thread.
     overdue: Arc<Mutex<HashSet<Paths>>>,
 }
 
@@ -27,35 +27,35 @@ impl Disk {
     }
 
     /// Runs `work`, which touches these paths, on a thread of its own.
-    pub async fn look<T: Send + 'static>(
+    pub async fn access<T: Send + 'static>(
         &self,
         paths: Paths,
-        patience: Duration,
+        timeout: Duration,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         if self.overdue.lock().contains(&paths) {
             return Err(no_answer(&paths));
         }
-        let look = Arc::new(Look { paths, overdue: self.overdue.clone() });
-        let for_thread = look.clone();
+        let access = Arc::new(DiskAccess { paths, overdue: self.overdue.clone() });
+        let for_thread = access.clone();
         let running = self.pool.run(move || {
-            let _look = for_thread;
+            let _access = for_thread;
             work()
         });
-        tokio::time::timeout(patience, running).await.map_err(|_| {
-            self.overdue.lock().insert(look.paths.clone());
-            no_answer(&look.paths)
+        tokio::time::timeout(timeout, running).await.map_err(|_| {
+            self.overdue.lock().insert(access.paths.clone());
+            no_answer(&access.paths)
         })
     }
 }
 
-/// Shared by a look's caller and its thread. The last of the two to be done with it clears its mark.
-struct Look {
+/// Shared by an access's caller and its thread. The last of the two to be done with it clears its mark.
+struct DiskAccess {
     paths: Paths,
     overdue: Arc<Mutex<HashSet<Paths>>>,
 }
 
-impl Drop for Look {
+impl Drop for DiskAccess {
     fn drop(&mut self) {
         self.overdue.lock().remove(&self.paths);
     }
@@ -70,18 +70,26 @@ fn no_answer(paths: &[OsText]) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+
     use super::*;
 
     #[tokio::test]
-    async fn an_overdue_look_is_not_repeated_until_it_has_returned() {
+    async fn an_overdue_access_is_not_repeated_until_it_has_returned() {
         let disk = Box::leak(Box::new(Disk::new().unwrap()));
         let (hung, short, long) = (|| vec![OsText::from("/hung")], Duration::from_millis(20), Duration::from_secs(60));
-        let (release, blocked) = std::sync::mpsc::channel::<()>();
-        assert!(disk.look(hung(), short, move || blocked.recv()).await.is_err());
-        assert!(disk.look(hung(), long, || ()).await.unwrap_err().message.contains("/hung"));
-        assert!(disk.look(vec!["/other".into()], long, || ()).await.is_ok());
+        // An access whose thread has not begun by its deadline is called off, and leaves no mark.
+        let release = loop {
+            let ((release, blocked), (begin, begun)) = (mpsc::channel::<()>(), mpsc::channel());
+            assert!(disk.access(hung(), short, move || (begin.send(()), blocked.recv())).await.is_err());
+            if begun.try_recv().is_ok() {
+                break release;
+            }
+        };
+        assert!(disk.access(hung(), long, || ()).await.unwrap_err().message.contains("/hung"));
+        assert!(disk.access(vec!["/other".into()], long, || ()).await.is_ok());
         drop(release);
-        while disk.look(hung(), long, || ()).await.is_err() {
+        while disk.access(hung(), long, || ()).await.is_err() {
             tokio::task::yield_now().await;
         }
     }

@@ -1,15 +1,17 @@
-//! Which workspace a folder belongs to. These calls wait for the disk, so they run in [`Naming::on_disk`](super::Naming::on_disk).
+//! Which workspace a folder belongs to. These calls wait for the disk, so they run in [`Checkouts::on_disk`](super::Checkouts::on_disk).
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use termd_core::OsText;
 use termd_proto::{Error, Result};
 
-use crate::model::OsText;
+use super::git;
 
+/// The mode bit of a folder that all users share.
+const STICKY: u32 = 0o1000;
 static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::home_dir()?.canonicalize().ok());
-/// More than the longest path. A larger `.git` is not read.
-const MAX_GIT_FILE: u64 = 8192;
 
 /// The path with its links resolved, as far as it still exists.
 pub fn canonical(path: &OsText) -> OsText {
@@ -24,9 +26,9 @@ pub fn repository(folder: &OsText) -> Option<OsText> {
     let folders = folder.path().ancestors().take_while(|folder| Some(*folder) != HOME.as_deref());
     let mut outermost_submodule = None;
     for folder in folders {
-        match checkout(folder) {
-            Some(Checkout::Main | Checkout::Worktree) => return Some(folder.to_owned().into()),
-            Some(Checkout::Submodule) => outermost_submodule = Some(folder.to_owned().into()),
+        match git_folder(folder) {
+            Some(GitFolder::Main | GitFolder::Worktree) => return Some(folder.to_owned().into()),
+            Some(GitFolder::Submodule) => outermost_submodule = Some(folder.to_owned().into()),
             None => {}
         }
     }
@@ -34,28 +36,26 @@ pub fn repository(folder: &OsText) -> Option<OsText> {
 }
 
 #[derive(PartialEq)]
-enum Checkout {
+enum GitFolder {
     Main,
     Worktree,
     Submodule,
 }
 
 /// Git keeps the data of the latter two in `worktrees/NAME` and `modules/PATH`, and `.git` is a file that says where.
-fn checkout(folder: &Path) -> Option<Checkout> {
-    let marker = folder.join(".git");
-    let metadata = marker.metadata().ok()?;
-    let text = (metadata.is_file() && metadata.len() < MAX_GIT_FILE).then(|| std::fs::read(&marker).ok()).flatten();
-    let data =
-        text.as_ref().and_then(|text| text.strip_prefix(b"gitdir:")).map(|path| OsText(path.trim_ascii().into()));
-    let Some(data) = data else { return Some(Checkout::Main) };
+fn git_folder(folder: &Path) -> Option<GitFolder> {
+    folder.join(".git").metadata().ok()?;
+    // Anybody may make a `.git` in /tmp, and an agent's sandbox does so for as long as each command runs.
+    folder.metadata().ok().filter(|folder| folder.mode() & STICKY == 0)?;
+    let Some(data) = git::linked_data(folder) else { return Some(GitFolder::Main) };
     let is_in_worktrees = data.path().parent().is_some_and(|parent| parent.ends_with("worktrees"));
     // A submodule's own path may end in `worktrees/NAME`. Unlike a worktree, it has a configuration of its own.
     Some(if is_in_worktrees && !folder.join(data.path()).join("config").exists() {
-        Checkout::Worktree
+        GitFolder::Worktree
     } else if data.path().iter().any(|part| part == "modules") {
-        Checkout::Submodule
+        GitFolder::Submodule
     } else {
-        Checkout::Main
+        GitFolder::Main
     })
 }
 
@@ -64,15 +64,32 @@ pub fn holds_home(folder: &OsText) -> bool {
     HOME.as_ref().is_some_and(|home| home.starts_with(folder.path()))
 }
 
-/// The workspace of a canonical working folder. An inherited one wins while the folder is inside it, and not in a
-/// linked worktree within it.
+/// The workspace of a canonical working folder. An inherited one wins while the folder is inside it, and not in another
+/// checkout within it.
 pub fn of(cwd: &OsText, inherited: Option<&OsText>) -> OsText {
     let inherited =
         inherited.filter(|it| it.path().is_absolute()).map(canonical).filter(|it| cwd.path().starts_with(it.path()));
     let Some(inherited) = inherited else { return repository(cwd).unwrap_or_else(|| cwd.clone()) };
     let mut within = cwd.path().ancestors().take_while(|folder| *folder != inherited.path());
-    let worktree = within.find(|folder| checkout(folder) == Some(Checkout::Worktree));
-    worktree.map_or(inherited, |worktree| worktree.to_owned().into())
+    let is_checkout = |folder: &&Path| {
+        Some(*folder) != HOME.as_deref() && git_folder(folder).is_some_and(|it| it != GitFolder::Submodule)
+    };
+    within.find(is_checkout).map_or(inherited, |inner| inner.to_owned().into())
+}
+
+/// The workspace of a command that an agent of the workspace `home` runs in this folder. `None` if the folder is in no
+/// other checkout and outside `home`, as that of a daemon is.
+pub fn of_command(cwd: &OsText, home: &OsText) -> Option<OsText> {
+    if cwd.path().starts_with(home.path()) {
+        return Some(of(cwd, Some(home)));
+    }
+    repository(cwd).map(|checkout| {
+        if home.path().starts_with(checkout.path()) && repository(home).as_ref() == Some(&checkout) {
+            home.clone()
+        } else {
+            checkout
+        }
+    })
 }
 
 /// A folder that the caller names as the workspace for something new.
