@@ -4,12 +4,12 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::ids::TerminalId;
 use termd_keeper::protocol::{Limits, Order, Recalled, SERVICES_VERSION};
 use termd_proto::{Error, Result};
 
-use super::Terminals;
-use crate::model::ids::TerminalId;
-use crate::model::inheritance::{self, Inheritance};
+use super::Kept;
+use crate::process::inheritance::{self, Inheritance};
 use crate::process::keeper::Conversation;
 use crate::supervisor::state::Handle;
 
@@ -17,7 +17,7 @@ use crate::supervisor::state::Handle;
 const KEPT_BYTES: usize = 16 << 20;
 /// What an entry costs besides its environment.
 const OVERHEAD: usize = 512;
-const RECALL_PATIENCE: Duration = Duration::from_secs(2);
+const RECALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Originals {
@@ -79,11 +79,11 @@ impl Packed {
     }
 }
 
-impl Terminals {
+impl Kept {
     /// `None` if neither this daemon nor a keeper has it any more.
-    pub(super) async fn original(&self, handle: &Handle) -> Result<Option<Inheritance>> {
+    pub async fn original(&self, handle: &Handle) -> Result<Option<Inheritance>> {
         let known = self.originals.lock().get(handle.id());
-        if known.is_some() || handle.keeper().is_none() || handle.keeper_version() < SERVICES_VERSION {
+        if known.is_some() || handle.keeper_process().is_none() || handle.keeper_version() < SERVICES_VERSION {
             return Ok(known);
         }
         handle.continue_keeper();
@@ -93,13 +93,17 @@ impl Terminals {
             Error::refused(format!("the keeper of {id} does not say what its environment is; nothing was changed"))
                 .hint(format!("`termctl restart {id} --fresh-env` uses yours"))
         };
-        let recalled = tokio::time::timeout(RECALL_PATIENCE, recall).await.map_err(silent)?;
+        let recalled = tokio::time::timeout(RECALL_TIMEOUT, recall).await.map_err(silent)?;
         Ok(recalled.map(|Recalled { environment, umask, open_files, limits }| {
             let environment = environment.iter().map(|entry| inheritance::split_entry(entry)).collect();
             let inheritance = Inheritance { environment, umask: umask as u32, open_files, limits };
             self.originals.lock().insert(handle.id(), &inheritance);
             inheritance
         }))
+    }
+
+    pub fn forget_originals(&self, ids: &[TerminalId]) {
+        self.originals.lock().remove(ids);
     }
 
     /// Asks the keepers that an earlier daemon started, so that a terminal can be restarted after its end too.
@@ -113,7 +117,7 @@ impl Terminals {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::OsText;
+    use termd_core::OsText;
 
     #[test]
     fn the_oldest_environments_go_when_the_bound_is_passed() {
