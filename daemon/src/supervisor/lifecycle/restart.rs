@@ -1,23 +1,21 @@
 //! Restarting: new terminals with all that the old ones were given. Whatever can fail is checked before the stop.
 
-use std::sync::Arc;
-
+use termd_core::OsText;
+use termd_core::filter::Filter;
+use termd_core::ids::{self, TerminalId};
+use termd_core::options::{Options, Readiness};
+use termd_core::pause::Scope;
+use termd_core::terminal::{EndReason, Life, Spec, Terminal, Timeout};
+use termd_core::views::TerminalView;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
-use super::Terminals;
-use super::start::{Plan, Predecessor};
-use crate::model::OsText;
-use crate::model::filter::Filter;
-use crate::model::ids::{self, TerminalId};
-use crate::model::inheritance::{Renewal, Source};
-use crate::model::options::{Options, Readiness};
-use crate::model::pause::Scope;
-use crate::model::terminal::{EndReason, Life, Terminal, Timeout};
-use crate::model::views::TerminalView;
+use super::Lifecycle;
+use super::start::{Plan, Predecessor, follow_links};
+use crate::process::inheritance::{EnvironmentSource, Renewal};
 use crate::process::{self, program};
 use crate::store::Subject;
-use crate::supervisor::naming::{Access, Caller, ScopeName, workspace};
+use crate::supervisor::naming::{Access, Caller, Located, ScopeName};
 use crate::supervisor::state::State;
 
 pub struct RestartOrder {
@@ -40,36 +38,45 @@ pub struct Restarted {
     pub notes: Vec<String>,
 }
 
-impl Terminals {
+impl Lifecycle {
     pub async fn restart(&'static self, caller: Caller, mut order: RestartOrder) -> Result<Restarted> {
+        let caller = self.naming.locate(&caller).await;
         let request = order.request_id.take().unwrap_or_else(|| ids::random("r-", 12));
         let mut restarted = Restarted::default();
         let (scope, old) = self.choose(&caller, &order, &request, &mut restarted).await?;
         // The caller's variables were not meant for every terminal of a project, or of all projects.
-        if order.renewal.source == Source::Both && !matches!(scope, Scope::Terminals(_)) {
-            order.renewal.source = Source::Original;
+        if order.renewal.source == EnvironmentSource::Both && !matches!(scope, Scope::Terminals(_)) {
+            order.renewal.source = EnvironmentSource::Original;
         }
         order.renewal.caller.limits = process::limits::of(caller.pid);
 
-        let (mut plans, mut done) = (Vec::new(), Vec::new());
+        let (mut plans, mut done, mut failure) = (Vec::new(), Vec::new(), None::<Error>);
+        let old_count = old.len();
         for id in &old {
-            let request = if old.len() == 1 && !order.lost { request.clone() } else { format!("{request}/{id}") };
+            let request = if old_count == 1 && !order.lost { request.clone() } else { format!("{request}/{id}") };
             let successor = self.state.read().store().terminal_of_request(&request)?;
             match successor {
                 Some(successor) => done.push(successor),
-                None => plans.push(self.plan_restart(&caller, id, &order, request, &mut restarted.notes).await?),
+                None => match self.plan_restart(&caller, id, &order, request, &mut restarted.notes).await {
+                    Ok(plan) => plans.push(plan),
+                    // These are down already, so one that cannot start is no reason to leave the others so.
+                    Err(error) if order.lost => failure = Some(self.add_failure(failure, id, error)),
+                    Err(error) => return Err(error),
+                },
             }
         }
-        if let Some(stopping) = self.stop_for_restart(&caller, scope, old, &mut plans, request)? {
+        if !order.lost
+            && let Some(stopping) = self.stop_for_restart(&caller, scope, &mut plans, request)?
+        {
             stopping.outcomes().await;
         }
 
         // The old ones have gone, so one start that fails must not keep the others down.
-        let mut failure = None;
         for mut plan in plans {
-            match self.carry_out(&caller, &mut plan).await {
+            match self.carry_out(&mut plan).await {
                 Ok(terminal) => done.push(terminal.record.id.clone()),
-                Err(error) => failure = failure.or(Some(error)),
+                Err(error) if old_count == 1 => return Err(error),
+                Err(error) => failure = plan.replaces().map(|id| self.add_failure(failure, id, error)),
             }
         }
         if let Some(mut error) = failure {
@@ -83,19 +90,29 @@ impl Terminals {
         Ok(restarted)
     }
 
+    /// One error for all the terminals that were not restarted, each on a line with its name.
+    fn add_failure(&self, earlier: Option<Error>, id: &TerminalId, error: Error) -> Error {
+        let label = self.state.read().record(id).map_or(id.0.clone(), |record| record.label());
+        let line = format!("{label}: {}", error.message);
+        match earlier {
+            Some(first) => Error { message: format!("{}\n{line}", first.message), ..first },
+            None => Error { message: line, ..error },
+        }
+    }
+
     /// The scope, and the terminals in it that are to be restarted.
     async fn choose(
         &self,
-        caller: &Caller,
+        caller: &Located,
         order: &RestartOrder,
         request: &str,
         restarted: &mut Restarted,
     ) -> Result<(Scope, Vec<TerminalId>)> {
         // A repeated request means the terminals that the first one did, and not their successors.
-        let first_attempt = self.state.read().store().last_entry(&Subject::request(request))?;
+        let first_attempt = self.state.read().store().last_audit_record(&Subject::request(request))?;
         if let Some(entry) = first_attempt {
             let mut ids = entry.terminals;
-            ids.retain(|id| self.state.read().record(id).is_ok_and(|record| record.adopted.is_none()));
+            ids.retain(|id| self.state.read().record(id).is_ok_and(|record| record.abilities().has_keeper()));
             return Ok((entry.scope.unwrap_or(Scope::All), ids));
         }
         let matches = |id: &TerminalId| {
@@ -109,7 +126,7 @@ impl Terminals {
                 ids.retain(|id| matches(id) && seen.insert(id.clone()));
                 return Ok((Scope::Terminals(seen), ids));
             }
-            Some(name) => self.naming.scope(caller, name, Access::Change).await?,
+            Some(name) => self.naming.scope_to_filter(caller, name, &order.filter, Access::Change).await?,
             None => {
                 let nowhere = || Error::invalid("the caller has no cwd").hint("give a scope");
                 Scope::Workspace(self.naming.workspace_of(caller).await?.ok_or_else(nowhere)?)
@@ -119,9 +136,13 @@ impl Terminals {
         if order.lost {
             return lost(&state, &scope, &order.filter, &mut restarted.notes).map(|ids| (scope, ids));
         }
-        let (mut ids, skipped) = state.targets(&scope, caller.pid)?;
+        let (mut ids, skipped) = state.targets(&scope, &caller.ancestry)?;
         let is_chosen = |it: &Terminal| {
-            !it.is_ending() && !it.was_stopped && it.adopted.is_none() && state.matches(&order.filter, it)
+            !it.is_ending()
+                && !it.was_stopped()
+                && it.abilities().has_keeper()
+                && it.kind.is_command()
+                && state.matches(&order.filter, it)
         };
         ids.retain(|id| state.live(id).is_some_and(|live| is_chosen(live.record())));
         restarted.skipped = skipped;
@@ -130,7 +151,7 @@ impl Terminals {
 
     async fn plan_restart(
         &self,
-        caller: &Caller,
+        caller: &Located,
         id: &TerminalId,
         order: &RestartOrder,
         request: String,
@@ -138,38 +159,44 @@ impl Terminals {
     ) -> Result<Plan> {
         let (old, handle) = {
             let state = self.state.read();
-            (Arc::unwrap_or_clone(state.record(id)?), state.handle(id)?)
+            (Spec::clone(&*state.record(id)?), state.handle(id)?)
         };
-        handle.check_is_not_adopted()?;
-        let wants_original = order.renewal.source != Source::Caller;
-        let original = if wants_original { self.original(&handle).await? } else { None };
+        handle.check_has_keeper().and(old.kind.check_restartable(id))?;
+        let wants_original = order.renewal.source != EnvironmentSource::Caller;
+        let original = if wants_original { self.kept.original(&handle).await? } else { None };
         if wants_original && original.is_none() {
             notes.push(format!("the environment of {} is no longer known, so yours stands in", old.label()));
         }
         let (inheritance, pinned) =
             order.renewal.apply(original, &old.options.pinned).map_err(|names| missing_variables(&old, &names))?;
-        let cwd = order.cwd.as_ref().map_or(Ok(old.cwd), |cwd| caller.absolute(cwd))?;
+        let cwd = order.cwd.as_ref().map_or(Ok(old.path_to_cwd().clone()), |cwd| caller.absolute(cwd))?;
+        let through_pwd = order.cwd.as_ref().and_then(|cwd| order.renewal.caller.through_pwd(Some(cwd)));
+        let last_cwd = order.cwd.is_none().then_some(old.cwd);
         let readiness = old.options.readiness.clone().overridden_by(&order.readiness);
-        let record = Terminal {
+        let record = Spec {
             name: old.name,
             labels: old.labels,
             thread: old.thread,
+            for_agent: old.for_agent,
             holder: old.holder,
             request_id: Some(request),
             size: old.size,
             timeout: old.timeout.map(|old| Timeout::new(old.total)),
             options: Options { pinned, readiness, ..old.options },
             assigned_port: old.assigned_port,
-            ..self.blank_record(old.command, cwd, old.workspace)
+            ..self.blank_spec(old.command, cwd, old.workspace)
         };
-        let locate = |record: &mut Terminal| {
+        let locate = move |record: &mut Spec| {
             let hint = format!("`mkdir -p {}` makes it, or give another with --cwd", record.cwd.quoted());
             program::check_cwd(&record.cwd).map_err(|error| error.hint(hint))?;
-            record.cwd = workspace::canonical(&record.cwd);
+            let (cwd, linked) = follow_links(&record.cwd, through_pwd);
+            (record.cwd, record.linked_cwd) = (last_cwd.unwrap_or(cwd.clone()), linked);
+            record.move_to(cwd);
             Ok(())
         };
         let mut plan = self.plan(record, inheritance, locate).await?;
-        plan.predecessor = Some(Predecessor { id: id.clone(), restarted: true, stopped: false });
+        plan.actor = caller.actor();
+        plan.predecessor = Some(Predecessor { id: id.clone(), restarted: true, awaited: None });
         Ok(plan)
     }
 }
@@ -178,7 +205,8 @@ impl Terminals {
 fn lost(state: &State, scope: &Scope, filter: &Filter, notes: &mut Vec<String>) -> Result<Vec<TerminalId>> {
     let mut ids = Vec::new();
     for record in state.store().newest_of_each_name()? {
-        if !matches!(record.life, Life::Ended { reason: EndReason::Lost, .. })
+        if !matches!(record.life(), Life::Ended { reason: EndReason::Lost, .. })
+            || !record.kind.is_command()
             || !state.covers(scope, &record)?
             || !state.matches(filter, &record)
         {
@@ -192,13 +220,13 @@ fn lost(state: &State, scope: &Scope, filter: &Filter, notes: &mut Vec<String>) 
         } else if thread.is_some_and(|thread| thread.closed) {
             notes.push(format!("{} is left out: its thread is closed", record.label()));
         } else {
-            ids.push(record.id);
+            ids.push(record.id.clone());
         }
     }
     Ok(ids)
 }
 
-fn missing_variables(old: &Terminal, names: &[OsText]) -> Error {
+fn missing_variables(old: &Spec, names: &[OsText]) -> Error {
     let listed = names.iter().map(OsText::to_string).collect::<Vec<_>>().join(", ");
     let flags = names.iter().map(|name| format!("--env {}=VALUE", name.quoted())).collect::<Vec<_>>().join(" ");
     let message =

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Terminals;
-use crate::model::terminal::EndReason;
-use crate::model::time::Countdown;
+use termd_core::terminal::{EndReason, TerminalEvent};
+
+use super::Lifecycle;
+use crate::process;
 use crate::supervisor::state::Handle;
 use crate::supervisor::stop::StopOrder;
-use crate::{clock, process};
 
-impl Terminals {
+impl Lifecycle {
     /// Stops the terminal when its timeout has run out.
     pub(super) async fn enforce_timeout(&'static self, handle: Arc<Handle>) {
         let id = handle.id();
@@ -17,19 +17,17 @@ impl Terminals {
             let revision = handle.now().revision;
             let Some(timeout) = self.state.read().live(id).and_then(|live| live.record().timeout) else { return };
             let deadline = timeout.clock.deadline();
-            if deadline.is_some_and(|deadline| deadline <= clock::uptime()) {
+            if deadline.is_some_and(|deadline| deadline <= self.state.clock().uptime()) {
                 break;
             }
             tokio::select! {
                 _ = handle.until(|status| status.revision != revision) => {}
-                () = clock::sleep_until(deadline) => {}
+                () = self.state.clock().sleep_until(deadline) => {}
             }
         }
         // One change spends the timeout and orders the stop, so that the next daemon cannot order a second.
-        self.state.record(|change| {
-            if let Some(timeout) = change.record_mut(id).and_then(|record| record.timeout.as_mut()) {
-                timeout.clock = Countdown::Spent;
-            }
+        self.state.update_always(|change| {
+            change.apply(id, TerminalEvent::TimedOut);
             let order = StopOrder::because(EndReason::Timeout, "its timeout ran out");
             self.stops.begin_one(change, process::own_actor(), id, order);
         });

@@ -1,38 +1,26 @@
 //! Changing a live terminal's name, labels, thread or holder.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::audit::{AuditRecord, Intervention};
+use termd_core::limits;
+use termd_core::pause::Scope;
+use termd_core::terminal::{Amendment, Restart, Terminal, TerminalEvent};
+use termd_core::views::TerminalView;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
-use super::Terminals;
-use crate::clock;
-use crate::model::audit::{Action, Entry};
-use crate::model::ids::ThreadId;
-use crate::model::limits;
-use crate::model::pause::Scope;
-use crate::model::terminal::{Restart, Terminal};
-use crate::model::views::TerminalView;
+use super::Lifecycle;
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::State;
 
 /// How long the call waits for a pause of the new thread to take hold.
-const FREEZE_PATIENCE: Duration = Duration::from_secs(4);
+const FREEZE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// What is absent stays as it is.
-pub struct Amendment {
-    pub name: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    pub unlabel: Vec<String>,
-    pub thread: Option<ThreadId>,
-    /// Free it from its holder.
-    pub keep: bool,
-}
-
-impl Terminals {
+impl Lifecycle {
     pub async fn amend(&'static self, caller: Caller, terminal: String, amendment: Amendment) -> Result<TerminalView> {
+        let caller = self.naming.locate(&caller).await;
         let id = self.naming.terminal(&caller, &terminal, Access::Change).await?;
         self.state.update(|change| {
             let old = change.record(&id)?;
@@ -40,49 +28,42 @@ impl Terminals {
                 let error = Error::new(ErrorReason::Ended, format!("{id} has ended; nothing was changed"));
                 return Err(error.hint("`termctl ls` shows the live terminals"));
             }
-            if old.is_ending() && matches!(old.restart, Some(Restart::Pending(_))) {
+            if old.is_ending() && matches!(old.restart(), Some(Restart::Pending(_))) {
                 let error = Error::refused(format!("{id} is being restarted; nothing was changed"));
                 return Err(error.hint("change its successor, which `termctl ls` will show"));
             }
-            let new = amendment.applied_to(&old);
+            let mut new = Terminal::clone(&old);
+            new.apply(TerminalEvent::Amended(&amendment), self.state.clock().both());
             check(change, &old, &new)?;
-            let entry = Entry {
+            let entry = AuditRecord {
                 terminals: vec![id.clone()],
-                result: Some(amendment.describe()),
-                ..Entry::new(Action::Set, caller.actor(), Some(Scope::Terminals([id.clone()].into())), clock::now())
+                result: Some(describe(&amendment)),
+                ..AuditRecord::new(
+                    Intervention::Set,
+                    caller.actor(),
+                    Some(Scope::Terminals([id.clone()].into())),
+                    self.state.clock().now(),
+                )
             };
             // Audited while it is its old thread's, which is the one that will miss it.
             change.audit(&entry);
             old.thread.iter().chain(&new.thread).try_for_each(|thread| change.note_use(thread))?;
-            change.edit_record(&id, |record| *record = new)
+            change.apply(&id, TerminalEvent::Amended(&amendment));
+            Ok(())
         })?;
-        let _ = tokio::time::timeout(FREEZE_PATIENCE, self.state.settled(&id)).await;
+        let _ = tokio::time::timeout(FREEZE_TIMEOUT, self.state.settled(&id)).await;
         let state = self.state.read();
         Ok(state.terminal_view(&state.record(&id)?))
     }
 }
 
-impl Amendment {
-    fn applied_to(&self, old: &Terminal) -> Terminal {
-        let mut new = old.clone();
-        new.name = self.name.clone().or(new.name);
-        new.labels.retain(|key, _| !self.unlabel.contains(key));
-        new.labels.extend(self.labels.clone());
-        new.holder.take_if(|_| self.keep);
-        if self.thread.is_some() && self.thread != old.thread {
-            (new.thread, new.turn) = (self.thread.clone(), None);
-        }
-        new
-    }
-
-    fn describe(&self) -> String {
-        let parts = (self.name.iter().map(|name| format!("name {name}")))
-            .chain(self.labels.keys().map(|key| format!("label {key}")))
-            .chain(self.unlabel.iter().map(|key| format!("unlabel {key}")))
-            .chain(self.thread.iter().map(|thread| format!("thread {}", thread.0)))
-            .chain(self.keep.then(|| "keep".into()));
-        termd_proto::text::fit(&parts.collect::<Vec<_>>().join(", "), limits::PREVIEW_WIDTH)
-    }
+fn describe(amendment: &Amendment) -> String {
+    let parts = (amendment.name.iter().map(|name| format!("name {name}")))
+        .chain(amendment.labels.keys().map(|key| format!("label {key}")))
+        .chain(amendment.unlabel.iter().map(|key| format!("unlabel {key}")))
+        .chain(amendment.thread.iter().map(|thread| format!("thread {}", thread.0)))
+        .chain(amendment.keep.then(|| "keep".into()));
+    termd_proto::text::fit(&parts.collect::<Vec<_>>().join(", "), limits::PREVIEW_WIDTH)
 }
 
 fn check(state: &State, old: &Terminal, new: &Terminal) -> Result<()> {
