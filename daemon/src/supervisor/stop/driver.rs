@@ -4,27 +4,29 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use termd_core::Identity;
+use termd_core::outcome::{Outcome, ProcessOutcome};
+use termd_core::stop::{self, Action, Observation, Stop};
+use termd_core::terminal::{Life, TerminalEvent};
+use termd_core::time::Uptime;
 use termd_keeper::protocol::Order;
 use termd_proto::v1::{Fate, StopResult};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+use super::frozen_trees::Note;
 use super::ledger::Ledger;
-use crate::clock;
-use crate::model::outcome::{Outcome, ProcessOutcome};
-use crate::model::stop::{self, Action, Observation, Stop};
-use crate::model::terminal::Life;
-use crate::model::time::Uptime;
-use crate::model::{Identity, freeze};
+use crate::process;
 use crate::process::freeze::Attempt;
-use crate::process::{self, Group, Process};
+use crate::process::members::{Listing, Members};
+use crate::supervisor::Settings;
 use crate::supervisor::state::{Handle, SharedState};
 use crate::supervisor::tasks::blocking;
 
 /// A stop freezes only to get an exact list, so it does not wait long for a process that will not hold still.
-const FREEZE_PATIENCE: Duration = Duration::from_millis(250);
+const FREEZE_TIMEOUT: Duration = Duration::from_millis(250);
 /// How long a keeper gets to start the command, so that the first signal finds it.
-const LAUNCH_PATIENCE: Duration = Duration::from_secs(2);
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(2);
 /// With no keeper above a tree, looking this often finds what a cleanup handler forks while its parent still lives.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
@@ -36,10 +38,11 @@ pub(super) enum Target {
         new_order: Arc<Notify>,
     },
     /// A tree that termd did not start. Its stop is in memory only.
-    Tree(Option<Stop>),
+    Tree(Option<Stop>, Box<Note>),
 }
 
 pub(super) struct Driver {
+    settings: &'static Settings,
     target: Target,
     ledger: Ledger,
     outcome: Outcome,
@@ -53,15 +56,15 @@ enum Next {
 }
 
 impl Driver {
-    pub fn new(target: Target, group: Arc<Mutex<Group>>, outcome: Outcome) -> Self {
-        Self { target, ledger: Ledger::new(group), outcome, began: Instant::now() }
+    pub fn new(settings: &'static Settings, target: Target, group: Arc<Mutex<Members>>, outcome: Outcome) -> Self {
+        Self { settings, target, ledger: Ledger::new(settings, group), outcome, began: Instant::now() }
     }
 
     /// Returns when the stop is over.
     pub async fn run(mut self) -> Self {
         if let Some(handle) = self.target.handle() {
             handle.continue_keeper();
-            handle.started_or_held(LAUNCH_PATIENCE).await;
+            handle.started_or_held(LAUNCH_TIMEOUT).await;
         }
         let mut next = Next::Freeze;
         while !self.target.has_ended() {
@@ -83,9 +86,10 @@ impl Driver {
         let mut unfinished: Option<Attempt> = None;
         loop {
             let slice = blocking(move || {
-                let mut attempt = unfinished.unwrap_or_else(|| Attempt::begin(self.ledger.group(), FREEZE_PATIENCE));
+                self.follow_terms();
+                let mut attempt = unfinished.unwrap_or_else(|| Attempt::begin(self.ledger.group(), FREEZE_TIMEOUT));
                 process::freeze::advance(std::slice::from_mut(&mut attempt), |_, _| {});
-                let next = if attempt.is_over() { Ok(self.act(attempt.finish().members, true)) } else { Err(attempt) };
+                let next = if attempt.is_over() { Ok(self.act(attempt.finish().listing, true)) } else { Err(attempt) };
                 (self, next)
             });
             match slice.await {
@@ -102,11 +106,11 @@ impl Driver {
         if self.target.handle().is_none() {
             exits.extend(self.ledger.first_member());
         }
-        let mut exits: JoinSet<_> = exits.into_iter().map(process::exited).collect();
+        let mut exits: JoinSet<_> = exits.into_iter().map(|id| self.settings.processes.exited(id)).collect();
         tokio::select! {
             biased;
             () = self.target.news() => {}
-            () = clock::sleep_until(Some(until)) => {}
+            () = self.settings.clock.sleep_until(Some(until)) => {}
             Some(_) = exits.join_next() => {}
         }
         if self.target.has_ended() {
@@ -114,16 +118,27 @@ impl Driver {
         }
         blocking(move || {
             self.target.handle().inspect(|handle| handle.continue_keeper());
-            let members = self.ledger.group().lock().list().members;
-            let next = self.act(members, false);
+            self.follow_terms();
+            let listing = self.ledger.group().lock().list();
+            let next = self.act(listing, false);
             (self, next)
         })
         .await
     }
 
+    /// Once a stop is to end the shared servers, they are members for good.
+    fn follow_terms(&self) {
+        if self.target.stop().as_ref().and_then(Stop::terms).is_some_and(|terms| terms.ends_shared) {
+            self.ledger.group().lock().reach_servers(true);
+        }
+    }
+
     /// Takes steps on one look, until the stop needs another.
-    fn act(&mut self, members: Vec<Process>, frozen: bool) -> Next {
-        let look = self.ledger.note(members, frozen, self.target.stop().as_ref());
+    fn act(&mut self, listing: Listing, frozen: bool) -> Next {
+        if let Target::Tree(_, note) = &mut self.target {
+            note.add(listing.members.iter().map(|member| member.id));
+        }
+        let look = self.ledger.note(listing, frozen, self.target.stop().as_ref());
         let mut actions = self.target.step(Observation::Look(&look));
         loop {
             let mut sent = None;
@@ -159,7 +174,7 @@ impl Driver {
         let delivered = self.ledger.has_delivered();
         let mut processes = self.ledger.close(has_survivors.then_some(Fate::Survived));
         if has_survivors && processes.iter().all(|process| process.fate != Fate::Survived) {
-            processes.extend(self.target.handle().and_then(|handle| handle.keeper()).map(silent_keeper));
+            processes.extend(self.target.handle().and_then(|handle| handle.keeper_process()).map(silent_keeper));
         }
         let verified = self.target.handle().is_some_and(|handle| handle.now().verified);
         Outcome {
@@ -183,7 +198,7 @@ impl Target {
     fn handle(&self) -> Option<&Arc<Handle>> {
         match self {
             Self::Terminal { handle, .. } => Some(handle),
-            Self::Tree(_) => None,
+            Self::Tree(..) => None,
         }
     }
 
@@ -207,37 +222,37 @@ impl Target {
                 () = handle.ended() => {}
                 () = new_order.notified() => {}
             },
-            Self::Tree(_) => tokio::time::sleep(LOOK_AGAIN).await,
+            Self::Tree(..) => tokio::time::sleep(LOOK_AGAIN).await,
         }
     }
 
     fn stop(&self) -> Option<Stop> {
         match self {
-            Self::Terminal { state, handle, .. } => state.read().live(handle.id())?.record().stop.clone(),
-            Self::Tree(stop) => stop.clone(),
+            Self::Terminal { state, handle, .. } => state.read().live(handle.id())?.record().stop().cloned(),
+            Self::Tree(stop, _) => stop.clone(),
         }
     }
 
     fn step(&mut self, observation: Observation<'_>) -> Vec<Action> {
         let look = if let Observation::Look(look) = observation { Some(look) } else { None };
         match self {
-            Self::Tree(stop) => {
+            Self::Tree(stop, _) => {
                 // No keeper will say that a tree has gone.
                 let current = stop.take().filter(|_| look.is_none_or(|look| !look.members.is_empty()));
                 let actions;
                 (*stop, actions) = stop::step(current, observation);
                 actions
             }
-            Self::Terminal { state, handle, .. } => state.record(|change| {
+            Self::Terminal { state, handle, .. } => state.update_always(|change| {
                 let id = handle.id();
-                let Some(actions) = change.step_stop(id, observation) else { return stop::step(None, observation).1 };
-                if look.is_some_and(|look| look.frozen) {
-                    change.step_freeze(id, freeze::Observation::TakenByStop);
-                    change.transient_mut(id).into_iter().for_each(|transient| transient.suspended = false);
+                let Some(live) = change.live(id) else { return stop::step(None, observation).1 };
+                let last_output = change.last_output(live.record());
+                if look.is_some_and(|look| look.frozen)
+                    && let Some(transient) = change.transient_mut(id)
+                {
+                    transient.suspended = false;
                 }
-                let kills = actions.iter().any(|action| matches!(action, Action::Kill(ids) if !ids.is_empty()));
-                change.record_mut(id).into_iter().for_each(|record| record.forced |= kills);
-                actions
+                change.apply(id, TerminalEvent::StopObserved { observation, last_output }).stop
             }),
         }
     }

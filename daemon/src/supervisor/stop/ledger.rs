@@ -4,45 +4,55 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use termd_core::Identity;
+use termd_core::outcome::ProcessOutcome;
+use termd_core::stop::{Look, Member, Signals, Stop, Terms};
 use termd_proto::v1::Fate;
 
-use crate::clock;
-use crate::model::Identity;
-use crate::model::outcome::ProcessOutcome;
-use crate::model::stop::{Look, Member, Signals, Stop, Terms};
-use crate::process::{self, Group, Process, freeze, signals};
+use crate::process::members::{Listing, Members};
+use crate::process::{Process, freeze, signals};
+use crate::supervisor::Settings;
 
-#[derive(Default)]
 pub(super) struct Ledger {
-    group: Arc<Mutex<Group>>,
+    settings: &'static Settings,
+    group: Arc<Mutex<Members>>,
     outcomes: Vec<ProcessOutcome>,
     /// Where each process seen is in `outcomes`.
     seen: HashMap<Identity, usize>,
-    /// As of the last look, parents first.
+    /// The members at the last listing, parents first.
     members: Vec<Process>,
     /// Why the kernel would not signal these.
     refused: HashMap<Identity, String>,
     delivered: bool,
+    /// Whether the cgroup held nothing but members at the last listing.
+    is_cgroup_exact: bool,
 }
 
 impl Ledger {
-    pub fn new(group: Arc<Mutex<Group>>) -> Self {
-        Self { group, ..Self::default() }
+    pub fn new(settings: &'static Settings, group: Arc<Mutex<Members>>) -> Self {
+        let (outcomes, seen, members, refused) = Default::default();
+        Self { settings, group, outcomes, seen, members, refused, delivered: false, is_cgroup_exact: false }
     }
 
-    pub fn group(&self) -> Arc<Mutex<Group>> {
+    pub fn group(&self) -> Arc<Mutex<Members>> {
         self.group.clone()
     }
 
     /// What a stop on these terms would do to each process.
     pub fn plan(mut self, terms: Terms) -> Vec<ProcessOutcome> {
-        let members = self.group.lock().list().members;
-        self.note(members, false, Some(&Stop::Ordered { terms }));
+        let mut group = self.group.lock();
+        let before = group.reach_servers(terms.ends_shared);
+        let listing = group.list();
+        group.reach_servers(before);
+        drop(group);
+        self.note(listing, false, Some(&Stop::Ordered { terms }));
         self.close(Some(Fate::Planned))
     }
 
     /// Enters the processes found, and describes them for the stop.
-    pub fn note(&mut self, members: Vec<Process>, frozen: bool, stop: Option<&Stop>) -> Look {
+    pub fn note(&mut self, listing: Listing, frozen: bool, stop: Option<&Stop>) -> Look {
+        let Listing { members, servers, outsiders, in_cgroup, .. } = listing;
+        self.is_cgroup_exact = !outsiders.iter().any(|pid| in_cgroup.contains(pid));
         let terms = stop.and_then(Stop::terms);
         let spare = terms.map_or(&[][..], |terms| &terms.spare);
         let describe = |process: &Process| Member {
@@ -53,8 +63,8 @@ impl Ledger {
             goes_first: terms.is_some_and(|terms| process.catches(terms.signal)) && !process.is_shell(),
             is_out_of_reach: self.refused.contains_key(&process.id),
         };
-        let look = Look { now: clock::uptime(), frozen, members: members.iter().map(describe).collect() };
-        for process in &members {
+        let look = Look { now: self.settings.clock.uptime(), frozen, members: members.iter().map(describe).collect() };
+        for process in members.iter().chain(&servers) {
             self.seen.entry(process.id).or_insert_with(|| {
                 let (pid, command) = (process.pid(), process.command_line());
                 self.outcomes.push(ProcessOutcome { pid, command, fate: Fate::Exited, reason: None });
@@ -71,6 +81,10 @@ impl Ledger {
                 (None, Fate::Spared) => (Fate::Exited, None),
                 (None, fate) => (fate, None),
             };
+        }
+        for server in &servers {
+            let outcome = &mut self.outcomes[self.seen[&server.id]];
+            (outcome.fate, outcome.reason) = (Fate::Spared, Some("it is a shared server".into()));
         }
         self.members = members;
         look
@@ -91,12 +105,12 @@ impl Ledger {
 
     pub fn kill(&mut self, ids: &[Identity], frozen: bool) {
         // `cgroup.kill` reaches other users' processes too, but cannot leave any out.
-        let means_all = frozen && ids.len() == self.members.len();
+        let means_all = frozen && self.is_cgroup_exact && ids.len() == self.members.len();
         let by_cgroup = means_all && self.group.lock().cgroup.as_ref().is_some_and(|cgroup| cgroup.kill().is_ok());
         // The kernel hangs up a process group that loses its last link to the session while a member is stopped.
         let spared = self.members.iter().filter(|member| self.outcomes[self.seen[&member.id]].fate == Fate::Spared);
         for member in spared.rev().filter(|_| frozen) {
-            let _ = process::signal(member.id, libc::SIGCONT);
+            let _ = self.settings.processes.signal(member.id, libc::SIGCONT);
         }
         for &id in ids {
             if self.signal(id, libc::SIGKILL) || by_cgroup {
@@ -108,7 +122,7 @@ impl Ledger {
     }
 
     fn signal(&mut self, id: Identity, signal: i32) -> bool {
-        let result = process::signal(id, signal);
+        let result = self.settings.processes.signal(id, signal);
         if let Some(error) = result.as_ref().err().filter(|error| error.raw_os_error() != Some(libc::ESRCH)) {
             self.refused.insert(id, signals::refusal(error));
         }
@@ -119,7 +133,7 @@ impl Ledger {
     pub fn thaw(&self, except: &[Identity]) {
         // A cgroup thaws as a whole, so these are stopped one by one first.
         for &id in except {
-            let _ = process::signal(id, libc::SIGSTOP);
+            let _ = self.settings.processes.signal(id, libc::SIGSTOP);
         }
         let except: HashSet<_> = except.iter().collect();
         freeze::release(&self.group.lock(), self.members.iter().filter(|member| !except.contains(&member.id)));
@@ -151,7 +165,7 @@ impl Ledger {
         }
         for (&id, &index) in &self.seen {
             let outcome = &mut self.outcomes[index];
-            if outcome.fate == Fate::Spared && process::current(id).is_none() {
+            if outcome.fate == Fate::Spared && self.settings.processes.current(id).is_none() {
                 (outcome.fate, outcome.reason) = (Fate::Exited, Some("it was spared, and ended even so".into()));
             }
         }

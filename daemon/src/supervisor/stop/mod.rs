@@ -1,32 +1,36 @@
-//! Stops: whom one means, and carrying out what [`model::stop`](crate::model::stop) decides.
+//! Stops: whom one means, and carrying out what [`termd_core::stop`](termd_core::stop) decides.
 //!
 //! A stop is part of its terminal's record. This room owns only the drivers: one task for each terminal that is
 //! being stopped, which later stops of that terminal join.
 
 mod driver;
+mod frozen_trees;
 mod kill_tree;
 mod ledger;
 mod order;
+mod port;
+mod succession;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use termd_core::audit::Intervention;
+use termd_core::ids::TerminalId;
+use termd_core::outcome::{Outcome, summary};
+use termd_core::time::Moment;
 use termd_proto::Result;
 use tokio::sync::{Notify, oneshot, watch};
 
-pub use order::{StopMode, StopOrder, Stopped};
-
-use super::adoption::Adoption;
 use super::naming::Naming;
+use super::origins::adopted::Adoption;
 use super::state::{Handle, SharedState};
-use crate::model::audit::Action;
-use crate::model::ids::TerminalId;
-use crate::model::outcome::{Outcome, summary};
-use crate::model::time::Moment;
-use crate::store::EntryId;
+use crate::store::AuditId;
 use driver::{Driver, Target};
+
+pub use order::{StopMode, StopOrder, Stopped};
+pub use succession::Succession;
 
 /// After a stop that spared something, how long the keeper gets to report the command's exit, and a pause to take
 /// hold of what is left.
@@ -36,11 +40,12 @@ pub struct Stops {
     state: &'static SharedState,
     naming: &'static Naming,
     adoption: &'static Adoption,
-    drivers: Mutex<HashMap<TerminalId, Running>>,
+    drivers: Mutex<HashMap<TerminalId, DriverHandle>>,
+    awaiting_successors: Mutex<Vec<TerminalId>>,
 }
 
-/// The outside of a driver.
-struct Running {
+/// How later stops reach the task that drives this one.
+struct DriverHandle {
     new_order: Arc<Notify>,
     outcome: watch::Receiver<Option<Outcome>>,
 }
@@ -55,40 +60,43 @@ impl Stopping {
 }
 
 /// Whose outcomes are wanted, and where they go.
-struct Following {
+struct Awaited {
     terminals: Vec<TerminalId>,
     /// When the stop was asked for, if that was before this call.
     asked_at: Option<Moment>,
-    entry: Option<EntryId>,
+    entry: Option<AuditId>,
 }
 
 impl Stops {
     pub(super) fn new(state: &'static SharedState, naming: &'static Naming, adoption: &'static Adoption) -> Self {
-        Self { state, naming, adoption, drivers: Mutex::default() }
+        Self { state, naming, adoption, drivers: Mutex::default(), awaiting_successors: Mutex::default() }
     }
 
     /// Goes on with the stops that the last daemon recorded, and completes its audit entries.
-    pub(super) fn recover(&'static self) -> Result<()> {
+    pub(super) async fn recover(&'static self) -> Result<()> {
+        let settings = self.state.settings();
+        super::tasks::blocking(|| frozen_trees::thaw_all(&settings.paths.home, settings.processes)).await;
         let terminals = self.state.read().all_live().map(|live| live.id().clone()).collect::<Vec<_>>();
         for id in &terminals {
             self.drive(id);
         }
-        let pending = self.state.read().store().pending_entries()?;
+        let pending = self.state.read().store().unfinished_audit_records()?;
         for (id, entry) in pending {
             match entry.action {
-                Action::Stop | Action::Interrupt => {
-                    let following = Following { terminals: entry.terminals, asked_at: Some(entry.at), entry: Some(id) };
-                    self.follow(following, oneshot::channel().0);
+                Intervention::Stop | Intervention::Interrupt => {
+                    let awaited_stops =
+                        Awaited { terminals: entry.terminals, asked_at: Some(entry.at), entry: Some(id) };
+                    self.follow(awaited_stops, oneshot::channel().0);
                 }
-                _ => self.state.record(|change| change.set_audit_result(id, "finished after a restart")),
+                _ => self.state.update_always(|change| change.set_audit_result(id, "finished after a restart")),
             }
         }
         Ok(())
     }
 
     /// Sends the outcomes once every one of the stops is over.
-    fn follow(&'static self, following: Following, reply: oneshot::Sender<Vec<Outcome>>) {
-        let Following { terminals, asked_at, entry } = following;
+    fn follow(&'static self, awaited_stops: Awaited, reply: oneshot::Sender<Vec<Outcome>>) {
+        let Awaited { terminals, asked_at, entry } = awaited_stops;
         let without_driver = |id| {
             let record = self.state.read().record(id).ok()?;
             let outcome =
@@ -102,7 +110,7 @@ impl Stops {
                 outcomes.extend(outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone()));
             }
             if let Some(entry) = entry {
-                self.state.record(|change| change.set_audit_result(entry, &summary(&outcomes)));
+                self.state.update_always(|change| change.set_audit_result(entry, &summary(&outcomes)));
             }
             let _ = reply.send(outcomes);
         });
@@ -118,10 +126,11 @@ impl Stops {
         }
         let live = self.state.read().live(id).filter(|live| live.record().is_being_stopped())?.clone();
         let (new_order, (done, outcome)) = (Arc::new(Notify::new()), watch::channel(None));
-        drivers.insert(id.clone(), Running { new_order: new_order.clone(), outcome: outcome.clone() });
+        drivers.insert(id.clone(), DriverHandle { new_order: new_order.clone(), outcome: outcome.clone() });
         let handle = live.handle().clone();
         let target = Target::Terminal { state: self.state, handle: handle.clone(), new_order };
-        let driver = Driver::new(target, handle.group().clone(), Outcome::untouched(live.record()));
+        let driver =
+            Driver::new(self.state.settings(), target, handle.members().clone(), Outcome::untouched(live.record()));
         tokio::spawn(async move {
             let outcome = self.drive_to_the_end(driver, &handle).await;
             self.drivers.lock().remove(handle.id());
@@ -134,8 +143,8 @@ impl Stops {
         let record = || self.state.read().live(handle.id()).map(|live| live.record().clone());
         loop {
             driver = driver.run().await;
-            if let Some(record) = record().filter(|record| record.stop.is_none() && !record.will_run_again()) {
-                let command_is_spared = record.started.is_none_or(|command| driver.spares(command.pid));
+            if let Some(record) = record().filter(|record| record.stop().is_none() && !record.will_run_again()) {
+                let command_is_spared = record.started().is_none_or(|command| driver.spares(command.pid));
                 let settled = async {
                     handle.until(|status| command_is_spared || status.life.command_is_over()).await;
                     self.state.settled(handle.id()).await;
@@ -145,7 +154,7 @@ impl Stops {
             // An order that came after the last step is a new stop, which this driver carries out too.
             match record() {
                 Some(record) if record.is_being_stopped() => {}
-                record => return driver.conclude(record.is_some_and(|record| record.stop.is_some())),
+                record => return driver.conclude(record.is_some_and(|record| record.stop().is_some())),
             }
         }
     }

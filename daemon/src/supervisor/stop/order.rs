@@ -2,25 +2,24 @@
 
 use std::time::Duration;
 
+use termd_core::audit::{Actor, AuditRecord, Intervention};
+use termd_core::filter::Filter;
+use termd_core::ids::TerminalId;
+use termd_core::options::Options;
+use termd_core::outcome::Outcome;
+use termd_core::pause::Scope;
+use termd_core::stop::Terms;
+use termd_core::terminal::{EndReason, TerminalEvent};
 use termd_proto::Result;
 use termd_proto::v1::{ErrorReason, StopResult};
 use tokio::sync::oneshot;
 
 use super::ledger::Ledger;
-use super::{Following, Stopping, Stops};
-use crate::clock;
+use super::succession::call_off_successor;
+use super::{Awaited, Stopping, Stops};
 use crate::config::Config;
-use crate::model::audit::{Action, Actor, Entry};
-use crate::model::filter::Filter;
-use crate::model::ids::TerminalId;
-use crate::model::options::Options;
-use crate::model::outcome::Outcome;
-use crate::model::pause::Scope;
-use crate::model::stop::{Observation, Terms};
-use crate::model::terminal::{EndReason, Restart};
-use crate::process::SHARED_SERVER;
 use crate::store::Subject;
-use crate::supervisor::naming::{self, Access, Caller, ScopeName};
+use crate::supervisor::naming::{self, Access, Caller, Located, ScopeName};
 use crate::supervisor::state::{Change, Live};
 use crate::supervisor::tasks::{best_effort, blocking};
 
@@ -34,11 +33,11 @@ pub struct StopOrder {
     pub at_once: bool,
     pub spare: Vec<String>,
     pub no_default_spare: bool,
-    /// Refuse it unless every terminal is of the caller's own thread.
-    pub only_own: bool,
-    /// For the audit trail.
+    /// The reason that the audit trail gives.
     pub why: Option<String>,
     pub request_id: Option<String>,
+    /// The terminals are to have successors.
+    pub makes_way: bool,
 }
 
 /// How far a call follows its stop.
@@ -64,8 +63,7 @@ impl StopOrder {
 
     /// The order wins over the terminal's own options, and those over the settings.
     pub(super) fn terms(&self, config: &Config, own: &Options) -> Terms {
-        let default_spare =
-            config.spare.iter().cloned().chain([SHARED_SERVER.into()]).filter(|_| !self.no_default_spare);
+        let default_spare = config.spare.iter().filter(|_| !self.no_default_spare).cloned();
         Terms {
             reason: self.reason.unwrap_or(EndReason::Stop),
             signal: if self.force { libc::SIGKILL } else { self.signal.or(own.stop_signal).unwrap_or(libc::SIGTERM) },
@@ -73,6 +71,7 @@ impl StopOrder {
             spare: self.spare.iter().cloned().chain(default_spare).collect(),
             at_once: self.at_once,
             for_rerun: false,
+            ends_shared: self.no_default_spare,
         }
     }
 }
@@ -85,8 +84,8 @@ impl Stops {
         order: StopOrder,
         mode: StopMode,
     ) -> Result<Stopped> {
-        self.adoption.look_for(&order.filter).await;
-        let scope = self.naming.scope(&caller, &name, Access::Change).await;
+        let caller = self.naming.locate(&caller).await;
+        let scope = self.naming.scope_to_filter(&caller, &name, &order.filter, Access::Change).await;
         if let Some(first) = self.first_attempt(&order) {
             return self.repeat(&caller, first, &order, mode).await;
         }
@@ -97,21 +96,26 @@ impl Stops {
             }
             scope => scope?,
         };
-        let (scope, mut skipped) = self.state.read().narrow(scope, &order.filter, caller.pid)?;
+        if mode != StopMode::DryRun && !matches!(scope, Scope::Terminals(_)) {
+            self.state.update_always(|change| best_effort(self.call_off_successors(change, &scope, &order.filter)));
+        }
+        let (scope, mut skipped) = self.state.read().narrow(scope, &order.filter, &caller.ancestry)?;
         if scope.is_nothing() {
             return Ok(Stopped { outcomes: Vec::new(), skipped });
         }
-        let (ids, own) = self.state.read().targets(&scope, caller.pid)?;
+        let (ids, own) = self.state.read().targets(&scope, &caller.ancestry)?;
         skipped.extend(own);
-        if order.only_own {
-            ids.iter().try_for_each(|id| naming::check_owner(&self.state.read(), &caller, id))?;
-        }
+        naming::check_may_change(&self.state.read(), &caller, &ids)?;
         let planned = if mode == StopMode::Wait { None } else { Some(self.plan(&ids, &order, mode).await?) };
         let begin = |change: &mut Change<'_>| {
-            best_effort(cancel_waiting_restarts(change, &scope));
+            for id in ids.iter().filter(|_| !caller.for_agent) {
+                if let Some(record) = change.live(id).map(|live| live.record().clone()) {
+                    best_effort(change.note_human_stop(&record));
+                }
+            }
             self.begin(change, caller.actor(), scope, ids, order)
         };
-        let stopping = (mode != StopMode::DryRun).then(|| self.state.record(begin));
+        let stopping = (mode != StopMode::DryRun).then(|| self.state.update_always(begin));
         let outcomes = match (planned, stopping) {
             (None, Some(stopping)) => stopping.outcomes().await,
             (planned, _) => planned.unwrap_or_default(),
@@ -131,25 +135,27 @@ impl Stops {
         let terminals = change.with_guests(terminals, order.no_default_spare);
         for id in &terminals {
             // The old terminal's own limits are no reason not to start the new one.
-            if !matches!(order.reason, Some(EndReason::Timeout | EndReason::Memory)) {
-                best_effort(cancel_restart(change, id));
+            if !order.makes_way
+                && !matches!(order.reason, Some(EndReason::Timeout | EndReason::Memory | EndReason::Exit))
+            {
+                best_effort(call_off_successor(change, id));
             }
-            let Some(record) = change.record_mut(id) else { continue };
-            record.was_stopped = true;
-            record.cancel_reruns();
-            let terms = order.terms(&self.state.settings().config, &record.options);
-            change.step_stop(id, Observation::Order(&terms, clock::uptime()));
+            best_effort(change.interrupt_chat_in_server(id, &actor));
+            let Some(live) = change.live(id) else { continue };
+            let terms = order.terms(&self.state.settings().config, &live.record().options);
+            change.apply(id, TerminalEvent::StopOrdered(&terms));
         }
-        let action = if order.reason == Some(EndReason::Interrupt) { Action::Interrupt } else { Action::Stop };
-        let entry = Entry {
+        let action =
+            if order.reason == Some(EndReason::Interrupt) { Intervention::Interrupt } else { Intervention::Stop };
+        let entry = AuditRecord {
             terminals,
             reason: order.why,
             request_id: order.request_id,
-            ..Entry::new(action, actor, Some(scope), clock::now())
+            ..AuditRecord::new(action, actor, Some(scope), self.state.clock().now())
         };
-        let following = Following { entry: change.audit(&entry), terminals: entry.terminals, asked_at: None };
+        let awaited_stops = Awaited { entry: change.audit(&entry), terminals: entry.terminals, asked_at: None };
         let (reply, outcomes) = oneshot::channel();
-        change.afterwards(move || self.follow(following, reply));
+        change.afterwards(move || self.follow(awaited_stops, reply));
         Stopping(outcomes)
     }
 
@@ -168,31 +174,31 @@ impl Stops {
     pub fn end_run(&'static self, change: &mut Change<'_>, id: &TerminalId, reason: EndReason) {
         let Some(live) = change.live(id).filter(|live| !live.record().is_ending()) else { return };
         let usual = StopOrder::default().terms(&self.state.settings().config, &live.record().options);
-        change.step_stop(id, Observation::Order(&Terms { reason, for_rerun: true, ..usual }, clock::uptime()));
+        change.apply(id, TerminalEvent::StopOrdered(&Terms { reason, for_rerun: true, ..usual }));
         let id = id.clone();
         change.afterwards(move || drop(self.drive(&id)));
     }
 
     /// The audit entry of an earlier call with the same request id.
-    fn first_attempt(&self, order: &StopOrder) -> Option<Entry> {
-        best_effort(self.state.read().store().last_entry(&Subject::request(order.request_id.as_ref()?)))?
+    pub(super) fn first_attempt(&self, order: &StopOrder) -> Option<AuditRecord> {
+        best_effort(self.state.read().store().last_audit_record(&Subject::request(order.request_id.as_ref()?)))?
     }
 
     /// A repeated request orders nothing: by now a name could mean a successor, and a thread could have started more.
-    async fn repeat(
+    pub(super) async fn repeat(
         &'static self,
-        caller: &Caller,
-        first: Entry,
+        caller: &Located,
+        first: AuditRecord,
         order: &StopOrder,
         mode: StopMode,
     ) -> Result<Stopped> {
-        let targets = first.scope.map(|scope| self.state.read().targets(&scope, caller.pid));
+        let targets = first.scope.map(|scope| self.state.read().targets(&scope, &caller.ancestry));
         let skipped = targets.transpose()?.map(|(_, skipped)| skipped).unwrap_or_default();
         if mode != StopMode::Wait {
             return Ok(Stopped { outcomes: self.plan(&first.terminals, order, mode).await?, skipped });
         }
         let (reply, outcomes) = oneshot::channel();
-        self.follow(Following { terminals: first.terminals, asked_at: Some(first.at), entry: None }, reply);
+        self.follow(Awaited { terminals: first.terminals, asked_at: Some(first.at), entry: None }, reply);
         Ok(Stopped { outcomes: Stopping(outcomes).outcomes().await, skipped })
     }
 
@@ -201,7 +207,9 @@ impl Stops {
         let begin = |id| {
             let state = self.state.read();
             let terms = |live: &Live| order.terms(&state.settings().config, &live.record().options);
-            let ledger = state.live(id).map(|live| (Ledger::new(live.handle().group().clone()), terms(live)));
+            let ledger = state
+                .live(id)
+                .map(|live| (Ledger::new(self.state.settings(), live.handle().members().clone()), terms(live)));
             Ok((Outcome::untouched(&*state.record(id)?), ledger))
         };
         let ids = self.state.read().with_guests(ids.into(), order.no_default_spare);
@@ -217,28 +225,4 @@ impl Stops {
         };
         Ok(blocking(move || plans.into_iter().map(complete).collect()).await)
     }
-}
-
-/// A stop has the last word over a restart that is waiting for the terminal to end.
-fn cancel_restart(change: &mut Change<'_>, id: &TerminalId) -> Result<()> {
-    match change.record(id)?.restart.clone() {
-        Some(Restart::Pending(request)) => {
-            change.edit_record(id, |record| record.restart = Some(Restart::Cancelled(request)))
-        }
-        Some(Restart::Cancelled(_)) | None => Ok(()),
-    }
-}
-
-/// In a restart of several terminals, those that have ended wait for the others. A stop of their scope means them too.
-fn cancel_waiting_restarts(change: &mut Change<'_>, scope: &Scope) -> Result<()> {
-    if matches!(scope, Scope::Terminals(_)) {
-        return Ok(());
-    }
-    for id in change.store().pending_entries()?.into_iter().flat_map(|(_, entry)| entry.terminals) {
-        let Ok(record) = change.record(&id) else { continue };
-        if record.life.ended_at().is_some() && change.covers(scope, &record)? {
-            cancel_restart(change, &id)?;
-        }
-    }
-    Ok(())
 }
