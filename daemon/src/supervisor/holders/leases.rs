@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use termd_core::Holder;
+use termd_core::ids::LeaseId;
+use termd_core::time::Countdown;
 use termd_proto::Result;
 
 use super::Holders;
-use crate::clock;
-use crate::model::Holder;
-use crate::model::ids::LeaseId;
-use crate::model::time::Countdown;
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::State;
 use crate::supervisor::tasks::Outbox;
@@ -17,15 +16,16 @@ use crate::supervisor::tasks::Outbox;
 const RECLAIM: Duration = Duration::from_secs(10);
 
 impl Holders {
-    pub fn hold_lease(
+    pub async fn hold_lease(
         &'static self,
         caller: &Caller,
         reclaimed: Option<LeaseId>,
         outbox: Outbox<LeaseId>,
     ) -> Result<()> {
+        let ancestry = self.state.ancestry(caller.pid).await;
         let id = self.state.update(|change| match reclaimed {
             Some(id) => change.lease(&id).map(drop).map(|()| id),
-            None => change.add_lease(change.owner_of(caller.pid)),
+            None => change.add_lease(change.owner_of(&ancestry)),
         })?;
         *self.streams.lock().entry(id.clone()).or_default() += 1;
         tokio::spawn(async move {
@@ -45,13 +45,13 @@ impl Holders {
         let (mut countdown, mut changes) = (Countdown::Still { left: RECLAIM }, self.state.wakeups().changes());
         while !self.streams.lock().contains_key(&id) {
             let Ok(is_paused) = is_paused(&self.state.read(), &id) else { return };
-            countdown.set_running(!is_paused, clock::uptime());
-            if countdown.deadline().is_some_and(|deadline| deadline <= clock::uptime()) {
+            countdown.set_running(!is_paused, self.state.clock().uptime());
+            if countdown.deadline().is_some_and(|deadline| deadline <= self.state.clock().uptime()) {
                 return self.holder_ended(&Holder::Lease(id));
             }
             tokio::select! {
                 _ = changes.changed() => {}
-                () = clock::sleep_until(countdown.deadline()) => {}
+                () = self.state.clock().sleep_until(countdown.deadline()) => {}
             }
         }
     }

@@ -5,6 +5,10 @@ mod leases;
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
+use termd_core::Holder;
+use termd_core::ids::LeaseId;
+use termd_core::pause::Scope;
+use termd_core::terminal::EndReason;
 use termd_proto::Result;
 
 use super::pause::Pauses;
@@ -12,10 +16,6 @@ use super::state::{Live, SharedState, State};
 use super::stop::{StopOrder, Stops};
 use super::tasks::best_effort;
 use super::threads::Threads;
-use crate::model::Holder;
-use crate::model::ids::LeaseId;
-use crate::model::pause::Scope;
-use crate::model::terminal::EndReason;
 use crate::process;
 
 pub struct Holders {
@@ -42,7 +42,7 @@ impl Holders {
         let holders = stored_holders(&self.state.read())?;
         for holder in holders {
             match holder {
-                Holder::Process(id) => self.state.record(|change| change.watch_process(id)),
+                Holder::Process(id) => self.state.update_always(|change| change.watch_process(id)),
                 Holder::Lease(_) if self.state.read().is_alive(&holder) => {}
                 Holder::Lease(_) => self.holder_ended(&holder),
             }
@@ -58,7 +58,7 @@ impl Holders {
         loop {
             for id in self.state.wakeups().new_holders().await {
                 tokio::spawn(async move {
-                    process::exited(id).await;
+                    self.state.processes().exited(id).await;
                     self.holder_ended(&Holder::Process(id));
                 });
             }
@@ -68,10 +68,10 @@ impl Holders {
     fn holder_ended(&'static self, holder: &Holder) {
         let is_its = |other: &Option<Holder>| other.as_ref() == Some(holder);
         let is_ending = |live: &Live| {
-            let terms = live.record().stop.as_ref().and_then(|stop| stop.terms()).filter(|terms| !terms.for_rerun);
-            terms.is_some_and(|terms| terms.spare.iter().all(|program| program == process::SHARED_SERVER))
+            let terms = live.record().stop().and_then(|stop| stop.terms()).filter(|terms| !terms.for_rerun);
+            terms.is_some_and(|terms| terms.spare.is_empty())
         };
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             change.remove_holder(holder);
             let own = change.in_order().into_iter().filter(|live| is_its(&live.record().holder) && !is_ending(live));
             let ids: Vec<_> = own.map(|live| live.id().clone()).collect();

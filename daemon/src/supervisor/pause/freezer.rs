@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use termd_core::freeze::{Action, Missed, Observation};
+
 use super::Pauses;
-use crate::model::freeze::{Action, Missed, Observation};
-use crate::process::Run;
 use crate::process::freeze::{self, Attempt};
 use crate::supervisor::state::{Handle, SignalLock, State};
 use crate::supervisor::tasks::blocking;
 
 /// After this long a pause reports what still runs, and keeps its token.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Freezes under way, side by side. The two lists are in the same order.
 #[derive(Default)]
@@ -27,7 +27,8 @@ impl Pauses {
         }
     }
 
-    /// Begins the work on each terminal that nobody is signalling. Whoever is asks for another pass when done.
+    /// Begins the work on each terminal that nobody is signalling. If a stop is signalling one, it asks for another pass
+    /// when it has finished.
     fn reconcile(&'static self) {
         let (mut to_freeze, mut to_thaw) = (Vec::new(), Vec::new());
         let state = self.state.read();
@@ -63,15 +64,15 @@ impl Pauses {
             if action != Some(Action::FindSuspended) {
                 return (lock, Observation::Tokens);
             }
-            let members = lock.handle().group().lock().list().members;
-            let stopped = members.iter().filter(|member| member.run == Run::Stopped);
+            let members = lock.handle().list_members_blocking();
+            let stopped = members.iter().filter(|member| member.is_suspended());
             (lock, Observation::Suspended(stopped.map(|member| member.id).collect()))
         };
         let first = self.step_all(locks.into_iter().map(|lock| (lock, Observation::Tokens)).collect());
         let mut batch = Batch::default();
         for (lock, action) in self.step_all(first.into_iter().map(observe).collect()) {
             if action == Some(Action::Freeze) {
-                batch.attempts.push(Attempt::begin(lock.handle().group().clone(), PATIENCE));
+                batch.attempts.push(Attempt::begin(lock.handle().members().clone(), TIMEOUT));
                 batch.locks.push(lock);
             }
         }
@@ -82,20 +83,23 @@ impl Pauses {
     fn advance(&self, mut batch: Batch) -> Batch {
         freeze::advance(&mut batch.attempts, |index, suspended| {
             let id = batch.locks[index].handle().id();
-            self.state.record(|change| change.step_freeze(id, Observation::Suspended(suspended)));
+            self.state.update_always(|change| change.observe_freeze(id, Observation::Suspended(suspended)));
         });
-        let (mut rest, mut frozen) = (Batch::default(), Vec::new());
+        let (mut rest, mut over) = (Batch::default(), Vec::new());
         for (lock, attempt) in batch.locks.into_iter().zip(batch.attempts) {
             if attempt.is_over() {
                 let running = attempt.finish().running.into_iter();
                 let missed = running.map(|(it, reason)| Missed { pid: it.pid(), command: it.command_line(), reason });
-                frozen.push((lock, Observation::Frozen(missed.collect())));
+                over.push((lock, Observation::Frozen(missed.collect())));
             } else if wants_freeze(&self.state.read(), lock.handle()) {
                 rest.locks.push(lock);
                 rest.attempts.push(attempt);
+            } else {
+                // A new pause must not take what this attempt has stopped for somebody else's doing.
+                over.push((lock, Observation::Disturbed));
             }
         }
-        self.step_all(frozen);
+        self.step_all(over);
         rest
     }
 
@@ -104,7 +108,7 @@ impl Pauses {
         for (lock, action) in self.step_all(locks.into_iter().map(|lock| (lock, Observation::Tokens)).collect()) {
             let record = self.state.read().live(lock.handle().id()).map(|live| live.record().clone());
             if let Some(record) = record.filter(|_| action == Some(Action::Thaw)) {
-                freeze::thaw(lock.handle().group(), record.freeze.suspended());
+                freeze::thaw(lock.handle().members(), record.freeze().suspended());
                 thawed.push((lock, Observation::Thawed));
             }
         }
@@ -113,11 +117,11 @@ impl Pauses {
 
     /// Takes one step of each freeze, in one change. A terminal that is being stopped has no action: its stop thaws it.
     fn step_all(&self, steps: Vec<(SignalLock, Observation)>) -> Vec<(SignalLock, Option<Action>)> {
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             let step = |(lock, observation): (SignalLock, Observation)| {
                 let id = lock.handle().id();
                 let is_being_stopped = change.live(id).is_none_or(|live| live.record().is_being_stopped());
-                let action = if is_being_stopped { None } else { change.step_freeze(id, observation) };
+                let action = if is_being_stopped { None } else { change.observe_freeze(id, observation) };
                 (lock, action)
             };
             steps.into_iter().map(step).collect()

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::ids::ThreadId;
+use termd_core::pause::{Pause, Place, Scope};
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
 use super::Pauses;
-use crate::model::ids::ThreadId;
-use crate::model::pause::{Pause, Place, Scope};
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::{Live, State};
 
@@ -41,15 +41,25 @@ impl Pauses {
         if let Ok(passed) = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), passage).await {
             return passed;
         }
-        let blockers = self.blockers(caller, thread.as_ref()).await?;
-        if blockers.is_empty() {
+        let Some(pauses) = self.describe_blockers(caller, thread).await? else {
             self.await_thaw().await;
             return Ok(());
-        }
+        };
+        Err(Error::new(ErrorReason::TimedOut, format!("still paused by {pauses}"))
+            .hint("`termctl resume TOKEN` releases a pause"))
+    }
+
+    /// Returns when the thread's open turn is to be interrupted.
+    pub async fn interrupted(&self, thread: &ThreadId) -> Result<()> {
+        self.state.until(|state| Ok(state.is_interrupting(thread)?.then_some(()))).await
+    }
+
+    /// The pauses that would hold a call at the gate, in words.
+    pub async fn describe_blockers(&self, caller: &Caller, thread: Option<ThreadId>) -> Result<Option<String>> {
+        let blockers = self.blockers(caller, thread.as_ref().or(caller.thread.as_ref())).await?;
         let named: Vec<_> = blockers.iter().take(5).map(|pause| pause.describe()).collect();
         let more = termd_proto::text::and_more(", ", blockers.len(), named.len());
-        Err(Error::new(ErrorReason::TimedOut, format!("still paused by {}{more}", named.join(", ")))
-            .hint("`termctl resume TOKEN` releases a pause"))
+        Ok((!named.is_empty()).then(|| named.join(", ") + &more))
     }
 
     /// Waits until no token covers the thread and what was frozen has thawed. The gate is still open when it returns.
@@ -70,11 +80,8 @@ impl Pauses {
         }
     }
 
-    /// Whether a call at the gate would have to wait.
-    pub async fn is_gate_shut(&self, caller: &Caller, thread: &ThreadId) -> Result<bool> {
-        let has_blockers = !self.blockers(caller, Some(thread)).await?.is_empty();
-        let state = self.state.read();
-        Ok(has_blockers || state.all_live().any(|live| awaits_thaw(&state, live)))
+    pub async fn covers_thread(&self, caller: &Caller, thread: &ThreadId) -> Result<bool> {
+        Ok(!self.blockers(caller, Some(thread)).await?.is_empty())
     }
 
     /// Waits until the terminals that no token covers any more can take input.
@@ -92,14 +99,12 @@ impl Pauses {
         let place = match known {
             Some(thread) => self.state.read().thread_place(&thread)?,
             None => {
-                let matters = pauses.iter().any(|pause| matches!(pause.scope, Scope::Workspace(_)));
+                let matters = pauses.iter().any(|pause| matches!(pause.scope, Scope::Workspace(_) | Scope::Repo(_)));
                 let workspace = if matters { self.naming.workspace_of(caller).await? } else { None };
                 let lineage = caller.thread.as_ref().map(|own| self.state.read().store().lineage(own)).transpose()?;
                 Place {
-                    terminal: None,
-                    workspace: workspace.unwrap_or_default(),
                     lineage: lineage.unwrap_or_default(),
-                    host: None,
+                    ..self.state.read().workspace_place(&workspace.unwrap_or_default())
                 }
             }
         };
@@ -114,7 +119,7 @@ impl Pauses {
         for thread in state.threads_in_a_turn(scope)? {
             let awaited = awaited.get(&thread.id).and_then(|id| state.live(id));
             if !self.at_gate.borrow().contains_key(&thread.id)
-                && !awaited.is_some_and(|command| command.record().freeze.is_paused())
+                && !awaited.is_some_and(|command| command.record().freeze().is_paused())
                 && state.store().open_questions_of(&thread.id)?.is_empty()
             {
                 working.push(thread.id);
@@ -130,7 +135,7 @@ impl Pauses {
             tokio::select! {
                 _ = changes.changed() => {}
                 _ = arrivals.changed() => {}
-                () = tokio::time::sleep(LOOK_AGAIN) => self.adoption.look().await,
+                () = tokio::time::sleep(LOOK_AGAIN) => self.adoption.find_new().await,
             }
         }
         Ok(())

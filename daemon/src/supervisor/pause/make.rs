@@ -4,21 +4,21 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::audit::{Actor, AuditRecord, Intervention};
+use termd_core::filter::Filter;
+use termd_core::freeze::{Freeze, Missed, Observation};
+use termd_core::ids::{TerminalId, ThreadId};
+use termd_core::limits;
+use termd_core::pause::{Expiry, Pause, Scope};
 use termd_proto::text::count;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
 use super::Pauses;
-use crate::model::audit::{Action, Actor, Entry};
-use crate::model::filter::Filter;
-use crate::model::freeze::{Freeze, Missed, Observation};
-use crate::model::ids::{TerminalId, ThreadId};
-use crate::model::limits;
-use crate::model::pause::{Expiry, Pause, Scope};
-use crate::store::EntryId;
-use crate::supervisor::naming::{Access, Caller, ScopeName};
-use crate::supervisor::state::{Change, HolderName, Live, State};
-use crate::{clock, process};
+use crate::process;
+use crate::store::AuditId;
+use crate::supervisor::naming::{Access, Caller, Located, ScopeName};
+use crate::supervisor::state::{Ancestry, Change, HolderName, Live, State};
 
 pub struct PauseOrder {
     pub scope: ScopeName,
@@ -28,6 +28,8 @@ pub struct PauseOrder {
     pub holder: Option<HolderName>,
     pub wait: Option<Duration>,
     pub request_id: Option<String>,
+    /// The terminals' ports must have been brought up to date for this.
+    pub keep_servers: bool,
 }
 
 pub struct Paused {
@@ -42,29 +44,36 @@ pub struct Paused {
 /// A pause that is in force, and whose audit entry has no result yet.
 pub struct Pending {
     pause: Arc<Pause>,
-    entry: Option<EntryId>,
+    entry: Option<AuditId>,
 }
 
 impl Pauses {
     /// `None` if a filter leaves nothing to pause.
     pub async fn pause(&'static self, caller: Caller, order: PauseOrder) -> Result<Option<Paused>> {
-        self.adoption.look_for(&order.filter).await;
-        let scope = self.naming.scope(&caller, &order.scope, Access::Change).await;
-        let scope = scope.and_then(|scope| Ok(self.state.read().narrow(scope, &order.filter, caller.pid)?.0));
+        let caller = self.naming.locate(&caller).await;
+        let holder_ancestry = match order.holder {
+            Some(HolderName::Pid(pid)) => Some(self.state.ancestry(pid).await),
+            Some(HolderName::Lease(_)) => Some(caller.ancestry.clone()),
+            None => None,
+        };
+        let holder = self.state.find_any_holder(order.holder).await;
+        let scope = self.naming.scope_to_filter(&caller, &order.scope, &order.filter, Access::Change).await;
+        let scope = scope.and_then(|scope| Ok(self.state.read().narrow(scope, &order.filter, &caller.ancestry)?.0));
         let repeated =
             self.list().into_iter().find(|it| order.request_id.is_some() && it.request_id == order.request_id);
         let pending = match repeated {
             Some(pause) => Pending { pause, entry: None },
             None if scope.as_ref().is_ok_and(Scope::is_nothing) => return Ok(None),
             None => self.state.update(|change| {
-                let pause = self.draft(change, &caller, scope?)?;
-                check_pausable(change, &pause, &caller, order.holder.as_ref())?;
-                let expiry = |ttl| Expiry { boot: process::boot(), at: clock::uptime_with_sleep().plus(ttl) };
+                let pause = self.draft(change, &caller, scope?, order.keep_servers)?;
+                check_pausable(change, &pause, holder_ancestry.as_ref())?;
+                let expiry =
+                    |ttl| Expiry { boot: process::boot(), at: self.state.clock().uptime_with_sleep().plus(ttl) };
                 let pause = Pause {
                     reason: order.reason,
-                    expires_at: order.ttl.map(|ttl| clock::now().plus(ttl)),
+                    expires_at: order.ttl.map(|ttl| self.state.clock().now().plus(ttl)),
                     expiry: order.ttl.map(expiry),
-                    holder: order.holder.map(|name| change.holder(&name)).transpose()?,
+                    holder: holder?.map(|holder| change.rely_on(holder)).transpose()?,
                     request_id: order.request_id,
                     ..pause
                 };
@@ -87,36 +96,42 @@ impl Pauses {
     }
 
     /// A pause of this scope by this caller, which is not in force yet.
-    pub fn draft(&self, state: &State, caller: &Caller, scope: Scope) -> Result<Pause> {
+    pub fn draft(&self, state: &State, caller: &Located, scope: Scope, keep_servers: bool) -> Result<Pause> {
         limits::check_count(
             "pauses",
             state.pauses().len(),
             limits::PAUSES,
             "release some; `termctl pauses` lists them",
         )?;
-        let (_, skipped) = state.targets(&scope, caller.pid)?;
+        let (_, skipped) = state.targets(&scope, &caller.ancestry)?;
         let (skipped, skipped_host) = (skipped.first().cloned(), skipped.get(1).cloned());
-        Ok(Pause { skipped, skipped_host, ..Pause::new(scope, caller.actor(), clock::now()) })
+        let pause =
+            Arc::new(Pause { skipped, skipped_host, ..Pause::new(scope, caller.actor(), self.state.clock().now()) });
+        // An agent's window may listen too, and is no server.
+        let is_server =
+            |live: &&Live| keep_servers && !live.transient().ports.tcp.is_empty() && state.chat_in(live.id()).is_none();
+        let kept = state.paused_by(&pause).filter(is_server).map(|live| live.id().clone()).collect();
+        Ok(Pause { kept, ..Arc::unwrap_or_clone(pause) })
     }
 
     pub fn put_in_force(&self, change: &mut Change<'_>, pause: Pause) -> Result<Pending> {
         let pause = change.put_pause(pause)?;
         // The new token must not rely on an old freeze: anybody may have continued a process since.
-        let frozen = change.paused_by(&pause).filter(|live| matches!(live.record().freeze, Freeze::Frozen { .. }));
+        let frozen = change.paused_by(&pause).filter(|live| matches!(live.record().freeze(), Freeze::Frozen { .. }));
         for id in frozen.map(|live| live.id().clone()).collect::<Vec<_>>() {
-            change.step_freeze(&id, Observation::Disturbed);
+            change.observe_freeze(&id, Observation::Disturbed);
         }
-        let entry = audit_entry(change, Action::Pause, &pause.actor, &pause);
+        let entry = audit_record(change, Intervention::Pause, &pause.actor, &pause);
         Ok(Pending { entry: change.audit(&entry), pause })
     }
 
     /// Waits until what the pause covers is frozen, and returns what is not.
     pub async fn await_freeze(&self, Pending { pause, entry }: Pending) -> Vec<Missed> {
         // For a command whose hook had let it through, and that started as the token was made.
-        self.adoption.look().await;
+        self.adoption.find_new().await;
         let covered: HashSet<_> = self.state.read().paused_by(&pause).map(|live| live.id().clone()).collect();
         self.wait_while(|state, live| covered.contains(live.id()) && !state.is_settled(live)).await;
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             let live = covered.iter().filter_map(|id| change.live(id));
             let unfrozen: Vec<_> = live.flat_map(|live| unfrozen(change, live)).collect();
             let result = if unfrozen.is_empty() {
@@ -135,19 +150,15 @@ impl Pauses {
 fn unfrozen(state: &State, live: &Live) -> Vec<Missed> {
     let record = live.record();
     if state.is_settled(live) || !state.is_paused(record) {
-        return record.freeze.missed().to_vec();
+        return record.freeze().missed().to_vec();
     }
-    let pid = record.started.map(|started| started.pid).or(live.handle().keeper().map(|keeper| keeper.pid));
+    let pid = record.started().map(|started| started.pid).or(live.handle().keeper_process().map(|keeper| keeper.pid));
     let reason = if live.is_starting() { "it is still being started" } else { "it did not stop in time" };
     vec![Missed { pid: pid.unwrap_or(0), command: record.command_line(), reason: reason.into() }]
 }
 
-fn check_pausable(state: &State, pause: &Pause, caller: &Caller, holder: Option<&HolderName>) -> Result<()> {
-    let holder_pid = holder.map(|name| match name {
-        HolderName::Lease(_) => caller.pid,
-        HolderName::Pid(pid) => *pid,
-    });
-    if let Some(id) = holder_pid.and_then(|pid| state.owner_of(pid))
+fn check_pausable(state: &State, pause: &Pause, holder: Option<&Ancestry>) -> Result<()> {
+    if let Some(id) = holder.and_then(|holder| state.owner_of(holder))
         && pause.covers(&state.place(&*state.record(&id)?)?)
     {
         let message = format!("the pause's holder runs in {id}, and would be frozen with it; nothing was paused");
@@ -161,11 +172,11 @@ fn check_pausable(state: &State, pause: &Pause, caller: &Caller, holder: Option<
     }
 }
 
-pub(super) fn audit_entry(state: &State, action: Action, actor: &Actor, pause: &Arc<Pause>) -> Entry {
-    Entry {
+pub(super) fn audit_record(state: &State, action: Intervention, actor: &Actor, pause: &Arc<Pause>) -> AuditRecord {
+    AuditRecord {
         terminals: state.paused_by(pause).map(|live| live.id().clone()).collect(),
         reason: pause.reason.clone(),
         token: Some(pause.token.clone()),
-        ..Entry::new(action, actor.clone(), Some(pause.scope.clone()), clock::now())
+        ..AuditRecord::new(action, actor.clone(), Some(pause.scope.clone()), state.clock().now())
     }
 }

@@ -1,4 +1,4 @@
-//! Pauses: tokens, the gate, and carrying out what [`model::freeze`](crate::model::freeze) decides.
+//! Pauses: tokens, the gate, and carrying out what [`termd_core::freeze`](termd_core::freeze) decides.
 //!
 //! A call only adds or removes a token. The freezer then makes the processes agree, and the call waits for that.
 
@@ -12,16 +12,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::ids::ThreadId;
+use termd_core::pause::Pause;
 use tokio::sync::{Notify, watch};
+
+use super::naming::Naming;
+use super::origins::adopted::Adoption;
+use super::state::{Live, SharedState, State};
 
 pub use make::{PauseOrder, Paused};
 pub use resume::Resumed;
-
-use super::adoption::Adoption;
-use super::naming::Naming;
-use super::state::{Live, SharedState, State};
-use crate::model::ids::ThreadId;
-use crate::model::pause::Pause;
 
 /// A call stops waiting for the freezer when it has got no further for this long.
 const STALL: Duration = Duration::from_secs(4);

@@ -4,19 +4,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::audit::{Actor, AuditRecord, Intervention};
+use termd_core::ids::{TerminalId, Token};
+use termd_core::limits::LISTED;
+use termd_core::pause::{Pause, Scope};
 use termd_proto::text::{count, fit};
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
 
 use super::Pauses;
-use super::make::audit_entry;
-use crate::model::audit::{Action, Actor, Entry};
-use crate::model::ids::{TerminalId, Token};
-use crate::model::limits::LISTED;
-use crate::model::pause::{Pause, Scope};
+use super::make::audit_record;
+use crate::process;
 use crate::supervisor::naming::{Access, Caller, ScopeName};
-use crate::supervisor::state::{Change, State};
-use crate::{clock, process};
+use crate::supervisor::state::{Change, Live, State};
 
 /// Timers stand still while the machine sleeps, and a time limit does not. So the clock is read at least this often.
 const EXPIRY_CHECK: Duration = Duration::from_secs(1);
@@ -44,11 +44,16 @@ impl Pauses {
     }
 
     async fn resume(&self, caller: &Caller, scope: &Scope, tokens: &[Token]) -> Result<Resumed> {
+        let caller = self.naming.locate(caller).await;
         let is_meant = |pause: &Pause| tokens.contains(&pause.token);
-        let terminals = self.state.record(|change| self.release(change, &caller.actor(), None, is_meant));
-        let freed: HashSet<_> = terminals.iter().collect();
-        self.wait_while(|state, live| freed.contains(live.id()) && (!state.is_settled(live) || live.is_starting()))
-            .await;
+        let terminals = self.state.update_always(|change| self.release(change, &caller.actor(), None, is_meant));
+        // The token may have expired, or another call released it, so shortly before that the thaw is still to come.
+        let mut awaited: HashSet<_> = self.state.read().covered(scope)?.iter().map(|live| live.id().clone()).collect();
+        awaited.extend(terminals.iter().cloned());
+        let is_going_on = |state: &State, live: &Live| {
+            !state.is_paused(live.record()) && (!state.is_settled(live) || live.is_starting())
+        };
+        self.wait_while(|state, live| awaited.contains(live.id()) && is_going_on(state, live)).await;
         Ok(Resumed { remaining: self.state.read().pauses_touching(scope)?, terminals })
     }
 
@@ -63,13 +68,13 @@ impl Pauses {
         let pauses: Vec<_> = change.pauses().iter().filter(|pause| is_meant(pause)).cloned().collect();
         let mut covered = HashSet::new();
         for pause in &pauses {
-            let entry = audit_entry(change, Action::Resume, actor, pause);
+            let entry = audit_record(change, Intervention::Resume, actor, pause);
             covered.extend(entry.terminals.clone());
-            change.audit(&Entry { result: Some("released".into()), reason: why.map(Into::into), ..entry });
+            change.audit(&AuditRecord { result: Some("released".into()), reason: why.map(Into::into), ..entry });
             change.release_pause(&pause.token);
         }
         let mut freed: Vec<_> = covered.iter().filter_map(|id| Some(change.live(id)?.record())).collect();
-        freed.retain(|record| record.stop.is_none() && !change.is_paused(record));
+        freed.retain(|record| record.stop().is_none() && !change.is_paused(record));
         freed.sort_by_key(|record| record.sequence);
         freed.iter().map(|record| record.id.clone()).collect()
     }
@@ -86,9 +91,9 @@ impl Pauses {
 
     /// Returns the time until the next token expires.
     pub(super) fn release_expired(&self) -> Option<Duration> {
-        let (uptime, now) = (clock::uptime_with_sleep(), clock::now());
+        let (uptime, now) = (self.state.clock().uptime_with_sleep(), self.state.clock().now());
         let time_left = |pause: &Pause| pause.time_left(process::boot(), uptime, now);
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             let has_expired = |pause: &Pause| time_left(pause) == Some(Duration::ZERO);
             self.release(change, &process::own_actor(), Some("its time ran out"), has_expired);
             change.pauses().iter().filter_map(|pause| time_left(pause)).min()
