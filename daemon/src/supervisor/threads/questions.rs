@@ -1,31 +1,33 @@
 //! Questions that a thread puts to a human.
 
+use termd_core::audit::{Actor, AuditRecord, Intervention};
+use termd_core::ids::{self, QuestionId, ThreadId};
+use termd_core::pause::{Pause, Scope};
+use termd_core::thread::{Question, Standing};
+use termd_core::{Holder, limits};
 use termd_proto::text::fit;
 use termd_proto::{Error, Result};
 
 use super::Threads;
-use crate::model::audit::Actor;
-use crate::model::ids::{self, QuestionId, ThreadId};
-use crate::model::pause::{Pause, Scope};
-use crate::model::thread::{Question, Standing};
-use crate::model::{Holder, limits};
+use crate::process;
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::{Change, HolderName, State};
-use crate::{clock, process};
 
 pub struct AskOrder {
     pub thread: ThreadId,
     pub text: String,
     /// Whether to pause the thread's tree until the question is closed.
     pub pause: bool,
+    pub keep_servers: bool,
     pub holder: HolderName,
     pub request_id: Option<String>,
 }
 
 impl Threads {
     pub async fn ask(&'static self, caller: Caller, order: AskOrder) -> Result<Question> {
-        let AskOrder { thread: id, text, pause, holder, request_id } = order;
-        self.adoption.look().await;
+        let AskOrder { thread: id, text, pause, keep_servers, holder, request_id } = order;
+        let (caller, holder) = (self.naming.locate(&caller).await, self.state.find_holder(holder).await);
+        let scope = self.naming.thread_scope(&id, true).await?;
         let (question, pending) = self.state.update(|change| {
             change.thread(&id)?.if_open()?;
             if let Some(request) = &request_id
@@ -33,7 +35,7 @@ impl Threads {
             {
                 return Ok((repeated, None));
             }
-            let holder = change.holder(&holder)?;
+            let holder = change.rely_on(holder?)?;
             let question = Question { request_id, ..new_question(change, &id, text, Some(holder))? };
             change.note_use(&id)?;
             change.put_question(&question)?;
@@ -43,7 +45,7 @@ impl Threads {
             let pause = Pause {
                 reason: Some(question.clone().shortened().text),
                 question: Some(question.id.clone()),
-                ..self.pauses.draft(change, &caller, Scope::Thread { id, descendants: true })?
+                ..self.pauses.draft(change, &caller, scope, keep_servers)?
             };
             Ok((question, Some(self.pauses.put_in_force(change, pause)?)))
         })?;
@@ -66,32 +68,47 @@ impl Threads {
     }
 
     pub async fn answer(&'static self, caller: Caller, id: QuestionId, answer: String) -> Result<Question> {
+        let caller = self.naming.locate(&caller).await;
         let refuse =
             |problem, hint| Err(Error::refused(format!("question {id} {problem}; nothing was changed")).hint(hint));
         let question = self.state.update_or_defer(|change| {
             let question = question(change, &id)?;
             match question.standing {
                 Standing::Answered(_) => refuse("is already answered", "a question takes one answer"),
-                Standing::Withdrawn => refuse("was withdrawn", "its asker no longer waits"),
-                Standing::Open if question.in_agent => {
+                Standing::Withdrawn => {
+                    refuse("was withdrawn", "its asker no longer waits, or was answered in its own window")
+                }
+                Standing::Open if question.is_for_the_agents_window() => {
                     refuse("is the agent's own prompt", "answer it in the agent's window")
                 }
-                Standing::Open => self.close_question(change, question, Standing::Answered(answer), &caller.actor()),
+                Standing::Open => {
+                    let scope = Scope::Thread { id: question.thread.clone(), descendants: false };
+                    // Any other answer may be a secret, and the question keeps it.
+                    let result = if question.dialog.is_permission { answer.clone() } else { "answered".into() };
+                    let entry =
+                        AuditRecord::new(Intervention::Answer, caller.actor(), Some(scope), change.clock().now());
+                    change.audit(&AuditRecord {
+                        result: Some(result),
+                        reason: Some(fit(&question.text, limits::LINE.0 / 4)),
+                        ..entry
+                    });
+                    self.close_question(change, question, Standing::Answered(answer), &caller.actor())
+                }
             }
         })?;
         self.pauses.await_thaw().await;
         Ok(question)
     }
 
-    pub(super) fn withdraw(&self, change: &mut Change<'_>, question: Question) -> Result<()> {
+    pub fn withdraw(&self, change: &mut Change<'_>, question: Question) -> Result<()> {
         self.close_question(change, question, Standing::Withdrawn, &process::own_actor()).map(drop)
     }
 
-    pub(super) fn withdraw_all(
+    pub fn withdraw_all(
         &self,
         change: &mut Change<'_>,
         thread: &ThreadId,
-        which: fn(&Question) -> bool,
+        which: impl Fn(&Question) -> bool,
     ) -> Result<()> {
         let mut questions = change.store().open_questions_of(thread)?.into_iter().filter(which);
         questions.try_for_each(|question| self.withdraw(change, question))
@@ -124,9 +141,11 @@ pub(super) fn new_question(state: &State, thread: &ThreadId, text: String, holde
         id: QuestionId(ids::random("q-", 7)),
         thread: thread.clone(),
         text,
-        asked_at: clock::now(),
+        asked_at: state.clock().now(),
         holder,
         in_agent: false,
+        dialog: <_>::default(),
+        is_cut: false,
         request_id: None,
         standing: Standing::Open,
     })

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use termd_core::Holder;
+use termd_core::audit::{AuditRecord, Intervention};
+use termd_core::pause::Scope;
+use termd_core::thread::Channel;
+use termd_core::turn::Turn;
 use termd_proto::Result;
 use termd_proto::v1::TurnState;
 
 use super::Threads;
-use crate::model::Holder;
-use crate::model::audit::{Action, Entry};
-use crate::model::pause::Scope;
-use crate::model::turn::Turn;
+use crate::process;
 use crate::supervisor::state::Change;
-use crate::{clock, process};
 
 /// A turn that has no holder and has had no note for this long was abandoned.
 const SILENT_TURN: Duration = Duration::from_secs(86_400);
@@ -23,17 +24,22 @@ impl Threads {
         for question in change.store().open_questions()?.into_iter().filter(|question| is_its(&question.holder)) {
             self.withdraw(change, question)?;
         }
+        if let Holder::Process(process) = holder {
+            self.cut_channels(change, |question| question.dialog.channel == Some(Channel::Hook(*process)))?;
+            let threads = change.agent(*process).map(|agent| agent.threads.clone()).unwrap_or_default();
+            threads.iter().for_each(|thread| change.announce_thread(thread));
+        }
         let mut turns = change.store().open_turns()?.into_iter().filter(|turn| is_its(&turn.holder));
         turns.try_for_each(|turn| abandon(change, turn, "its host ended"))
     }
 
     /// A thread that has a live terminal or a pause is never forgotten.
     pub fn sweep(&self) -> Result<()> {
-        let now = clock::now();
+        let now = self.state.clock().now();
         self.state.update(|change| {
             for turn in change.store().open_turns()?.into_iter().filter(|turn| turn.holder.is_none()) {
                 let is_silent = change.store().last_note_at(turn.id)?.unwrap_or(turn.began_at) < now.minus(SILENT_TURN);
-                if is_silent && change.pauses_at(&change.thread_place(&change.thread(&turn.thread)?)?).is_empty() {
+                if is_silent && !change.is_thread_paused(&turn.thread)? {
                     abandon(change, turn, "it was silent for a day")?;
                 }
             }
@@ -52,8 +58,8 @@ impl Threads {
 /// Its terminals go on.
 fn abandon(change: &mut Change<'_>, mut turn: Turn, why: &str) -> Result<()> {
     let scope = Scope::Thread { id: turn.thread.clone(), descendants: false };
-    let entry = Entry::new(Action::Interrupt, process::own_actor(), Some(scope), clock::now());
+    let entry = AuditRecord::new(Intervention::Interrupt, process::own_actor(), Some(scope), change.clock().now());
     change.end_turn(&mut turn, TurnState::Interrupted)?;
-    change.audit(&Entry { result: Some("abandoned".into()), reason: Some(why.into()), ..entry });
+    change.audit(&AuditRecord { result: Some("abandoned".into()), reason: Some(why.into()), ..entry });
     Ok(())
 }

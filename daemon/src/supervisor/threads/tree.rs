@@ -1,18 +1,20 @@
 //! The thread tree: registering, listing, activating and closing.
 
+use termd_core::OsText;
+use termd_core::audit::Actor;
+use termd_core::ids::{self, TerminalId, ThreadId};
+use termd_core::page::{Page, Paged};
+use termd_core::pause::Scope;
+use termd_core::terminal::EndReason;
+use termd_core::thread::Thread;
+use termd_core::views::ThreadView;
 use termd_proto::v1::TurnState;
 use termd_proto::{Error, Result};
 
 use super::Threads;
-use crate::model::OsText;
-use crate::model::ids::{self, ThreadId};
-use crate::model::page::{Page, Paged};
-use crate::model::pause::Scope;
-use crate::model::terminal::EndReason;
-use crate::model::thread::Thread;
-use crate::model::views::ThreadView;
-use crate::supervisor::naming::{Access, Caller};
-use crate::supervisor::stop::{StopOrder, Stopped};
+use crate::supervisor::naming::{Access, Caller, ScopeName};
+use crate::supervisor::state::{Ancestry, Change};
+use crate::supervisor::stop::{StopOrder, Stopped, Stopping};
 
 /// What to set on a thread. What is absent stays as it is.
 pub struct ThreadChange {
@@ -67,20 +69,19 @@ impl Threads {
         if is_new { self.naming.workspace_of(caller).await } else { Ok(None) }
     }
 
-    pub async fn list(
-        &self,
-        caller: &Caller,
-        folder: Option<OsText>,
-        closed: bool,
-        page: Page,
-    ) -> Result<Paged<ThreadView>> {
-        let workspace = match folder {
-            Some(folder) => Some(self.naming.workspace(caller, &folder, Access::Read).await?),
-            None => None,
-        };
+    /// The scope is a workspace, a repository, or all.
+    pub async fn list(&self, caller: &Caller, scope: ScopeName, closed: bool, page: Page) -> Result<Paged<ThreadView>> {
+        let (scope, mut threads) = (self.naming.scope(caller, &scope, Access::Read).await?, Vec::new());
+        {
+            let state = self.state.read();
+            for workspace in state.workspaces_of(&scope) {
+                threads.extend(state.store().threads_after(page.after, workspace, closed, page.size + 1)?);
+            }
+        }
+        threads.sort_by_key(|(position, _)| *position);
+        self.checkouts.refresh(threads.iter().map(|(_, thread)| thread.workspace.clone()).collect()).await;
         let state = self.state.read();
         let view = state.thread_viewer();
-        let threads = state.store().threads_after(page.after, workspace.as_ref(), closed, page.size + 1)?;
         page.fill(threads.into_iter().map(|(position, thread)| Ok((position, view(thread)?))))
     }
 
@@ -95,21 +96,34 @@ impl Threads {
     }
 
     pub async fn close(&'static self, caller: Caller, id: ThreadId) -> Result<Stopped> {
-        self.adoption.look().await;
-        let scope = Scope::Thread { id, descendants: true };
-        let (stopping, skipped) = self.state.update_or_defer(|change| {
-            for thread in change.threads_in(&scope)? {
-                if let Some(mut turn) = change.store().open_turn(&thread.id)? {
-                    change.end_turn(&mut turn, TurnState::Interrupted)?;
-                }
-                self.withdraw_all(change, &thread.id, |_| true)?;
-                change.put_thread(&Thread { closed: true, ..thread })?;
-            }
-            let (ids, skipped) = change.targets(&scope, caller.pid)?;
-            let order = StopOrder::because(EndReason::Stop, "the thread was closed");
-            Ok((self.stops.begin(change, caller.actor(), scope, ids, order), skipped))
-        })?;
+        let caller = self.naming.locate(&caller).await;
+        let scope = self.naming.thread_scope(&id, true).await?;
+        let (stopping, skipped) =
+            self.state.update_or_defer(|change| self.close_tree(change, scope, caller.actor(), &caller.ancestry))?;
         Ok(Stopped { outcomes: stopping.outcomes().await, skipped })
+    }
+
+    /// Also returns the terminals that are skipped because the caller runs in them.
+    pub fn close_tree(
+        &self,
+        change: &mut Change<'_>,
+        scope: Scope,
+        actor: Actor,
+        caller: &Ancestry,
+    ) -> Result<(Stopping, Vec<TerminalId>)> {
+        for mut thread in change.threads_in(&scope)? {
+            if let Some(mut turn) = change.store().open_turn(&thread.id)? {
+                change.end_turn(&mut turn, TurnState::Interrupted)?;
+            }
+            self.withdraw_all(change, &thread.id, |_| true)?;
+            if let Some(chat) = &mut thread.chat {
+                chat.closer = None;
+            }
+            change.put_thread(&Thread { closed: true, ..thread })?;
+        }
+        let (ids, skipped) = change.targets(&scope, caller)?;
+        let order = StopOrder::because(EndReason::Stop, "the thread was closed");
+        Ok((self.stops.begin(change, actor, scope, ids, order), skipped))
     }
 }
 

@@ -1,21 +1,20 @@
 //! Turns: beginning, noting, ending, interrupting and undoing.
 
+use termd_core::audit::{Actor, AuditRecord, Intervention};
+use termd_core::ids::ThreadId;
+use termd_core::limits;
+use termd_core::outcome::Outcome;
+use termd_core::page::{self, Page, Paged};
+use termd_core::pause::Scope;
+use termd_core::terminal::EndReason;
+use termd_core::thread::Thread;
+use termd_core::turn::{Note, Prompt, Turn, preview};
+use termd_core::views::TurnView;
 use termd_proto::text::{count, fit};
 use termd_proto::v1::{ErrorReason, NoteKind, TurnState};
 use termd_proto::{Error, Result};
 
 use super::Threads;
-use crate::clock;
-use crate::model::audit::{Action, Entry};
-use crate::model::ids::ThreadId;
-use crate::model::limits;
-use crate::model::outcome::Outcome;
-use crate::model::page::{self, Page, Paged};
-use crate::model::pause::Scope;
-use crate::model::terminal::EndReason;
-use crate::model::thread::Thread;
-use crate::model::turn::{Note, Prompt, Turn, preview};
-use crate::model::views::TurnView;
 use crate::supervisor::naming::Caller;
 use crate::supervisor::state::{Change, HolderName, State};
 use crate::supervisor::stop::StopOrder;
@@ -36,12 +35,21 @@ pub enum Interrupted {
         effects: Vec<Effect>,
         outcomes: Vec<Outcome>,
     },
+    /// A real agent has ended the turn, which stays in its history. The prompt comes back if the turn had no effect.
+    Confirmed {
+        agent: String,
+        prompt: Option<Prompt>,
+        effects: Vec<Effect>,
+        outcomes: Vec<Outcome>,
+    },
 }
 
 pub struct Undone {
     pub turns: Vec<TurnView>,
     pub effects: Vec<Effect>,
     pub context_revision: i64,
+    /// The agent whose own history was cut.
+    pub confirmed_by: Option<String>,
 }
 
 impl Threads {
@@ -54,12 +62,13 @@ impl Threads {
         request_id: Option<String>,
     ) -> Result<TurnView> {
         repeated_turn(&self.state.read(), id, &request_id)?;
+        let holder = self.state.find_any_holder(holder).await;
         self.pauses.pass_gate(caller, Some(id)).await?;
         self.state.update(|change| {
             let turn = match repeated_turn(change, id, &request_id)? {
                 Some(turn) => turn,
                 None => {
-                    let holder = holder.map(|name| change.holder(&name)).transpose()?;
+                    let holder = holder?.map(|holder| change.rely_on(holder)).transpose()?;
                     change.begin_turn(id, prompt, holder, request_id)?
                 }
             };
@@ -90,8 +99,8 @@ impl Threads {
     }
 
     pub async fn interrupt_turn(&'static self, caller: Caller, id: ThreadId) -> Result<Interrupted> {
-        let scope = Scope::Thread { id: id.clone(), descendants: false };
-        self.adoption.look().await;
+        let caller = self.naming.locate(&caller).await;
+        let scope = self.naming.thread_scope(&id, false).await?;
         // One change: a note or a start lands wholly before this, or finds no open turn.
         let (prompt, notes, stopping) = self.state.update_or_defer(|change| {
             let mut turn = open_turn(change, &id)?;
@@ -101,12 +110,13 @@ impl Threads {
             if notes.is_empty() {
                 change.delete_turn(&turn)?;
                 revise(change, &id)?;
-                let entry = Entry::new(Action::Interrupt, caller.actor(), Some(scope), clock::now());
-                change.audit(&Entry { result: Some("rolled back".into()), ..entry });
+                let entry =
+                    AuditRecord::new(Intervention::Interrupt, caller.actor(), Some(scope), self.state.clock().now());
+                change.audit(&AuditRecord { result: Some("rolled back".into()), ..entry });
                 return Ok((turn.prompt, notes, None));
             }
             change.end_turn(&mut turn, TurnState::Interrupted)?;
-            let (mut ids, _) = change.targets(&scope, caller.pid)?;
+            let (mut ids, _) = change.targets(&scope, &caller.ancestry)?;
             ids.retain(|id| change.live(id).is_some_and(|live| live.record().turn == Some(turn.id)));
             let order = StopOrder::because(EndReason::Interrupt, format!("after {}", count(notes.len(), "effect")));
             Ok((turn.prompt, notes, Some(self.stops.begin(change, caller.actor(), scope, ids, order))))
@@ -117,31 +127,41 @@ impl Threads {
     }
 
     pub async fn undo_turns(&self, caller: &Caller, id: &ThreadId, wanted: usize) -> Result<Undone> {
-        self.adoption.look().await;
-        self.state.update(|change| {
-            let activity = change.store().activity(&change.thread(id)?.id)?;
-            if activity.turn_open {
-                return Err(Error::refused("a turn is open; nothing was undone").hint("end or interrupt it first"));
-            } else if wanted > activity.turns as usize {
-                let message =
-                    format!("the thread has only {}; nothing was undone", count(activity.turns as usize, "turn"));
-                return Err(
-                    Error::refused(message).hint(format!("`termctl turn ls --thread {}` lists them", id.quoted()))
-                );
-            }
-            let (turns, mut notes) = (change.store().latest_turns(id, wanted)?, Vec::new());
-            for turn in turns.iter().rev() {
-                notes.extend(change.store().notes(turn.id)?.into_iter().filter(Note::is_external));
-                change.hide_turn(turn)?;
-            }
-            let result = Some(format!("{} hidden, {} not undone", count(wanted, "turn"), count(notes.len(), "effect")));
-            let scope = Scope::Thread { id: id.clone(), descendants: false };
-            change.audit(&Entry { result, ..Entry::new(Action::Undo, caller.actor(), Some(scope), clock::now()) });
-            Ok(Undone {
-                context_revision: revise(change, id)?,
-                turns: page::latest(turns.into_iter().map(|turn| change.turn_view(Turn { undone: true, ..turn })))?,
-                effects: effects(change, notes),
-            })
+        let caller = self.naming.locate(caller).await;
+        self.adoption.find_new().await;
+        self.state.update(|change| self.hide_turns(change, id, self.turns_to_undo(change, id, wanted)?, caller.actor()))
+    }
+
+    /// The latest comes first.
+    pub fn turns_to_undo(&self, state: &State, id: &ThreadId, wanted: usize) -> Result<Vec<Turn>> {
+        let activity = state.store().activity(&state.thread(id)?.id)?;
+        if activity.turn_open {
+            return Err(Error::refused("a turn is open; nothing was undone").hint("end or interrupt it first"));
+        } else if wanted > activity.turns as usize {
+            let message = format!("the thread has only {}; nothing was undone", count(activity.turns as usize, "turn"));
+            return Err(Error::refused(message).hint(format!("`termctl turn ls --thread {}` lists them", id.quoted())));
+        }
+        state.store().latest_turns(id, wanted)
+    }
+
+    pub fn hide_turns(&self, change: &mut Change<'_>, id: &ThreadId, turns: Vec<Turn>, actor: Actor) -> Result<Undone> {
+        let mut notes = Vec::new();
+        for turn in turns.iter().rev() {
+            notes.extend(change.store().notes(turn.id)?.into_iter().filter(Note::is_external));
+            change.hide_turn(turn)?;
+        }
+        let result =
+            Some(format!("{} hidden, {} not undone", count(turns.len(), "turn"), count(notes.len(), "effect")));
+        let scope = Scope::Thread { id: id.clone(), descendants: false };
+        change.audit(&AuditRecord {
+            result,
+            ..AuditRecord::new(Intervention::Undo, actor, Some(scope), change.clock().now())
+        });
+        Ok(Undone {
+            context_revision: revise(change, id)?,
+            turns: page::latest(turns.into_iter().map(|turn| change.turn_view(Turn { undone: true, ..turn })))?,
+            effects: effects(change, notes),
+            confirmed_by: change.chat(id)?.map(|chat| chat.agent),
         })
     }
 
@@ -180,7 +200,7 @@ pub(super) fn add_note(change: &mut Change<'_>, turn: &Turn, kind: NoteKind, tex
     if let Some(preview) = preview(&text).filter(|_| kind == NoteKind::Output) {
         change.put_thread(&Thread { preview: Some(preview), ..change.thread(&turn.thread)? })?;
     }
-    change.add_note(turn, &Note::new(kind, text, clock::now()))
+    change.add_note(turn, &Note::new(kind, text, change.clock().now()))
 }
 
 /// Tells hosts that the transcript has lost turns, and returns the new revision.
@@ -190,7 +210,7 @@ fn revise(change: &mut Change<'_>, id: &ThreadId) -> Result<i64> {
     change.put_thread(&thread).map(|()| thread.context_revision)
 }
 
-fn effects(state: &State, notes: Vec<Note>) -> Vec<Effect> {
+pub fn effects(state: &State, notes: Vec<Note>) -> Vec<Effect> {
     let effect = |mut note: Note| {
         note.text.truncate(note.text.floor_char_boundary(EFFECT_BYTES));
         Effect { still_running: note.terminal.as_ref().is_some_and(|id| state.live(id).is_some()), note }
