@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::model::views::Foreground;
-use crate::process::{self, Process, patient};
+use termd_core::views::Foreground;
+
+use crate::process::{self, Process, bounded};
 use crate::supervisor::state::Handle;
 
 /// It blocks.
@@ -13,13 +14,16 @@ pub(super) fn of(handles: Vec<Arc<Handle>>) -> Vec<Option<Foreground>> {
         let cwd = process::cwd(process.pid()).map(Into::into);
         Some(Foreground { command: process.command_line(), is_shell: process.is_shell(), cwd })
     };
-    patient::map(handles, describe).into_iter().map(Option::flatten).collect()
+    bounded::map(handles, describe).into_iter().map(Option::flatten).collect()
 }
 
 /// The first process of the foreground job. Its leader may have gone, as the start of a pipeline does.
 fn leader(handle: &Handle) -> Option<Process> {
-    let group =
-        handle.pty().ok()?.foreground().filter(|&group| handle.keeper().is_none_or(|keeper| keeper.pid != group))?;
-    let leader = process::inspect(group).filter(|leader| leader.run != process::Run::Dead);
-    leader.or_else(|| handle.group().lock().list().members.into_iter().find(|member| member.group == group))
+    let group = handle
+        .master()
+        .ok()?
+        .foreground()
+        .filter(|&group| handle.keeper_process().is_none_or(|keeper| keeper.pid != group))?;
+    let leader = handle.members().lock().table().inspect(group).filter(|leader| leader.run != process::Run::Dead);
+    leader.or_else(|| handle.list_members_blocking().into_iter().find(|member| member.group == group))
 }

@@ -3,19 +3,19 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use termd_core::OsText;
+use termd_core::filter::Filter;
+use termd_core::ids::ThreadId;
+use termd_core::page::{Page, Paged};
+use termd_core::pause::{Pause, Scope};
+use termd_core::terminal::Terminal;
+use termd_core::thread::Question;
+use termd_core::views::{TerminalView, ThreadView};
 use termd_proto::Result;
+use termd_proto::v1::Orphaned;
 
 use super::{Listing, foreground};
-use crate::clock;
-use crate::model::OsText;
-use crate::model::filter::Filter;
-use crate::model::ids::ThreadId;
-use crate::model::page::{Page, Paged};
-use crate::model::pause::{Pause, Scope};
-use crate::model::terminal::Terminal;
-use crate::model::thread::Question;
-use crate::model::views::{TerminalView, ThreadView};
-use crate::process::{Process, Run, usage};
+use crate::process::{Process, Run};
 use crate::supervisor::naming::{Access, Caller, RECENT, ScopeName};
 use crate::supervisor::state::{Live, State};
 use crate::supervisor::tasks::blocking;
@@ -36,11 +36,12 @@ pub struct ListFilter {
 
 pub struct List {
     pub terminals: Paged<TerminalView>,
-    /// Those that own the terminals.
+    /// The threads that own the terminals.
     pub threads: Vec<ThreadView>,
     pub pauses: Vec<Arc<Pause>>,
     pub current_workspace: Option<OsText>,
     pub notices: Option<Notices>,
+    pub orphaned_memory: u64,
 }
 
 /// What a listing of live terminals leaves out, and a person would want to know.
@@ -52,7 +53,7 @@ pub struct Notices {
 }
 
 /// A process of a terminal.
-pub struct Member {
+pub struct MemberView {
     pub pid: i32,
     pub parent: i32,
     pub command: String,
@@ -61,27 +62,35 @@ pub struct Member {
 
 impl Listing {
     pub async fn list(&'static self, caller: &Caller, filter: ListFilter, page: Page) -> Result<List> {
-        let (current_workspace, ()) = tokio::join!(self.naming.workspace_if_quick(caller), self.refresh_ports());
         let scope = self.naming.scope(caller, &filter.scope, Access::Read).await?;
-        self.adoption.copy_all_output().await;
-        self.refresh_previews();
+        let (current_workspace, (), ()) =
+            tokio::join!(self.naming.workspace_if_quick(caller), self.scan_ports(), self.checkouts.refresh_live());
+        self.state.refresh_logs().await;
+        self.refresh_previews().await;
         let in_calls = self.adoption.entries_in_calls();
+        let ancestry = if in_calls.is_empty() { None } else { Some(self.state.ancestry(caller.pid).await) };
         let mut list = {
             let state = self.state.read();
             let mut terminals = terminals(&state, &scope, &filter, page)?;
             // An agent that runs `termctl ls` has no use for that very command in the list.
-            let own = (!in_calls.is_empty()).then(|| state.owner_of(caller.pid)).flatten();
+            let own = ancestry.and_then(|ancestry| state.owner_of(&ancestry));
             terminals.items.retain(|it| own.as_ref() != Some(&it.record.id) || !in_calls.contains(&it.record.id));
             List {
-                threads: owners(&state, terminals.items.iter().filter_map(|it| it.record.thread.clone()))?,
+                threads: owners(
+                    &state,
+                    terminals.items.iter().flat_map(|it| it.record.thread.iter().chain(&it.chat).cloned()),
+                )?,
                 terminals,
                 pauses: state.pauses().to_vec(),
                 current_workspace,
+                orphaned_memory: 0,
                 notices: filter.include_notices.then(|| notices(&state, &scope)).transpose()?,
             }
         };
+        let orphans = list.terminals.items.iter().filter(|view| view.orphaned != Orphaned::Unspecified);
+        list.orphaned_memory = self.usage.memory(&orphans.map(|view| view.record.id.clone()).collect::<Vec<_>>()).await;
         if filter.include_usage {
-            self.measure(&mut list.terminals.items).await;
+            self.usage.measure(&mut list.terminals.items).await;
             self.add_foregrounds(&mut list.terminals.items).await;
         }
         Ok(list)
@@ -93,29 +102,25 @@ impl Listing {
         caller: &Caller,
         terminal: &str,
         skip_ports: bool,
-    ) -> Result<(TerminalView, Vec<Member>)> {
+    ) -> Result<(TerminalView, Vec<MemberView>)> {
         let handle = self.naming.handle(caller, terminal, Access::Read).await?;
         let mut members = Vec::new();
         if !handle.now().has_ended() {
             if !skip_ports {
                 self.refresh_ports().await;
             }
-            self.adoption.copy_output(&handle).await;
-            let group = handle.group().clone();
-            let describe = |process: &Process| Member {
+            let workspace = self.state.read().record(handle.id())?.workspace.clone();
+            tokio::join!(handle.refresh_log(), self.checkouts.refresh(vec![workspace]));
+            let describe = |process: &Process| MemberView {
                 pid: process.pid(),
                 parent: process.parent,
                 command: process.command_line(),
                 stopped: process.run == Run::Stopped,
             };
-            members = blocking(move || {
-                let listing = group.lock().list();
-                listing.members.iter().map(describe).collect()
-            })
-            .await;
+            members = handle.with_members(move |members| members.list().members.iter().map(describe).collect()).await;
         }
         handle.fully_scanned().await;
-        let mut view = self.describe(handle.id())?;
+        let mut view = self.describe(handle.id()).await?;
         self.add_foregrounds(std::slice::from_mut(&mut view)).await;
         Ok((view, members))
     }
@@ -128,21 +133,11 @@ impl Listing {
             view.foreground = foreground;
         }
     }
-
-    async fn measure(&self, terminals: &mut [TerminalView]) {
-        let group =
-            |view: &TerminalView| self.state.read().live(&view.record.id).map(|live| live.handle().group().clone());
-        let (measured, groups): (Vec<_>, Vec<_>) =
-            terminals.iter_mut().filter_map(|view| group(view).map(|group| (view, group))).unzip();
-        for (view, usage) in measured.into_iter().zip(usage::measure(groups).await) {
-            view.usage = Some(usage);
-        }
-    }
 }
 
 fn terminals(state: &State, scope: &Scope, filter: &ListFilter, page: Page) -> Result<Paged<TerminalView>> {
     let is_wanted = |record: &Terminal| -> Result<bool> {
-        let is_known_kind = filter.include_adopted || record.adopted.is_none();
+        let is_known_kind = record.is_listed(filter.include_adopted);
         Ok(record.sequence > page.after
             && is_known_kind
             && state.matches(&filter.narrowing, record)
@@ -161,10 +156,10 @@ pub(super) fn owners(state: &State, ids: impl Iterator<Item = ThreadId>) -> Resu
     state.store().threads_among(&ids.collect())?.into_iter().map(state.thread_viewer()).collect()
 }
 
-fn notices(state: &State, scope: &Scope) -> Result<Notices> {
+pub(super) fn notices(state: &State, scope: &Scope) -> Result<Notices> {
     let mut roles: HashSet<_> = state.all_live().map(|live| live.record().role()).collect();
     let mut failed = Vec::new();
-    for record in state.store().latest_ended(clock::now().minus(RECENT), ENDS_EXAMINED)? {
+    for record in state.store().latest_ended(state.clock().now().minus(RECENT), ENDS_EXAMINED)? {
         if roles.insert(record.role()) && record.has_failed() && state.covers(scope, &record)? {
             failed.push(state.terminal_view(&Arc::new(record)));
         }

@@ -1,37 +1,60 @@
 //! Which terminal owns a process or a port.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use termd_core::views::TerminalView;
 use termd_proto::text::fit;
 use termd_proto::{Error, Result};
 
 use super::Listing;
-use crate::model::views::TerminalView;
-use crate::process::ports::{self, Listener, PortMap, Search};
-use crate::supervisor::state::Handle;
+use crate::process::ports::{self, Listener, PortMap, PortSearch};
+use crate::supervisor::origins::adopted::port_holders::{self, Extent, PortHolder};
+use crate::supervisor::state::{Ancestry, Handle};
 use crate::supervisor::tasks::blocking;
 
 impl Listing {
     pub async fn owner_of_pid(&'static self, pid: i32) -> Result<TerminalView> {
         self.refresh_ports().await;
-        let owner = self.state.read().owner_of(pid);
-        self.describe(&owner.ok_or_else(|| unowned(format!("process {pid}")))?)
+        let owner = self.adoption.terminal_of(pid).await.map(|(id, _)| id);
+        self.describe(&owner.ok_or_else(|| unowned(format!("process {pid}")))?).await
     }
 
     pub async fn owner_of_port(&'static self, port: u16) -> Result<TerminalView> {
-        self.refresh_ports().await;
-        let owner =
-            self.state.read().all_live().find(|live| live.transient().ports.contains(&port)).map(|it| it.id().clone());
-        match owner {
-            Some(owner) => self.describe(&owner),
-            None => Err(blocking(move || unowned_port(port)).await),
+        let mut holders = self.adoption.port_holders(port, &Ancestry::default()).await?;
+        // Two jobs of one terminal are one owner.
+        let mut terminals = HashSet::new();
+        holders.retain(|holder| holder.terminal.clone().is_none_or(|id| terminals.insert(id)));
+        match &holders[..] {
+            [PortHolder { terminal: Some(owner), .. }] => {
+                self.scan_ports().await;
+                self.describe(owner).await
+            }
+            [PortHolder { pid, command, extent, .. }] => {
+                let hint = match extent {
+                    Extent::Protected(role) => {
+                        format!("it is or runs {}, so termd does not stop it for a port", role.describe())
+                    }
+                    Extent::Terminal | Extent::Job(_) => format!("`termctl stop --port {port}` stops it"),
+                };
+                Err(Error::not_found(format!(
+                    "no terminal owns port {port}; pid {pid} listens on it: {}",
+                    fit(command, 100)
+                ))
+                .hint(hint))
+            }
+            _ => Err(port_holders::several(&self.state.read(), port, &holders, "")),
         }
     }
 
     /// Brings the adopted commands, and every live terminal's ports, up to date.
     pub async fn refresh_ports(&'static self) {
-        self.adoption.look().await;
+        self.adoption.find_new().await;
+        self.scan_ports().await;
+    }
+
+    pub async fn scan_ports(&'static self) {
         if self.state.read().all_live().len() == 0 {
             return;
         }
@@ -44,18 +67,18 @@ impl Listing {
             self.port_scans.fetch_add(1, Ordering::Relaxed);
             // Taken after the sockets, so that it has the owner of each. That is most likely the newest terminal.
             let handles: Vec<_> = self.state.read().in_order().iter().rev().map(|live| live.handle().clone()).collect();
-            let members = |handle: &Handle| handle.group().lock().list().members;
-            let processes =
-                handles.iter().flat_map(|it| members(it).into_iter().map(|member| (it.id().clone(), member.pid())));
+            let processes = handles
+                .iter()
+                .flat_map(|it| it.list_members_blocking().into_iter().map(|member| (it.id().clone(), member.pid())));
             ports.attribute(new, processes);
         })
         .await;
     }
 
     /// Looks for a port among one terminal's processes.
-    pub async fn search_port(&'static self, handle: Arc<Handle>, port: u16) -> Search {
+    pub async fn search_port(&'static self, handle: Arc<Handle>, port: u16) -> PortSearch {
         self.with_ports(move |ports| {
-            ports.search(self.listeners(), port, handle.id(), || handle.group().lock().list().members)
+            ports.search(self.listeners(), port, handle.id(), || handle.list_members_blocking())
         })
         .await
     }
@@ -74,10 +97,13 @@ impl Listing {
         let (result, ports) = blocking(move || (work(&mut ports), ports)).await;
         let owned = ports.by_terminal();
         let ports_of = |id: &_| owned.get(id).cloned().unwrap_or_default();
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             let changed = change.all_live().filter(|live| live.transient().ports != ports_of(live.id()));
             for id in changed.map(|live| live.id().clone()).collect::<Vec<_>>() {
-                change.transient_mut(&id).into_iter().for_each(|transient| transient.ports = ports_of(&id));
+                if let Some(transient) = change.transient_mut(&id) {
+                    transient.ports = ports_of(&id);
+                    transient.has_listened |= !transient.ports.tcp.is_empty();
+                }
             }
         });
         result
@@ -86,15 +112,4 @@ impl Listing {
 
 fn unowned(what: String) -> Error {
     Error::not_found(format!("no terminal owns {what}")).hint("`termctl kill-tree PID` stops what termd did not start")
-}
-
-fn unowned_port(port: u16) -> Error {
-    let Some(process) = ports::find_listener(port) else {
-        let is_open = ports::listening().iter().any(|listener| listener.port == port);
-        let hint = if is_open { "a process of another user listens on it" } else { "nothing listens on it" };
-        return Error::not_found(format!("no terminal owns port {port}")).hint(hint);
-    };
-    let (pid, command) = (process.pid(), fit(&process.command_line(), 100));
-    Error::not_found(format!("no terminal owns port {port}; pid {pid} listens on it: {command}"))
-        .hint(format!("`termctl kill-tree {pid}` stops it"))
 }

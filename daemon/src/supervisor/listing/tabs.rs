@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
+use termd_agents::SHELLS;
+use termd_core::ids::ThreadId;
+use termd_core::tabs::{self, Candidate, Strip, Viewpoint};
+use termd_core::terminal::Terminal;
 use termd_proto::Result;
 use termd_proto::v1::TerminalState;
 
 use super::{Listing, list};
-use crate::model::ids::ThreadId;
-use crate::model::tabs::{self, Candidate, Strip, Viewpoint};
-use crate::model::terminal::Terminal;
-use crate::process::SHELLS;
 use crate::supervisor::naming::Caller;
 
 impl Listing {
@@ -22,10 +22,10 @@ impl Listing {
         include_adopted: bool,
     ) -> Result<Strip> {
         if include_adopted {
-            self.adoption.look().await;
+            self.adoption.find_new().await;
         }
         let workspace = self.naming.workspace_if_quick(caller).await;
-        self.refresh_previews();
+        self.refresh_previews().await;
         let mut shells: Vec<_> = {
             let state = self.state.read();
             let unnamed = state.all_live().map(|live| live.record()).filter(|record| record.name.is_none());
@@ -38,16 +38,17 @@ impl Listing {
         let active = workspace.as_ref().map(|workspace| state.store().active_thread(workspace)).transpose()?.flatten();
         let named = thread.map(|id| state.thread(&id)).transpose()?.map(|thread| thread.id);
         let thread_id = named.or(caller.thread.clone()).or(active).map(|id| id.0);
-        let threads = list::owners(&state, state.all_live().filter_map(|live| live.record().thread.clone()))?;
+        let thread_of = |record: &Terminal| state.chat_in(&record.id).or(record.thread.as_ref()).cloned();
+        let threads = list::owners(&state, state.all_live().filter_map(|live| thread_of(live.record())))?;
         let threads: HashMap<_, _> = threads.iter().map(|view| (&view.thread.id, view)).collect();
-        let shown = state.in_order().into_iter().filter(|live| include_adopted || !live.handle().is_adopted());
+        let shown = state.in_order().into_iter().filter(|live| live.record().is_listed(include_adopted));
         let candidates = shown.map(|live| {
             let record = live.record();
-            let thread = record.thread.as_ref().and_then(|id| threads.get(id));
+            let thread = thread_of(record).and_then(|id| threads.get(&id).copied());
             Candidate {
                 id: record.id.0.clone(),
                 workspace: record.workspace.lossy(),
-                thread_id: record.thread.clone().map(|id| id.0),
+                thread_id: thread_of(record).map(|id| id.0),
                 thread_title: thread.and_then(|view| view.thread.title.clone()),
                 name: record.name.clone(),
                 program: tabs::activity(
@@ -67,5 +68,5 @@ impl Listing {
 /// Any other command says by itself what its terminal is for.
 fn is_interactive_shell(record: &Terminal) -> bool {
     let runs_script = record.command.iter().any(|word| word.0 == b"-c" || word.0 == b"-lc");
-    record.adopted.is_none() && !runs_script && SHELLS.contains(&record.program().as_str())
+    record.abilities().has_keeper() && !runs_script && SHELLS.contains(&record.program().as_str())
 }
