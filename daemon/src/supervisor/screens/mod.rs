@@ -7,17 +7,18 @@ mod queries;
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::offset::Offset;
+use termd_output::screen::Screen;
+use termd_output::screen::history::{self, Row};
+use termd_output::screen::models::Models;
 use termd_proto::Result;
 use tokio::sync::Notify;
 
 use super::state::Handle;
 use super::tasks::Pool;
-use crate::model::offset::Offset;
-use crate::output::screen::Screen;
-use crate::output::screen::history::{self, Row};
-use crate::output::screen::models::Models;
+use crate::process::memory;
 
-/// The bound on the models' memory holds for this many looks at a time.
+/// The bound on the models' memory holds for this many reads at a time.
 const THREADS: usize = 2;
 /// While there are models, the unused ones are looked for this often.
 const CHECK_UNUSED: Duration = Duration::from_secs(15);
@@ -31,37 +32,42 @@ pub struct Screens {
 
 impl Screens {
     pub fn new(log_limit: u64) -> Result<Self> {
-        Ok(Self { models: Models::new(log_limit), log_limit, pool: Pool::new(THREADS)?, used: Notify::new() })
+        Ok(Self {
+            models: Models::new(log_limit, memory::release_unused),
+            log_limit,
+            pool: Pool::new(THREADS)?,
+            used: Notify::new(),
+        })
     }
 
     pub fn count(&self) -> usize {
         self.models.count()
     }
 
-    /// Looks at a terminal's screen as it is now. `look` also gets the offset that a client would continue from.
-    pub async fn look<T: Send + 'static>(
+    /// Reads a terminal's screen as it is now. `read` also gets the offset that a client would continue from.
+    pub async fn read<T: Send + 'static>(
         &'static self,
         handle: &Arc<Handle>,
-        look: impl Fn(&mut Screen, Offset) -> T + Send + 'static,
+        read: impl Fn(&mut Screen, Offset) -> T + Send + 'static,
     ) -> T {
         let handle = handle.clone();
-        self.run(move || self.models.at(handle.folder(), handle.log_end(), handle.now().size, look)).await
+        self.run(move || self.models.at(handle.folder(), handle.log_end(), handle.now().size, read)).await
     }
 
-    /// As `look`, with up to so many of the rows above the screen.
-    pub async fn look_with_history<T: Send + 'static>(
+    /// As `read`, with up to so many of the rows above the screen.
+    pub async fn read_with_history<T: Send + 'static>(
         &'static self,
         handle: &Arc<Handle>,
         rows: usize,
-        look: impl Fn(&mut Screen, Offset, Vec<Row>) -> T + Send + 'static,
+        read: impl Fn(&mut Screen, Offset, Vec<Row>) -> T + Send + 'static,
     ) -> T {
         let folder = handle.folder().to_owned();
         let with_history = move |screen: &mut Screen, offset| {
             let history =
                 if rows == 0 { Vec::new() } else { history::above(screen, &folder, offset, rows, self.log_limit) };
-            look(screen, offset, history)
+            read(screen, offset, history)
         };
-        self.look(handle, with_history).await
+        self.read(handle, with_history).await
     }
 
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use termd_core::offset::Offset;
+use termd_core::terminal::Terminal;
 use termd_keeper::protocol::Order;
+use termd_output::escapes::modes::Modes;
+use termd_output::escapes::queries::{Query, classify};
+use termd_output::escapes::tokens::{Token, Tokenizer};
+use termd_output::log::Cursor;
+use termd_output::log::checkpoints::Checkpoints;
+use termd_output::screen::replay;
 
 use super::Screens;
-use crate::model::offset::Offset;
-use crate::model::terminal::Terminal;
-use crate::output::escapes::modes::Modes;
-use crate::output::escapes::queries::{Query, classify};
-use crate::output::escapes::tokens::{Token, Tokenizer};
-use crate::output::log::Cursor;
-use crate::output::log::checkpoints::Checkpoints;
-use crate::output::screen::replay;
 use crate::supervisor::state::{Handle, Scanned, SharedState, Status};
 
 /// More output than this within one period is a flood, and is read once a period.
 const FLOOD: u64 = 16 << 10;
 const PERIOD: Duration = Duration::from_millis(8);
-/// For one piece of the log. A pty's input queue could not hold the replies to more.
+/// The most that are answered in one piece of the log. A pty's input queue could not hold the replies to more.
 const MAX_QUERIES: usize = 512;
 
 impl Screens {
@@ -88,7 +88,10 @@ impl Screens {
     }
 
     async fn reply_in_order(&'static self, state: &SharedState, handle: &Arc<Handle>, queries: Vec<(Offset, Query)>) {
-        if queries.iter().any(|(_, query)| matches!(query, Query::Window(_))) {
+        // A tab answers for itself.
+        if state.read().live(handle.id()).is_some_and(|live| live.record().open_tab().is_some()) {
+            return;
+        } else if queries.iter().any(|(_, query)| matches!(query, Query::Window(_))) {
             handle.await_window().await;
         }
         let Some(record) = state.read().live(handle.id()).map(|live| live.record().clone()) else { return };
@@ -109,7 +112,7 @@ impl Screens {
                     self.models.at(handle.folder(), offset, handle.now().size, |screen, _| screen.answer.clone())
                 }
                 Query::Window(query) => {
-                    query.reply(&record.window.clone().unwrap_or_default(), record.pixels, record.size)
+                    query.reply(&record.window().cloned().unwrap_or_default(), record.pixels, record.size)
                 }
                 Query::Unanswered => None,
             };

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::offset::Offset;
+use termd_output::escapes::filter::Filter;
+use termd_output::log::Cursor;
 use termd_proto::Result;
 
-use super::Streams;
-use crate::model::offset::Offset;
-use crate::output::escapes::filter::Filter;
-use crate::output::log::Cursor;
+use super::Windows;
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::Outbox;
@@ -40,12 +40,12 @@ pub struct Watch {
     pub window_answers: Vec<u8>,
 }
 
-impl Streams {
-    /// With the screen come, if `history` is above 0, that many rows above it and its own, all styled.
+impl Windows {
+    /// Returns the screen. If `history` is above 0, it also returns that many earlier rows and the screen's own, styled.
     pub async fn screen(&self, caller: &Caller, terminal: &str, history: usize) -> Result<(Frame, Vec<String>)> {
-        let handle = self.naming.handle(caller, terminal, Access::Read).await?;
+        let handle = self.naming.handle_to_read(caller, terminal, Access::Read).await?;
         handle.check_has_pty()?;
-        let styled = self.screens.look_with_history(&handle, history, |screen, _, rows| {
+        let styled = self.screens.read_with_history(&handle, history, |screen, _, rows| {
             rows.into_iter().map(|row| row.text).chain(screen.lines(Some(usize::MAX))).collect()
         });
         let styled = if history > 0 { styled.await } else { Vec::new() };
@@ -53,7 +53,7 @@ impl Streams {
     }
 
     pub async fn watch_screen(&'static self, caller: &Caller, watch: Watch, outbox: Outbox<Frame>) -> Result<()> {
-        let handle = self.naming.handle(caller, &watch.terminal, Access::Read).await?;
+        let handle = self.naming.handle_to_read(caller, &watch.terminal, Access::Read).await?;
         handle.check_has_pty()?;
         if !watch.window_answers.is_empty() {
             self.note_window(&handle, &watch.window_answers);
@@ -88,7 +88,7 @@ impl Streams {
 
     /// The screen now; if `styled`, with SGR sequences and at most that wide.
     pub(super) async fn frame(&self, handle: &Arc<Handle>, styled: Option<usize>) -> Frame {
-        let look = self.screens.look(handle, move |screen, offset| Frame {
+        let reading = self.screens.read(handle, move |screen, offset| Frame {
             lines: screen.lines(styled),
             cursor: screen.cursor(),
             offset,
@@ -98,6 +98,6 @@ impl Streams {
             kitty_flags: screen.modes.kitty_flags(),
             clipboard: Vec::new(),
         });
-        look.await
+        reading.await
     }
 }

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use termd_core::ids::TerminalId;
+use termd_core::terminal::TerminalEvent;
+use termd_output::escapes::queries;
 use termd_proto::window::{self, Answers};
 use termd_proto::{Error, Result};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Streams;
-use crate::model::ids::TerminalId;
-use crate::output::escapes::queries;
-use crate::supervisor::state::{Attending, Handle, SharedState, State, Viewing};
+use super::Windows;
+use crate::supervisor::state::{Ancestry, Attending, Handle, SharedState, State, Viewing};
 
 /// An attachment that ends waits until this long after its question, or the answer would be typed into the user's shell.
-const ANSWER_PATIENCE: Duration = Duration::from_millis(300);
+const ANSWER_TIMEOUT: Duration = Duration::from_millis(300);
 /// A window that has not answered by then never will, and its input is no longer searched.
 const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 
@@ -28,7 +29,7 @@ pub(super) struct Inquiry {
 }
 
 /// Counts a client as showing a terminal until it is dropped.
-pub(super) struct Seat {
+pub(super) struct ViewerGuard {
     state: &'static SharedState,
     terminal: TerminalId,
     viewing: Viewing,
@@ -36,21 +37,21 @@ pub(super) struct Seat {
 }
 
 impl Inquiry {
-    /// With what to write to the window.
+    /// Returns the inquiry, and the questions to write to the window.
     pub fn begin(handle: &Handle) -> (Arc<Self>, String) {
-        handle.expect_window();
+        handle.expect_window(true);
         let inquiry = Self { answers: Mutex::default(), asked: Instant::now(), answered: Notify::new() };
         (Arc::new(inquiry), window::questions())
     }
 
     pub async fn over(&self) {
         if !self.answers.lock().is_complete {
-            let _ = tokio::time::timeout_at(self.asked + ANSWER_PATIENCE, self.answered.notified()).await;
+            let _ = tokio::time::timeout_at(self.asked + ANSWER_TIMEOUT, self.answered.notified()).await;
         }
     }
 }
 
-impl Streams {
+impl Windows {
     /// Takes the window's answers out of its input, and returns the keys.
     pub(super) fn sift(&self, handle: &Handle, inquiry: Option<&Inquiry>, input: Vec<u8>) -> Vec<u8> {
         let Some(inquiry) = inquiry.filter(|inquiry| inquiry.asked.elapsed() < ANSWER_LIMIT) else { return input };
@@ -64,16 +65,15 @@ impl Streams {
     }
 
     pub(super) fn note_window(&self, handle: &Handle, answers: &[u8]) {
-        let facts = Box::new(queries::facts_of(answers));
-        self.state
-            .record(|change| change.record_mut(handle.id()).into_iter().for_each(|it| it.window = Some(facts.clone())));
-        handle.window_has_answered();
+        let answered = TerminalEvent::WindowAnswered(queries::facts_of(answers));
+        self.state.update_always(|change| change.apply(handle.id(), answered));
+        handle.expect_window(false);
     }
 
     /// Fails if the terminal's output would come round to itself.
-    pub(super) fn take_seat(&self, handle: &Handle, pid: i32) -> Result<Seat> {
+    pub(super) fn register_viewer(&self, handle: &Handle, client: &Ancestry) -> Result<ViewerGuard> {
         let terminal = handle.id().clone();
-        let viewing = Viewing { pid, from: self.state.read().hosting_terminal(pid) };
+        let viewing = Viewing { pid: client.pid, from: self.state.read().hosting_terminal(client) };
         if let Some(own) = viewing.from.as_ref().filter(|own| reaches(&self.state.read(), own, &terminal)) {
             let how =
                 if *own == terminal { "this is that terminal".into() } else { format!("that shows {own}, this one") };
@@ -81,11 +81,13 @@ impl Streams {
                 Error::refused(format!("cannot attach to {terminal}: {how}")).hint("attach from another window")
             );
         }
-        self.state.record(|change| {
-            change.transient_mut(&terminal).into_iter().for_each(|it| it.viewers.push(viewing.clone()))
+        self.state.update_always(|change| {
+            if let Some(transient) = change.transient_mut(&terminal) {
+                transient.viewers.push(viewing.clone());
+            }
         });
         let _attending = self.state.wakeups().attendance.attend(&terminal);
-        Ok(Seat { state: self.state, terminal, viewing, _attending })
+        Ok(ViewerGuard { state: self.state, terminal, viewing, _attending })
     }
 }
 
@@ -102,9 +104,9 @@ fn reaches(state: &State, printed_in: &TerminalId, other: &TerminalId) -> bool {
     false
 }
 
-impl Drop for Seat {
+impl Drop for ViewerGuard {
     fn drop(&mut self) {
-        self.state.record(|change| {
+        self.state.update_always(|change| {
             let Some(transient) = change.transient_mut(&self.terminal) else { return };
             if let Some(index) = transient.viewers.iter().position(|viewing| *viewing == self.viewing) {
                 transient.viewers.remove(index);

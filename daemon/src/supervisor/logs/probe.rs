@@ -2,12 +2,12 @@
 //!
 //! The keeper runs it as a member of the terminal, so a pause or a stop covers it. It is killed if the wait is given up.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use termd_core::terminal::{Exit, Life};
 use termd_keeper::protocol::{Order, Probed, SERVICES_VERSION};
 use termd_proto::{Error, Result};
 
-use crate::model::terminal::Life;
 use crate::process::keeper::Conversation;
 use crate::supervisor::state::Handle;
 
@@ -16,7 +16,7 @@ const DELAYS: (Duration, Duration) = (Duration::from_millis(25), Duration::from_
 
 /// Whether the command succeeded before the terminal ended.
 pub(super) async fn succeeds(handle: &Handle, command: &str) -> Result<bool> {
-    let mut delay = DELAYS.0;
+    let (mut delay, began) = (DELAYS.0, Instant::now());
     loop {
         let status = handle
             .until(|status| {
@@ -33,10 +33,12 @@ pub(super) async fn succeeds(handle: &Handle, command: &str) -> Result<bool> {
         }
         let probe = Order::Probe { command: command.into() };
         let attempt = async { Conversation::open(handle.folder()).await?.ask(&probe).await };
-        if let Some(Probed { wait_status: 0 }) = attempt.await {
-            return Ok(true);
+        match attempt.await {
+            Some(Probed { wait_status: 0 }) => return Ok(true),
+            Some(Probed { wait_status }) => handle.note_check(command, Exit::from_wait_status(wait_status as i32)),
+            None => {}
         }
-        tokio::time::sleep(delay).await;
+        tokio::time::sleep(super::wait::slowed(delay, began)).await;
         delay = DELAYS.1.min(delay * 2);
     }
 }

@@ -1,13 +1,13 @@
 //! The event stream: a snapshot, then every change in order.
 
+use termd_core::limits;
+use termd_core::page::Weight;
+use termd_core::pause::Scope;
+use termd_core::time::Moment;
+use termd_core::views::Event;
 use termd_proto::Result;
 
-use super::Streams;
-use crate::model::limits;
-use crate::model::page::Weight;
-use crate::model::pause::Scope;
-use crate::model::time::Moment;
-use crate::model::views::Event;
+use super::Events;
 use crate::supervisor::naming::{Access, Caller, ScopeName};
 use crate::supervisor::state::State;
 use crate::supervisor::tasks::Outbox;
@@ -25,7 +25,7 @@ pub enum Update {
     },
 }
 
-impl Streams {
+impl Events {
     pub async fn watch_events(
         &'static self,
         caller: &Caller,
@@ -34,12 +34,12 @@ impl Streams {
         include_adopted: bool,
         outbox: Outbox<Update>,
     ) -> Result<()> {
-        self.listing.refresh_ports().await;
         let scope = self.naming.scope(caller, &scope, Access::Read).await?;
+        self.listing.scan_ports().await;
         let mut last = self.state.read().watch_events();
         tokio::spawn(async move {
             loop {
-                match self.catch_up(&scope, &mut seen, include_adopted) {
+                match self.catch_up(&scope, &mut seen, include_adopted).await {
                     Ok(updates) => {
                         for update in updates {
                             outbox.send(Ok(update)).await.ok()?;
@@ -57,13 +57,13 @@ impl Streams {
     }
 
     /// What a client that has seen so much is to be sent next.
-    fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>, include_adopted: bool) -> Result<Vec<Update>> {
-        let is_wanted = |event: &Event| include_adopted || !event.is_about_adopted();
+    async fn catch_up(&self, scope: &Scope, seen: &mut Option<u64>, include_adopted: bool) -> Result<Vec<Update>> {
+        let is_wanted = |event: &Event| event.is_listed(include_adopted);
         if let Some(events) = seen.as_mut().and_then(|seen| self.state.read().events_after(seen, scope)) {
             let events = events.into_iter().filter(|(.., event)| is_wanted(event));
             return Ok(events.map(|(sequence, time, event)| Update::Change(sequence, time, event.into())).collect());
         }
-        self.listing.refresh_previews();
+        self.listing.refresh_previews().await;
         let state = self.state.read();
         let sequence = state.last_event();
         let mut updates = Vec::from_iter(seen.replace(sequence).map(|_| Update::Resync(sequence)));

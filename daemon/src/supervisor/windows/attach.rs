@@ -1,20 +1,20 @@
-//! Attaching a client: borrowing its window, and passing its input on.
+//! Attaching a client, and borrowing its window to write to.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::OsText;
+use termd_core::offset::Offset;
+use termd_core::terminal::Size;
+use termd_core::window::Pixels;
 use termd_proto::v1::TerminalState;
 use termd_proto::{RESET_KITTY_KEYS, RESET_MODES, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio_stream::{Stream, StreamExt};
 
-use super::Streams;
+use super::Windows;
+use super::keyboard::Keyboard;
+use super::registry::Inquiry;
 use super::viewer::{Beginning, Shown, Viewer};
-use super::windows::Inquiry;
-use crate::clock;
-use crate::model::offset::Offset;
-use crate::model::terminal::Size;
-use crate::model::window::Pixels;
 use crate::process::echo::Echo;
 use crate::process::window::Window;
 use crate::supervisor::naming::{Access, Caller};
@@ -23,8 +23,6 @@ use crate::supervisor::tasks::Outbox;
 
 /// Each takes one of the keeper's connections, and readiness checks and restarts need some too.
 const MAX_ECHOED_WINDOWS: usize = 16;
-/// How many reads from a window wait for a program that takes no input. Later ones are dropped.
-const QUEUED_KEYS: usize = 1024;
 /// A terminal is new for this long after its start.
 const NEW: Duration = Duration::from_secs(2);
 /// When a client dies, the two halves of its stream close within this time of each other.
@@ -40,8 +38,9 @@ pub struct Attachment {
     /// Whether the client is a window that may be asked what it supports, and that undoes any mode.
     pub is_window: bool,
     pub first: AttachInput,
-    /// Set if the caller lends its window: the keys that are its own business.
-    pub reserved_keys: Option<Vec<Vec<u8>>>,
+    pub lends_window: bool,
+    /// The socket of the window's SSH key agent.
+    pub key_agent: Option<OsText>,
 }
 
 pub struct AttachInput {
@@ -50,7 +49,7 @@ pub struct AttachInput {
     pub pixels: Option<Pixels>,
 }
 
-impl Streams {
+impl Windows {
     pub async fn attach(
         &'static self,
         caller: &Caller,
@@ -58,12 +57,15 @@ impl Streams {
         requests: impl Stream<Item = AttachInput> + Send + Unpin + 'static,
         outbox: Outbox<Shown>,
     ) -> Result<()> {
-        let Attachment { terminal, read_only, mut from, lossless, history, is_window, first, reserved_keys } =
+        let Attachment { terminal, read_only, mut from, lossless, history, is_window, first, lends_window, key_agent } =
             attachment;
-        let handle =
-            self.naming.handle(caller, &terminal, if read_only { Access::Read } else { Access::Change }).await?;
+        let handle = self
+            .naming
+            .handle_to_read(caller, &terminal, if read_only { Access::Read } else { Access::Change })
+            .await?;
         handle.check_has_pty()?;
-        let seat = self.take_seat(&handle, caller.pid)?;
+        let ancestry = self.state.ancestry(caller.pid).await;
+        let registration = self.register_viewer(&handle, &ancestry)?;
         if !read_only {
             self.resize_if_possible(&handle, first.size, first.pixels);
             if handle.now().state == TerminalState::Suspended {
@@ -71,7 +73,7 @@ impl Streams {
             }
         }
         // A window that is itself one of the terminals must fall silent when it is paused.
-        let may_borrow = reserved_keys.is_some() && self.state.read().owner_of(caller.pid).is_none();
+        let may_borrow = lends_window && self.state.read().owner_of(&ancestry).is_none();
         let window = if may_borrow { Window::of(caller.pid) } else { None };
         let viewers = self.state.read().live(handle.id()).map_or(0, |live| live.transient().viewers.len());
         let echo = if window.is_some() && !read_only && viewers <= MAX_ECHOED_WINDOWS {
@@ -91,24 +93,30 @@ impl Streams {
             live_from: if lossless && self.is_new(&handle) { Offset::START } else { handle.log_end() },
             questions: questions.unwrap_or_default(),
             passes_kitty_keys: is_window && !read_only,
+            is_window,
         };
-        let (keyboard, keys) = mpsc::channel(QUEUED_KEYS);
         // The sender goes when the requests end, which is how a client asks for its window back.
         let (lent, recalled) = oneshot::channel::<()>();
         let mut inputs = tokio_stream::once(first).chain(requests);
-        let (typed_into, refusals, asked) = (handle.clone(), outbox.downgrade(), inquiry.clone());
+        let mut viewer = Viewer::new(handle.clone(), beginning, echo);
+        let keyboard = Keyboard {
+            handle,
+            inquiry: inquiry.clone(),
+            outbox: outbox.downgrade(),
+            interrupts: viewer.interrupts(),
+            may_type_itself: window.is_some(),
+            key_agent: key_agent.filter(|_| !caller.for_agent),
+        };
         // Input goes on after the output's end, until the client's last keystroke has been dealt with.
         tokio::spawn(async move {
             if read_only {
-                drop(keys);
                 while inputs.next().await.is_some() {}
             } else {
-                self.relay_input(typed_into, asked, keys, inputs, refusals).await;
+                self.relay_input(keyboard, inputs).await;
             }
             drop(lent);
         });
 
-        let mut viewer = Viewer::new(handle, beginning, echo);
         tokio::spawn(async move {
             let window = window.as_ref();
             let relay = async {
@@ -122,10 +130,9 @@ impl Streams {
                 () = outbox.closed() => true,
                 _ = recalled, if window.is_some() => true,
                 () = relay => false,
-                Some(Closed) = read_keys(window, reserved_keys.unwrap_or_default(), keyboard, &outbox) => false,
             };
             viewer.close().await;
-            drop(seat);
+            drop(registration);
             if let Some(window) = window.filter(|_| is_cut_off) {
                 reset_if_abandoned(window, &outbox).await;
             }
@@ -135,51 +142,8 @@ impl Streams {
 
     /// Whether a terminal's output so far is news to the client that has just started it.
     fn is_new(&self, handle: &Handle) -> bool {
-        let started = self.state.read().record(handle.id()).ok().and_then(|record| record.started);
-        started.is_none_or(|started| (started.at..started.at.plus(NEW)).contains(&clock::now()))
-    }
-
-    async fn relay_input(
-        &self,
-        handle: Arc<Handle>,
-        inquiry: Option<Arc<Inquiry>>,
-        mut keys: mpsc::Receiver<AttachInput>,
-        mut inputs: impl Stream<Item = AttachInput> + Unpin,
-        outbox: mpsc::WeakSender<Result<Shown>>,
-    ) {
-        let (mut own_size, mut own_pixels) = (None, None);
-        // The first request has the client's size. After it, keys read from the window are older than any request.
-        let mut next = inputs.next().await;
-        while let Some(AttachInput { bytes, size, pixels }) = next {
-            (own_size, own_pixels) = (size.or(own_size), pixels.or(own_pixels));
-            let bytes = self.sift(&handle, inquiry.as_deref(), bytes);
-            // Whoever typed or resized last decides the size.
-            if !bytes.is_empty() || size.is_some() {
-                self.resize_if_possible(&handle, own_size, own_pixels);
-            }
-            // A program that stops itself at Ctrl-Z has no shell to bring it back, so the next key does.
-            if !bytes.is_empty() && handle.now().state == TerminalState::Suspended {
-                let _ = self.signal_foreground(&handle, libc::SIGCONT).await;
-            }
-            if !bytes.is_empty()
-                && let Err(error) = self.type_into(&handle, bytes).await
-                && let Some(outbox) = outbox.upgrade()
-            {
-                let _ = outbox.send(Ok(Shown { refusal: Some(error.message), ..Default::default() })).await;
-            }
-            next = tokio::select! {
-                biased;
-                Some(typed) = keys.recv() => Some(typed),
-                request = inputs.next() => request,
-            };
-        }
-    }
-
-    /// A terminal that cannot be resized is shown at the size it has.
-    fn resize_if_possible(&self, handle: &Handle, size: Option<Size>, pixels: Option<Pixels>) {
-        if let Some(size) = size {
-            let _ = self.set_size(handle, size, pixels);
-        }
+        let started = self.state.read().record(handle.id()).ok().and_then(|record| record.started());
+        started.is_none_or(|started| (started.at..started.at.plus(NEW)).contains(&self.state.clock().now()))
     }
 }
 
@@ -189,27 +153,4 @@ async fn reset_if_abandoned(window: &Window, outbox: &Outbox<Shown>) {
         let reset = format!("\x18{RESET_KITTY_KEYS}\x1b[?1047l\x1b7\x1b[r\x1b8{RESET_MODES}{RESET_KITTY_KEYS}");
         let _ = tokio::time::timeout(CLOSING, window.write(reset.as_bytes())).await;
     }
-}
-
-/// The window is gone.
-struct Closed;
-
-/// Reads a window's keyboard until a reserved key is pressed, and hands it back with that read.
-async fn read_keys(
-    window: Option<&Window>,
-    reserved: Vec<Vec<u8>>,
-    keyboard: mpsc::Sender<AttachInput>,
-    outbox: &Outbox<Shown>,
-) -> Option<Closed> {
-    let window = window?;
-    while let Some(bytes) = window.read().await {
-        if reserved.iter().any(|key| memchr::memmem::find(&bytes, key).is_some()) {
-            let _ = outbox.send(Ok(Shown { returned_keys: bytes, ..Default::default() })).await;
-            return None;
-        }
-        let _ = keyboard.try_send(AttachInput { bytes, size: None, pixels: None });
-        // A paste arrives faster than one task can pass it on, and must not overflow the queue for that.
-        tokio::task::yield_now().await;
-    }
-    Some(Closed)
 }

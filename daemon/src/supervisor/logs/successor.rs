@@ -2,21 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use crate::clock;
-use crate::model::ids::TerminalId;
-use crate::model::terminal::{EndReason, Life, Restart, Terminal};
+use termd_core::ids::TerminalId;
+use termd_core::terminal::{EndReason, Life, Restart, Terminal};
+
 use crate::supervisor::state::{SharedState, State};
 
 /// A restart whose new terminal has not come this long after the old one's end has failed. It may wait for the stops of others.
-const RESTART_PATIENCE: Duration = Duration::from_secs(30);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(30);
 /// A replacement is not announced, but follows the stop at once.
-const REPLACE_PATIENCE: Duration = Duration::from_millis(100);
+const REPLACE_TIMEOUT: Duration = Duration::from_millis(100);
 const POLL: Duration = Duration::from_millis(10);
 
 pub(super) fn follows(state: &State, old: &TerminalId, new: &Terminal) -> bool {
     state.record(old).is_ok_and(|old| {
         let is_its_restart =
-            matches!(&old.restart, Some(Restart::Pending(request)) if Some(request) == new.request_id.as_ref());
+            matches!(old.restart(), Some(Restart::Pending(request)) if Some(request) == new.request_id.as_ref());
         is_its_restart
             || new.sequence > old.sequence
                 && old.name.is_some()
@@ -27,10 +27,10 @@ pub(super) fn follows(state: &State, old: &TerminalId, new: &Terminal) -> bool {
 /// Waits for the successor of a terminal that has ended, if one may be on its way.
 pub(super) async fn arrival(state: &SharedState, old: &TerminalId) -> Option<TerminalId> {
     let record = state.read().record(old).ok()?;
-    let Life::Ended { reason: EndReason::Stop, at, .. } = record.life else { return None };
-    let request = if let Some(Restart::Pending(request)) = &record.restart { Some(request) } else { None };
-    let patience = if request.is_some() { RESTART_PATIENCE } else { REPLACE_PATIENCE };
-    let deadline = Instant::now() + patience.saturating_sub(clock::now().since(at));
+    let Life::Ended { reason: EndReason::Stop, at, .. } = record.life() else { return None };
+    let request = if let Some(Restart::Pending(request)) = record.restart() { Some(request) } else { None };
+    let timeout = if request.is_some() { RESTART_TIMEOUT } else { REPLACE_TIMEOUT };
+    let deadline = Instant::now() + timeout.saturating_sub(state.clock().now().since(at));
     loop {
         let found = match request {
             Some(request) => state.read().store().terminal_of_request(request).ok()?,

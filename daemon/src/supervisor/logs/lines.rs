@@ -4,24 +4,22 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::OsText;
+use termd_core::filter::Filter;
+use termd_core::ids::TerminalId;
+use termd_core::offset::Offset;
+use termd_core::pause::Scope;
+use termd_core::terminal::Terminal;
+use termd_core::time::Moment;
+use termd_output::log::times;
+use termd_output::text::merge::{Batch, Beginning, Merge, Selection};
 use termd_proto::Result;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-use super::Streams;
-use super::successor;
-use crate::model::OsText;
-use crate::model::filter::Filter;
-use crate::model::ids::TerminalId;
-use crate::model::offset::Offset;
-use crate::model::pause::Scope;
-use crate::model::terminal::Terminal;
-use crate::model::time::Moment;
-use crate::output::log::times;
-use crate::output::text::merge::{Batch, Beginning, Merge, Selection};
-use crate::supervisor::adoption::Following;
+use super::{Logs, successor};
 use crate::supervisor::naming::{Access, Caller, ScopeName};
-use crate::supervisor::state::{Handle, State};
+use crate::supervisor::state::{Following, Handle, State};
 use crate::supervisor::tasks::Outbox;
 
 /// A follower gathers output for this long, so that a flood comes in large pieces and near lines in order.
@@ -54,7 +52,7 @@ pub struct MergedLine {
 }
 
 /// A terminal whose lines follow.
-pub struct Speaker {
+pub struct LineSource {
     pub id: TerminalId,
     /// Its name, unless it has none or a terminal of another workspace has come with that.
     pub label: String,
@@ -62,55 +60,66 @@ pub struct Speaker {
 }
 
 pub struct MergedLines {
-    pub speakers: Vec<Speaker>,
+    pub sources: Vec<LineSource>,
     pub lines: Vec<MergedLine>,
     pub progress: Option<Progress>,
     pub dropped_bytes: u64,
 }
 
 struct LineStream {
-    streams: &'static Streams,
+    room: &'static Logs,
     scope: Scope,
+    /// What the caller runs in.
+    own: Vec<TerminalId>,
     query: LinesQuery,
     /// It is away while a reader's thread has it.
     merge: Option<Merge>,
-    /// In the order of the merge's logs.
-    members: Vec<Member>,
+    /// These are in the same order as the merge's logs.
+    logs: Vec<FollowedLog>,
     names: HashMap<String, OsText>,
-    speakers: Vec<Speaker>,
+    sources: Vec<LineSource>,
     newest: i64,
-    /// Members that have ended, until the client has been told that they are finished.
+    /// Logs whose terminals have ended, until the client has been told that they are finished.
     ended: Vec<TerminalId>,
-    /// A task for each live member, which notifies `grown`.
+    /// A task for each live log, which notifies `grown`.
     watchers: JoinSet<()>,
     grown: Arc<Notify>,
 }
 
-struct Member {
+struct FollowedLog {
     id: TerminalId,
     /// Dropped once the merge knows where its log ends, since a handle keeps a descriptor open.
     handle: Option<Arc<Handle>>,
+    _following: Following,
 }
 
-impl Streams {
+impl Logs {
     pub async fn read_lines(
         &'static self,
         caller: &Caller,
         mut query: LinesQuery,
         outbox: Outbox<MergedLines>,
     ) -> Result<()> {
-        self.adoption.look_for(&query.filter).await;
-        let scope = self.naming.scope(caller, &query.scope, Access::Read).await?;
+        let scope = self.naming.scope_to_filter(caller, &query.scope, &query.filter, Access::Read).await?;
+        let ancestry = self.state.ancestry(caller.pid).await;
+        let (named, own) = self.state.read().targets(&scope, &ancestry)?;
+        let resumed = query.progress.iter().flat_map(|progress| progress.offsets.keys());
+        for id in named.iter().filter(|_| matches!(scope, Scope::Terminals(_))).chain(resumed) {
+            if self.state.read().record(id).is_ok() {
+                self.naming.check_may_read(caller, id).await?;
+            }
+        }
         let (merge, progress) = (Some(Merge::new(query.selection.clone())), query.progress.take());
-        let (members, names, speakers, ended, watchers, grown) = Default::default();
+        let (logs, names, sources, ended, watchers, grown) = Default::default();
         let mut stream = LineStream {
-            streams: self,
+            room: self,
+            own,
             scope,
             query,
             merge,
-            members,
+            logs,
             names,
-            speakers,
+            sources,
             newest: 0,
             ended,
             watchers,
@@ -129,8 +138,8 @@ impl Streams {
 impl LineStream {
     async fn begin(&mut self, progress: Option<Progress>) -> Result<()> {
         let Some(progress) = progress else {
-            let first = self.first_members(&self.streams.state.read())?;
-            self.newest = self.streams.state.read().last_sequence()?;
+            let first = self.first_logs(&self.room.state.read())?;
+            self.newest = self.room.state.read().last_sequence()?;
             let mut lines = 0;
             for id in first {
                 lines += self.join(&id, Beginning::Selected(self.query.tail)).await?;
@@ -139,7 +148,7 @@ impl LineStream {
             self.merge.iter_mut().for_each(|merge| merge.skip(skipped));
             return Ok(());
         };
-        self.newest = progress.newest.min(self.streams.state.read().last_sequence()?);
+        self.newest = progress.newest.min(self.room.state.read().last_sequence()?);
         for (id, offset) in progress.offsets {
             // It may have been forgotten since.
             let _ = self.join(&id, Beginning::After(offset)).await;
@@ -147,12 +156,17 @@ impl LineStream {
         Ok(())
     }
 
-    fn first_members(&self, state: &State) -> Result<Vec<TerminalId>> {
+    /// The caller's own output would come round again, and so would that of two shells that follow each other.
+    fn is_in_wide_scope(&self, state: &State, record: &Terminal) -> Result<bool> {
+        Ok(!record.kind.is_private() && !self.own.contains(&record.id) && state.covers(&self.scope, record)?)
+    }
+
+    fn first_logs(&self, state: &State) -> Result<Vec<TerminalId>> {
         let (mut ids, since) = (Vec::new(), self.query.selection.since);
         let mut consider = |record: &Terminal| {
-            let has_ended_since = |since| record.life.ended_at().is_none_or(|at| at >= since);
+            let has_ended_since = |since| record.life().ended_at().is_none_or(|at| at >= since);
             let is_named = matches!(self.scope, Scope::Terminals(_));
-            if (is_named || since.is_none_or(has_ended_since) && state.covers(&self.scope, record)?)
+            if (is_named || since.is_none_or(has_ended_since) && self.is_in_wide_scope(state, record)?)
                 && state.matches(&self.query.filter, record)
             {
                 ids.push(record.id.clone());
@@ -172,10 +186,10 @@ impl LineStream {
     /// Returns how many lines its tail has.
     async fn join(&mut self, id: &TerminalId, beginning: Beginning) -> Result<usize> {
         let (handle, record) = {
-            let state = self.streams.state.read();
+            let state = self.room.state.read();
             (state.handle(id)?, state.record(id)?)
         };
-        let following = match self.streams.adoption.follow_output(&handle).await {
+        let following = match handle.follow_log().await {
             Ok(following) => following,
             Err(error) if matches!(self.scope, Scope::Terminals(_)) => return Err(error),
             Err(_) => Following::default(),
@@ -184,32 +198,29 @@ impl LineStream {
             |name: &String| *self.names.entry(name.clone()).or_insert(record.workspace.clone()) == record.workspace;
         let label = record.name.clone().filter(is_own).unwrap_or(id.0.clone());
         if self.query.follow && !handle.now().has_ended() {
-            self.watchers.spawn(watch(handle.clone(), following, self.grown.clone()));
+            self.watchers.spawn(watch(handle.clone(), self.grown.clone()));
         }
-        let (member, follow) = (handle.clone(), self.query.follow);
-        let started = record.started.map_or(Moment(0), |started| started.at);
+        let (log, follow) = (handle.clone(), self.query.follow);
+        let started = record.started().map_or(Moment(0), |started| started.at);
         let add = move |merge: &mut Merge| {
-            let is_final = !follow || member.now().has_ended();
-            (
-                merge.add(member.source(), started, (member.log_end(), is_final), beginning),
-                times::is_complete(member.folder()),
-            )
+            let is_final = !follow || log.now().has_ended();
+            (merge.add(log.source(), started, (log.log_end(), is_final), beginning), times::is_complete(log.folder()))
         };
         let (lines, has_times) = self.with_merge(add).await;
-        self.speakers.push(Speaker { id: id.clone(), label, has_times });
-        self.members.push(Member { id: id.clone(), handle: Some(handle) });
+        self.sources.push(LineSource { id: id.clone(), label, has_times });
+        self.logs.push(FollowedLog { id: id.clone(), handle: Some(handle), _following: following });
         Ok(lines)
     }
 
     async fn with_merge<T: Send + 'static>(&mut self, work: impl FnOnce(&mut Merge) -> T + Send + 'static) -> T {
         let mut merge = self.merge.take().unwrap_or_else(|| Merge::new(Selection::default()));
-        let (result, merge) = self.streams.readers.run(move || (work(&mut merge), merge)).await;
+        let (result, merge) = self.room.readers.run(move || (work(&mut merge), merge)).await;
         self.merge = Some(merge);
         result
     }
 
     async fn run(&mut self, outbox: &Outbox<MergedLines>) -> Result<()> {
-        let mut events = self.query.follow.then(|| self.streams.state.read().watch_events());
+        let mut events = self.query.follow.then(|| self.room.state.read().watch_events());
         let mut may_have_newcomers = true;
         loop {
             if events.is_some() {
@@ -226,10 +237,10 @@ impl LineStream {
             }
             let Some(events) = &mut events else { return Ok(()) };
             let all_have_ended =
-                matches!(self.scope, Scope::Terminals(_)) && self.members.iter().all(|member| member.handle.is_none());
+                matches!(self.scope, Scope::Terminals(_)) && self.logs.iter().all(|log| log.handle.is_none());
             if all_have_ended {
-                for member in &self.members {
-                    successor::arrival(self.streams.state, &member.id).await;
+                for log in &self.logs {
+                    successor::arrival(self.room.state, &log.id).await;
                 }
             }
             if (std::mem::take(&mut may_have_newcomers) || all_have_ended) && self.take_in_newcomers().await? {
@@ -249,53 +260,51 @@ impl LineStream {
 
     fn extend(&mut self) {
         let Some(merge) = &mut self.merge else { return };
-        for (index, member) in self.members.iter_mut().enumerate() {
-            let Some(status) = member.handle.as_ref().map(|handle| handle.now()) else { continue };
+        for (index, log) in self.logs.iter_mut().enumerate() {
+            let Some(status) = log.handle.as_ref().map(|handle| handle.now()) else { continue };
             merge.extend(index, status.log_end, status.size, status.has_ended());
             if status.has_ended() {
-                member.handle = None;
+                log.handle = None;
                 // A terminal that was asked for by name is needed still, to find its successor.
                 if !matches!(self.scope, Scope::Terminals(_)) {
-                    self.ended.push(member.id.clone());
+                    self.ended.push(log.id.clone());
                 }
             }
         }
     }
 
     async fn send(&mut self, batch: Batch, outbox: &Outbox<MergedLines>) -> Option<()> {
-        let id = |log: usize| self.members[log].id.clone();
+        let id = |log: usize| self.logs[log].id.clone();
         let lines: Vec<_> = batch
             .lines
             .into_iter()
             .map(|it| MergedLine { terminal: id(it.log), time: it.time, text: it.text })
             .collect();
         let offsets: BTreeMap<_, _> = batch.positions.into_iter().map(|(log, offset)| (id(log), offset)).collect();
-        let progress = (!offsets.is_empty() || self.members.is_empty()).then(|| {
+        let progress = (!offsets.is_empty() || self.logs.is_empty()).then(|| {
             let finished = if batch.is_last { std::mem::take(&mut self.ended) } else { Vec::new() };
             Progress { offsets, newest: self.newest, finished }
         });
-        if lines.is_empty() && self.speakers.is_empty() && progress.is_none() && batch.dropped_bytes == 0 {
+        if lines.is_empty() && self.sources.is_empty() && progress.is_none() && batch.dropped_bytes == 0 {
             return Some(());
         }
-        let speakers = std::mem::take(&mut self.speakers);
-        outbox.send(Ok(MergedLines { speakers, lines, progress, dropped_bytes: batch.dropped_bytes })).await.ok()
+        let sources = std::mem::take(&mut self.sources);
+        outbox.send(Ok(MergedLines { sources, lines, progress, dropped_bytes: batch.dropped_bytes })).await.ok()
     }
 
     /// New terminals are read from their start, and those that have been handed over or relabelled from now on.
     async fn take_in_newcomers(&mut self) -> Result<bool> {
         let mut newcomers = Vec::new();
         {
-            let state = self.streams.state.read();
+            let state = self.room.state.read();
             let belongs = |record: &Terminal| -> Result<bool> {
                 let is_covered = match &self.scope {
-                    Scope::Terminals(_) => {
-                        self.members.iter().any(|member| successor::follows(&state, &member.id, record))
-                    }
-                    scope => state.covers(scope, record)?,
+                    Scope::Terminals(_) => self.logs.iter().any(|log| successor::follows(&state, &log.id, record)),
+                    _ => self.is_in_wide_scope(&state, record)?,
                 };
                 Ok(is_covered && state.matches(&self.query.filter, record))
             };
-            let known: std::collections::HashSet<_> = self.members.iter().map(|member| &member.id).collect();
+            let known: std::collections::HashSet<_> = self.logs.iter().map(|log| &log.id).collect();
             for live in state.all_live().filter(|it| it.record().sequence <= self.newest && !known.contains(it.id())) {
                 newcomers.extend(belongs(live.record())?.then(|| (live.id().clone(), Beginning::Selected(Some(0)))));
             }
@@ -310,16 +319,16 @@ impl LineStream {
             }
             self.newest = newest;
         }
-        let before = self.members.len();
+        let before = self.logs.len();
         for (id, beginning) in newcomers {
             // A start that fails is forgotten at once.
             let _ = self.join(&id, beginning).await;
         }
-        Ok(self.members.len() > before)
+        Ok(self.logs.len() > before)
     }
 }
 
-async fn watch(handle: Arc<Handle>, _following: Following, grown: Arc<Notify>) {
+async fn watch(handle: Arc<Handle>, grown: Arc<Notify>) {
     let mut status = handle.now();
     while !status.has_ended() {
         status = handle.until(|now| now.log_end > status.log_end).await;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use termd_core::ids::TerminalId;
+use termd_core::offset::Offset;
+use termd_output::log::{self, Cursor};
+use termd_output::text::reader::{self, Reader};
+use termd_output::text::recent::Lines;
 use termd_proto::Result;
 
-use super::{Streams, successor};
-use crate::model::ids::TerminalId;
-use crate::model::offset::Offset;
-use crate::output::log::{self, Cursor};
-use crate::output::text::reader::{self, Reader};
-use crate::output::text::recent::Lines;
+use super::{Logs, successor};
 use crate::supervisor::naming::{Access, Caller};
 use crate::supervisor::state::Handle;
 use crate::supervisor::tasks::Outbox;
@@ -33,7 +33,7 @@ pub struct LogQuery {
 pub struct LogPiece {
     pub terminal: Option<TerminalId>,
     pub text: String,
-    /// In place of the text, where raw bytes were asked for.
+    /// This takes the place of the text where raw bytes were asked for.
     pub data: Vec<u8>,
     pub next_offset: Offset,
     /// How many bytes just before this piece are no longer in the log.
@@ -50,7 +50,7 @@ struct TextStream {
     outbox: Outbox<LogPiece>,
 }
 
-impl Streams {
+impl Logs {
     pub async fn read_log(
         &'static self,
         caller: &Caller,
@@ -58,8 +58,8 @@ impl Streams {
         query: LogQuery,
         outbox: Outbox<LogPiece>,
     ) -> Result<()> {
-        let handle = self.naming.handle(caller, terminal, Access::Read).await?;
-        let following = self.adoption.follow_output(&handle).await?;
+        let handle = self.naming.handle_to_read(caller, terminal, Access::Read).await?;
+        let following = handle.follow_log().await?;
         tokio::spawn(async move {
             let (_following, mut handle, mut query) = (following, handle, query);
             loop {
