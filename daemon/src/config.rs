@@ -4,20 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use termd_proto::units::{parse_bytes, parse_duration};
 use termd_proto::{Error, Result};
 
 const DAY: Duration = Duration::from_secs(86_400);
 /// Below this a log could not hold one screen.
 const MIN_LOG: u64 = 4096;
-/// Programs that an agent may be the first to start, and in which the user then works: multiplexers, key agents, editors,
-/// terminal emulators and browsers.
-const NEVER_ADOPT: &str = "tmux screen SCREEN zellij
-    ssh-agent gpg-agent dirmngr keyboxd scdaemon
-    code code-insiders code-server codium cursor windsurf zed zed-editor sublime_text emacs gvim idea
-    alacritty foot ghostty gnome-terminal-server kitty konsole wezterm-gui xterm
-    brave chrome chromium firefox firefox-bin firefox-esr google-chrome msedge";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,7 +31,22 @@ pub struct Config {
     pub adopt: bool,
     pub never_adopt: Vec<String>,
     pub allow_sandboxed: bool,
+    pub agents_read_editor_shells: bool,
     pub notify: Vec<String>,
+    pub notify_on: Vec<Occasion>,
+    #[serde(deserialize_with = "duration")]
+    pub stalled_after: Duration,
+}
+
+/// What the `notify` program can be told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Question,
+    Failed,
+    TurnDone,
+    TurnFailed,
+    Stalled,
 }
 
 impl Default for Config {
@@ -52,14 +60,21 @@ impl Default for Config {
             keep_ended: 7 * DAY,
             keep_threads: 90 * DAY,
             adopt: true,
-            never_adopt: NEVER_ADOPT.split_whitespace().map(Into::into).collect(),
+            never_adopt: termd_agents::never_adopt_by_default(),
             allow_sandboxed: false,
+            agents_read_editor_shells: false,
             notify: Vec::new(),
+            notify_on: vec![Occasion::Question, Occasion::Failed],
+            stalled_after: Duration::from_secs(300),
         }
     }
 }
 
 impl Config {
+    pub fn notifies_of(&self, occasion: Occasion) -> bool {
+        !self.notify.is_empty() && self.notify_on.contains(&occasion)
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
         match std::fs::read_to_string(path) {
             Ok(text) => toml::from_str(&text).map_err(|error| {

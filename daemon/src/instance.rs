@@ -1,19 +1,21 @@
 //! Being the one daemon of a `TERMD_HOME`: the folder, the lock and the socket.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use termd_keeper::SOCKET_FILE;
+use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Paths, Result};
 
 use crate::process;
 
 const HOST_FILE: &str = "host";
 /// How long a daemon that holds the lock may take to start answering, or to finish exiting.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 fn failed(what: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     let what = format!("cannot {what} {}", path.display());
@@ -49,7 +51,7 @@ pub fn lock(paths: &Paths) -> Result<Option<File>> {
             Err(TryLockError::WouldBlock) if UnixStream::connect(&paths.socket).is_ok() => return Ok(None),
             Err(TryLockError::WouldBlock) => check_host(paths)?,
         }
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TIMEOUT {
             let message =
                 format!("a daemon holds {} but does not listen on {}", path.display(), paths.socket.display());
             return Err(
@@ -60,15 +62,20 @@ pub fn lock(paths: &Paths) -> Result<Option<File>> {
     }
 }
 
-/// The machine, the boot and the name, a line each.
-fn this_host() -> [String; 3] {
+/// The machine, the boot, the name and the pid namespace, a line each.
+fn this_host() -> [String; 4] {
     let name = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
-    [process::host().map_or(name.clone(), |id| format!("{id:x}")), format!("{:x}", process::boot()), name]
+    [
+        process::host().map_or(name.clone(), |id| format!("{id:x}")),
+        format!("{:x}", process::boot()),
+        name,
+        process::own_namespace().unwrap_or(0).to_string(),
+    ]
 }
 
 /// Fails if another machine used the folder last.
 pub fn check_host(paths: &Paths) -> Result<()> {
-    let (recorded, [machine, boot, _]) = (fs::read_to_string(HOST_FILE).unwrap_or_default(), this_host());
+    let (recorded, [machine, boot, ..]) = (fs::read_to_string(HOST_FILE).unwrap_or_default(), this_host());
     match recorded.lines().collect::<Vec<_>>()[..] {
         [its_machine, its_boot, name, ..] if its_machine != machine && its_boot != boot => {
             let home = paths.home.display();
@@ -77,6 +84,31 @@ pub fn check_host(paths: &Paths) -> Result<()> {
             Err(Error::failed(format!("{home} is in use by another machine, {name}")).hint(hint))
         }
         _ => Ok(()),
+    }
+}
+
+/// Fails if the folder belongs to another pid namespace that still exists. Its pids would mean nothing here.
+pub fn check_namespace(paths: &Paths) -> Result<()> {
+    let (recorded, [_, boot, _, namespace]) = (fs::read_to_string(HOST_FILE).unwrap_or_default(), this_host());
+    let [_, its_boot, _, its_namespace] = recorded.lines().collect::<Vec<_>>()[..] else { return Ok(()) };
+    if its_boot != boot || its_namespace == namespace {
+        return Ok(());
+    }
+    let mut folders = fs::read_dir("terminals").into_iter().flatten().flatten();
+    let has_keeper = folders.any(|folder| UnixStream::connect(folder.path().join(SOCKET_FILE)).is_ok());
+    if has_keeper || its_namespace.parse().is_ok_and(process::namespace_exists) {
+        let message = format!("the terminals of {} run outside this sandbox or container", paths.home.display());
+        return Err(Error::new(ErrorReason::Elsewhere, message)
+            .hint("run `termctl daemon start` there, or set another TERMD_HOME"));
+    }
+    Ok(())
+}
+
+pub fn record_socket(paths: &Paths) {
+    if !paths.has_served_socket() {
+        let list = File::options().create(true).append(true).open(paths.served_sockets());
+        let _ =
+            list.and_then(|mut list| list.write_all(&[paths.socket.as_os_str().as_encoded_bytes(), b"\0"].concat()));
     }
 }
 

@@ -1,11 +1,10 @@
-//! termd, the daemon. Dependencies point one way: rpc → supervisor → (process, output, store) → model.
+//! termd, the daemon. Dependencies point one way: rpc → supervisor → (process, store), and all of them stand on
+//! `termd-output` and `termd-core`.
 
 mod clock;
 mod config;
 mod instance;
 mod logging;
-mod model;
-mod output;
 mod process;
 mod rpc;
 mod store;
@@ -17,14 +16,17 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use termd_keeper::protocol::{Order, Program};
-use termd_proto::{Error, Paths, Result};
+use termd_proto::v1::ErrorReason;
+use termd_proto::{Error, LAUNCHD_LABEL, Paths, Result};
 
+use crate::clock::SystemClock;
 use config::Config;
-#[cfg(feature = "fuzz")]
-pub use output::invariants;
 use process::detach::{self, Side};
 use store::Store;
 use supervisor::{Settings, Supervisor};
+
+#[cfg(feature = "fuzz")]
+pub use supervisor::invariants;
 
 /// These threads read /proc and send signals. More would only queue in the kernel.
 const BLOCKING_THREADS: usize = 16;
@@ -39,20 +41,33 @@ struct Options {
     /// Only check the configuration and the containment settings
     #[arg(long, conflicts_with = "detach")]
     check: bool,
+    /// Print an error as JSON, for termctl
+    #[arg(long, hide = true)]
+    json: bool,
 }
 
 pub fn main() -> ExitCode {
     detach::close_inherited();
-    ExitCode::from(launch(&Options::parse()).unwrap_or_else(|error| complain(&error)))
+    termd_proto::users::keep_lookups_local();
+    process::clear_tag(process::own_pid());
+    let options = Options::parse();
+    ExitCode::from(launch(&options).unwrap_or_else(|error| complain(&options, &error)))
 }
 
-fn complain(error: &Error) -> u8 {
-    eprintln!("{error}");
-    error.exit_code()
+fn complain(options: &Options, error: &Error) -> u8 {
+    if options.json {
+        eprintln!("{}", serde_json::json!(error));
+    } else {
+        eprintln!("{error}");
+    }
+    // launchd would start a daemon whose configuration is wrong again and again, unless it succeeds.
+    let is_launchds = std::env::var_os("XPC_SERVICE_NAME").is_some_and(|name| name == LAUNCHD_LABEL);
+    if is_launchds && error.reason == ErrorReason::Invalid { 0 } else { error.exit_code() }
 }
 
 fn launch(options: &Options) -> Result<u8> {
     let paths = Paths::from_env()?;
+    termd_agents::use_folder(paths.profiles());
     let config = Config::load(&paths.config)?;
     let (containment, cgroups) = process::containment::choose()?;
     let program =
@@ -64,14 +79,27 @@ fn launch(options: &Options) -> Result<u8> {
     if options.check {
         return Ok(0);
     }
+    if options.detach {
+        process::confinement::shed();
+    }
     rustix::process::umask(rustix::fs::Mode::from_bits_truncate(0o077));
     instance::enter_home(&paths.home)?;
     if let Some(terminal) = process::keeper::enclosing(&paths.home) {
         return escape(options, &terminal, program);
     }
 
-    let settings =
-        Settings { paths, config, containment, cgroups, keeper, open_files: process::limits::raise_open_files() };
+    let settings = Settings {
+        shared_programs: termd_agents::SharedPrograms::new(&config.never_adopt),
+        paths,
+        config,
+        containment,
+        cgroups,
+        keeper,
+        open_files: process::limits::raise_open_files(),
+        terminals: "terminals".into(),
+        clock: &SystemClock,
+        processes: &process::Kernel,
+    };
     if !options.detach {
         let running = || Error::refused("a daemon is already running").hint("`termctl daemon stop` ends it");
         return run(settings, || {})?.then_some(0).ok_or_else(running);
@@ -85,7 +113,7 @@ fn launch(options: &Options) -> Result<u8> {
                     startup.finish(code);
                 }
             };
-            let code = run(settings, || report(0)).map_or_else(|error| complain(&error), |_| 0);
+            let code = run(settings, || report(0)).map_or_else(|error| complain(options, &error), |_| 0);
             report(code);
             Ok(code)
         }
@@ -114,14 +142,16 @@ fn run(settings: Settings, ready: impl FnOnce()) -> Result<bool> {
     process::signals::prepare_daemon();
     logging::init(settings.paths.log());
     let serve = async {
-        let store = Store::open(&settings.paths.home.join("termd.db"))?;
-        if let Err(foreign) = instance::check_host(&settings.paths)
+        let store = Store::open(&settings.paths.database(), &SystemClock)?;
+        if let Err(foreign) =
+            instance::check_host(&settings.paths).and_then(|()| instance::check_namespace(&settings.paths))
             && !store.live_terminals()?.is_empty()
         {
             return Err(foreign);
         }
         instance::record_host();
         let listener = instance::bind(&settings.paths.socket)?;
+        instance::record_socket(&settings.paths);
         let supervisor = Supervisor::start(settings, store).await?;
         rpc::serve(supervisor, listener, || {
             tracing::info!(version = termd_proto::VERSION, pid = std::process::id(), "ready");

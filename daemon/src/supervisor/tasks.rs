@@ -1,5 +1,7 @@
 //! Where work runs that must not hold up the daemon's one thread.
 
+use std::time::Duration;
+
 use termd_proto::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
@@ -50,4 +52,12 @@ impl Drop for CancelOnDrop {
 /// A panic of the task is a panic of whoever waits for it.
 async fn join<T>(task: JoinHandle<T>) -> T {
     task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// For waits that are rare and short, and not worth a channel each.
+pub async fn wait_briefly(timeout: Duration, is_over: impl Fn() -> bool) {
+    let began = std::time::Instant::now();
+    while !is_over() && began.elapsed() < timeout {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
 }
