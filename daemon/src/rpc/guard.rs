@@ -5,12 +5,13 @@ use tonic::codegen::http;
 use tonic::{Request, Status};
 
 use super::peer::PeerInfo;
-use crate::supervisor::adoption::Sandboxed;
+use crate::supervisor::origins::adopted::Sandboxed;
 
 /// `Stop`, `Wait` and `Attach` restrict such a caller further themselves.
 const ALLOWED: &[&str] = &[
     "GetStatus",
     "WatchEvents",
+    "WatchBoard",
     "List",
     "ListStrays",
     "Get",
@@ -23,6 +24,7 @@ const ALLOWED: &[&str] = &[
     "GetTabs",
     "Stop",
     "Wait",
+    "ExplainWait",
     "Attach",
     "ListPauses",
     "Gate",
@@ -32,6 +34,7 @@ const ALLOWED: &[&str] = &[
     "ListTurns",
     "ListAudit",
     "AwaitAnswer",
+    "ListReports",
 ];
 
 /// Marks a request that is to be refused. An interceptor cannot see which call it is.

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod guard;
+mod hook_event;
 mod lines;
 mod notify;
 mod options;
@@ -18,22 +19,24 @@ use std::os::unix::net::UnixListener;
 use std::pin::Pin;
 use std::time::Duration;
 
+use termd_core::limits::MESSAGE_BYTES;
 use termd_proto::v1::daemon_service_server::DaemonServiceServer;
 use termd_proto::v1::pause_service_server::PauseServiceServer;
 use termd_proto::v1::terminal_service_server::TerminalServiceServer;
 use termd_proto::v1::thread_service_server::ThreadServiceServer;
-use termd_proto::{Error, Result};
+use termd_proto::{Error, Result, version};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
+use tonic::codegen::http;
 use tonic::server::NamedService;
 use tonic::service::InterceptorLayer;
 use tonic::{Response, Status};
 use tower::util::MapRequestLayer;
 
-use crate::model::limits::MESSAGE_BYTES;
 use crate::supervisor::{Claim, Outbox, Supervisor};
+use render::{Render, Shows};
 
 /// Time for the reply to Shutdown to leave. Streams are not waited for: their clients reconnect.
 const LAST_REPLY: Duration = Duration::from_millis(10);
@@ -51,18 +54,26 @@ struct Api(&'static Supervisor);
 type Reply<T> = std::result::Result<Response<T>, Status>;
 type Messages<T> = Pin<Box<dyn Stream<Item = std::result::Result<T, Status>> + Send>>;
 
-fn reply<T>(message: impl Into<T>) -> Reply<T> {
-    Ok(Response::new(message.into()))
+fn reply<T>(message: impl Render<T>) -> Reply<T> {
+    Ok(Response::new(message.render()))
 }
 
 /// The two ends of a streamed reply. The claim lasts as long as the stream.
-fn stream<T: Send + 'static, W: From<T>>(claim: Option<Claim>) -> (Outbox<T>, Messages<W>) {
+fn stream<T: Send + 'static, W: Shows<T>>(claim: Option<Claim>) -> (Outbox<T>, Messages<W>) {
     let (outbox, messages) = tokio::sync::mpsc::channel(2);
     let deliver = move |message: Result<T>| {
         let _claim = &claim;
-        Ok(message?.into())
+        Ok(message?.render())
     };
     (outbox, Box::pin(ReceiverStream::new(messages).map(deliver)))
+}
+
+/// A call that needs a later release keeps its prefix, and so finds no method.
+fn take_off_version<B>(mut request: http::Request<B>) -> http::Request<B> {
+    if let Some(method) = version::without_prefix(request.uri().path()).and_then(|path| path.parse().ok()) {
+        *request.uri_mut() = method;
+    }
+    request
 }
 
 /// Serves until a client or a signal says to end.
@@ -89,6 +100,7 @@ pub async fn serve(supervisor: &'static Supervisor, listener: UnixListener, read
         .initial_stream_window_size(256 << 10)
         .initial_connection_window_size(1 << 30)
         .max_concurrent_streams(None)
+        .layer(MapRequestLayer::new(take_off_version))
         .layer(MapRequestLayer::new(guard::classify))
         .layer(InterceptorLayer::new(guard::enforce))
         .add_service(DaemonServiceServer::new(api).max_decoding_message_size(MESSAGE_BYTES))

@@ -1,13 +1,14 @@
 //! A start's options, from the wire and back.
 
+use termd_core::limits;
+use termd_core::options::{Options, Readiness};
+use termd_core::rerun::{DEFAULT_MOST_IN_A_ROW, Policy};
+use termd_core::terminal::Terminal;
+use termd_output::text::pattern;
 use termd_proto::v1::{self, RestartPolicy};
 use termd_proto::{Error, Result};
 
 use super::parse;
-use crate::model::limits;
-use crate::model::options::{Options, Readiness};
-use crate::model::rerun::{DEFAULT_MOST_IN_A_ROW, Policy};
-use crate::model::terminal::Terminal;
 use crate::process::signals;
 
 pub fn parse(options: Option<v1::RunOptions>) -> Result<Options> {
@@ -49,7 +50,7 @@ pub fn parse(options: Option<v1::RunOptions>) -> Result<Options> {
 
 pub fn readiness(readiness: Option<v1::Readiness>) -> Result<Readiness> {
     let v1::Readiness { text, port, command, timeout } = readiness.unwrap_or_default();
-    text.as_deref().map(parse::pattern).transpose()?;
+    text.as_deref().map(pattern::compile).transpose()?;
     Ok(Readiness {
         text,
         port: port.map(parse::port).transpose()?,

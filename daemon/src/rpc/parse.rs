@@ -3,21 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use regex::{Regex, RegexBuilder};
-use termd_proto::text::fit;
+use termd_core::OsText;
+use termd_core::filter::Filter;
+use termd_core::ids::{LeaseId, ThreadId};
+use termd_core::limits::{self, Limit};
+use termd_core::page::Page;
+use termd_core::terminal::Size;
+use termd_core::window::Pixels;
 use termd_proto::units::MAX_DURATION;
 use termd_proto::{Error, Result, v1};
 use tonic::Request;
 
 use super::peer::PeerInfo;
-use crate::model::OsText;
-use crate::model::filter::Filter;
-use crate::model::ids::{LeaseId, ThreadId};
-use crate::model::inheritance::{self, Environment, Inheritance};
-use crate::model::limits::{self, Limit};
-use crate::model::page::Page;
-use crate::model::terminal::Size;
-use crate::model::window::Pixels;
+use crate::process::inheritance::{self, Environment, Inheritance};
 use crate::supervisor::HolderName;
 use crate::supervisor::naming::{Caller, ScopeName};
 
@@ -28,13 +26,14 @@ pub fn open<T>(request: Request<T>) -> (T, i32) {
 }
 
 pub fn caller(pid: i32, caller: Option<v1::Caller>) -> Result<Caller> {
-    let v1::Caller { cwd, workspace, thread_id, cwd_bytes, workspace_bytes } = caller.unwrap_or_default();
+    let v1::Caller { cwd, workspace, thread_id, cwd_bytes, workspace_bytes, only_own, for_agent, for_model } =
+        caller.unwrap_or_default();
     let cwd = path("caller's cwd", filled(cwd), cwd_bytes)?;
     if cwd.as_ref().is_some_and(|cwd| cwd.path().is_relative()) {
         return Err(Error::invalid("the caller's cwd is relative").hint("give an absolute path"));
     }
     let inherited_workspace = path("caller's workspace", filled(workspace), workspace_bytes)?;
-    Ok(Caller { pid, cwd, inherited_workspace, thread: thread(filled(thread_id))? })
+    Ok(Caller { pid, cwd, inherited_workspace, thread: thread(filled(thread_id))?, only_own, for_agent, for_model })
 }
 
 /// The text, unless it is blank.
@@ -123,7 +122,8 @@ pub fn environment(env: BTreeMap<String, String>, raw: Vec<Vec<u8>>) -> Result<E
 
 /// The scope, or `None` if it is empty.
 pub fn scope(scope: Option<v1::Scope>) -> Result<Option<ScopeName>> {
-    let v1::Scope { terminals, thread_id, no_descendants, workspace, all, workspace_bytes } = scope.unwrap_or_default();
+    let v1::Scope { terminals, thread_id, no_descendants, workspace, all, workspace_bytes, repo, repo_bytes } =
+        scope.unwrap_or_default();
     limits::SCOPE.check("scope", terminals.len())?;
     if no_descendants && thread_id.is_none() {
         return Err(Error::invalid("no_descendants needs a thread").hint("name one with thread_id"));
@@ -132,6 +132,7 @@ pub fn scope(scope: Option<v1::Scope>) -> Result<Option<ScopeName>> {
         (!terminals.is_empty()).then_some(ScopeName::Terminals(terminals)),
         thread(thread_id)?.map(|id| ScopeName::Thread { id, descendants: !no_descendants }),
         path("workspace", workspace, workspace_bytes)?.map(ScopeName::Workspace),
+        path("repository", repo, repo_bytes)?.map(ScopeName::Repo),
         all.then_some(ScopeName::All),
     ];
     let mut parts = parts.into_iter().flatten();
@@ -152,12 +153,13 @@ pub fn filter(filter: Option<v1::Filter>) -> Result<Filter> {
         labels: labels(filter.labels)?,
         idle: duration(filter.idle)?,
         older_than: duration(filter.older_than)?,
+        orphaned: filter.orphaned,
     })
 }
 
 fn bad_scope(problem: &str) -> Error {
     Error::invalid(format!("the scope is {problem}; nothing was changed"))
-        .hint("give terminals, a thread, a workspace or all")
+        .hint("give terminals, a thread, a workspace, a repository or all")
 }
 
 pub fn holder(peer: i32, holder: Option<v1::Holder>) -> Result<Option<HolderName>> {
@@ -210,16 +212,6 @@ pub fn pixels(pixels: Option<v1::Pixels>, of: Option<Size>) -> Option<Pixels> {
 
 pub fn history(lines: u32) -> Result<usize> {
     limits::HISTORY.check("history", lines as usize).map(|()| lines as usize)
-}
-
-pub fn pattern(pattern: &str) -> Result<Regex> {
-    limits::PATTERN.check("pattern", pattern.len())?;
-    RegexBuilder::new(pattern).multi_line(true).size_limit(1 << 20).build().map_err(|error| {
-        let cause = error.to_string();
-        let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::invalid(format!("\"{}\" is no regular expression: {cause}", fit(pattern, 60)))
-            .hint("put a backslash before ( [ . * + ? to mean them as text")
-    })
 }
 
 pub fn page(page: Option<v1::Page>) -> Result<Page> {

@@ -1,13 +1,15 @@
 //! `PauseService`.
 
+use termd_core::ids::Token;
+use termd_core::limits;
 use termd_proto::Error;
 use termd_proto::v1::pause_service_server::PauseService;
 use termd_proto::v1::*;
 use tonic::Request;
 
-use super::{Api, Reply, parse, render, reply};
-use crate::model::ids::Token;
-use crate::model::limits;
+use super::render::{self, Shows};
+use super::{Api, Reply, parse, reply};
+use crate::supervisor::agents::Doubts;
 use crate::supervisor::detached;
 use crate::supervisor::pause::PauseOrder;
 
@@ -23,9 +25,19 @@ impl PauseService for Api {
             holder: parse::holder(peer, r.holder)?,
             wait: parse::duration(r.wait)?,
             request_id: parse::request_id(r.request_id)?,
+            keep_servers: r.keep_servers,
         };
+        if order.keep_servers {
+            self.0.listing.refresh_ports().await;
+        }
         let paused = detached(self.0.pauses.pause(parse::caller(peer, r.caller)?, order)).await?;
-        reply(paused.map(PauseResponse::from).unwrap_or_default())
+        let Some(paused) = paused else { return reply(PauseResponse::default()) };
+        let Doubts { timed, outdated } = self.0.agents.complete_pause(&paused.pause).await?;
+        reply(PauseResponse {
+            timed_terminal_ids: render::ids(timed),
+            outdated_thread_ids: render::ids(outdated),
+            ..PauseResponse::of(paused)
+        })
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
@@ -45,10 +57,17 @@ impl PauseService for Api {
 
     async fn gate(&self, request: Request<GateRequest>) -> Reply<GateResponse> {
         let (r, peer) = parse::open(request);
-        self.0
-            .pauses
-            .gate(&parse::caller(peer, r.caller)?, parse::thread(r.thread_id)?, parse::duration(r.timeout)?)
-            .await?;
-        reply(GateResponse {})
+        let (caller, thread) = (parse::caller(peer, r.caller)?, self.any_thread(r.thread_id)?);
+        if r.only_ask {
+            return reply(GateResponse { paused_by: self.0.pauses.describe_blockers(&caller, thread).await? });
+        }
+        let gate = self.0.pauses.gate(&caller, thread.clone(), parse::duration(r.timeout)?);
+        match thread.filter(|_| r.or_interrupted) {
+            Some(thread) => {
+                tokio::select! { passed = gate => passed, interrupted = self.0.pauses.interrupted(&thread) => interrupted }
+            }
+            None => gate.await,
+        }?;
+        reply(GateResponse::default())
     }
 }

@@ -9,7 +9,7 @@ use tokio::net::UnixStream;
 use tonic::transport::server::Connected;
 
 use crate::supervisor::Claim;
-use crate::supervisor::adoption::Sandboxed;
+use crate::supervisor::origins::adopted::Sandboxed;
 
 pub struct Peer {
     pub stream: UnixStream,

@@ -1,14 +1,15 @@
 //! The requests of Start and Restart, as orders.
 
-use termd_proto::v1::{EnvSource, NameConflict, ProcessScope, RestartRequest, StartRequest};
+use termd_core::{ids, limits};
+use termd_output::text::pattern;
+use termd_proto::v1::{EnvSource, ErrorReason, NameConflict, ProcessScope, RestartRequest, StartRequest};
 use termd_proto::{Error, Result};
 
 use super::{options, parse};
-use crate::model::ids;
-use crate::model::inheritance::{Renewal, Source};
-use crate::model::limits;
+use crate::process::confinement;
+use crate::process::inheritance::{EnvironmentSource, Renewal};
+use crate::supervisor::lifecycle::{RestartOrder, StartOrder};
 use crate::supervisor::naming::ScopeName;
-use crate::supervisor::terminals::{RestartOrder, StartOrder};
 
 pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     let (shared, on_name_conflict) = (r.process_scope() == ProcessScope::Workspace, r.on_name_conflict());
@@ -26,11 +27,12 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     if on_name_conflict != NameConflict::Unspecified && r.name.is_none() {
         Err(Error::invalid("reusing or replacing a terminal needs a name").hint("give one"))?;
     }
-    r.ready_text.as_deref().map(parse::pattern).transpose()?;
-    let inheritance = parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?;
+    r.ready_text.as_deref().map(pattern::compile).transpose()?;
+    let inheritance =
+        parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?.on_daemons_if(r.on_daemons_env);
     let mut options = options::parse(r.options)?;
     options.pinned.retain(|name| inheritance.environment.contains_key(name));
-    if !r.streams_socket.is_empty() && (!options.pipe || on_name_conflict == NameConflict::Reuse) {
+    if !r.streams_socket.is_empty() && (options.pipe == r.for_editor || on_name_conflict == NameConflict::Reuse) {
         Err(Error::invalid("only a new terminal with pipes can take the caller's streams")
             .hint("leave out --reuse or --attach"))?;
     }
@@ -49,6 +51,7 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
         timeout: parse::duration(r.timeout)?,
         holder,
         no_queue: r.no_queue,
+        is_for_editor: r.for_editor,
         on_name_conflict,
         request_id: parse::request_id(r.request_id)?,
         inheritance,
@@ -56,11 +59,23 @@ pub fn start(peer: i32, r: StartRequest) -> Result<StartOrder> {
     })
 }
 
+/// What the caller must be told if its command is to be more confined than itself. One that can put that right is sent off to.
+pub fn confinement(peer: i32, can_replace_daemon: bool) -> Result<Option<String>> {
+    match confinement::beyond(peer) {
+        Some(excess) if excess.is_curable && can_replace_daemon => {
+            Err(Error::new(ErrorReason::Confined, excess.description))
+        }
+        excess => {
+            Ok(excess.map(|it| format!("{}. So does this command; `termctl doctor` has the remedy", it.description)))
+        }
+    }
+}
+
 pub fn restart(r: RestartRequest) -> Result<RestartOrder> {
     let source = match r.env_source() {
-        EnvSource::Unspecified => Source::Caller,
-        EnvSource::Both => Source::Both,
-        EnvSource::Original => Source::Original,
+        EnvSource::Unspecified => EnvironmentSource::Caller,
+        EnvSource::Both => EnvironmentSource::Both,
+        EnvSource::Original => EnvironmentSource::Original,
     };
     let scope = match parse::scope(r.scope)? {
         Some(_) if !r.terminal.is_empty() => {
@@ -69,11 +84,11 @@ pub fn restart(r: RestartRequest) -> Result<RestartOrder> {
         None if !r.lost || !r.terminal.is_empty() => Some(ScopeName::Terminals(vec![r.terminal])),
         scope => scope,
     };
-    r.ready_text.as_deref().map(parse::pattern).transpose()?;
+    r.ready_text.as_deref().map(pattern::compile).transpose()?;
     limits::PINNED.check("list of variables", r.set_env.len())?;
     let renewal = Renewal {
         source,
-        caller: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?,
+        caller: parse::inheritance(r.env, r.env_bytes, r.umask, r.open_files_limit)?.on_daemons_if(r.on_daemons_env),
         new_variables: parse::environment(<_>::default(), r.set_env)?,
     };
     Ok(RestartOrder {

@@ -1,64 +1,87 @@
 //! `ThreadService`.
 
+use termd_core::ids::{QuestionId, ThreadId};
+use termd_core::{limits, turn};
 use termd_proto::Error;
 use termd_proto::v1::thread_service_server::ThreadService;
 use termd_proto::v1::*;
 use tonic::Request;
 
-use super::{Api, Reply, parse, render, reply};
-use crate::model::ids::{QuestionId, ThreadId};
-use crate::model::{limits, turn};
-use crate::supervisor::adoption::ShellCall;
+use super::render::{self, Render};
+use super::{Api, Reply, hook_event, parse, reply};
 use crate::supervisor::detached;
 use crate::supervisor::naming::ScopeName;
-use crate::supervisor::threads::{AskOrder, Observed, ThreadChange};
+use crate::supervisor::threads::{AskOrder, ThreadChange, Verdict};
+
+impl Api {
+    /// The thread that a request names by its id, its handle or the start of its id.
+    pub(super) fn thread(&self, word: String) -> termd_proto::Result<ThreadId> {
+        self.0.naming.thread(ThreadId::parse(word)?)
+    }
+
+    pub(super) fn any_thread(&self, word: Option<String>) -> termd_proto::Result<Option<ThreadId>> {
+        word.map(|word| self.thread(word)).transpose()
+    }
+}
 
 #[tonic::async_trait]
 impl ThreadService for Api {
     async fn put_thread(&self, request: Request<PutThreadRequest>) -> Reply<PutThreadResponse> {
         let (r, peer) = parse::open(request);
         let change = ThreadChange {
-            id: parse::thread(r.thread_id)?,
+            id: self.any_thread(r.thread_id)?,
             title: parse::text("title", limits::LINE, r.title)?,
             workspace: parse::path("workspace", r.workspace, r.workspace_bytes)?,
-            parent: parse::thread(r.parent_id)?,
-            forked_from: parse::thread(r.forked_from_id)?,
+            parent: self.any_thread(r.parent_id)?,
+            forked_from: self.any_thread(r.forked_from_id)?,
             permissions: parse::list("permission", r.permissions)?,
         };
         let thread = detached(self.0.threads.put(parse::caller(peer, r.caller)?, change)).await?;
-        reply(PutThreadResponse { thread: Some(thread.into()) })
+        reply(PutThreadResponse { thread: Some(thread.render()) })
     }
 
     async fn list_threads(&self, request: Request<ListThreadsRequest>) -> Reply<ListThreadsResponse> {
         let (r, peer) = parse::open(request);
-        let workspace = parse::path("workspace", r.workspace, r.workspace_bytes)?;
+        let scope = Scope {
+            workspace: r.workspace,
+            workspace_bytes: r.workspace_bytes,
+            repo: r.repo,
+            repo_bytes: r.repo_bytes,
+            ..Scope::default()
+        };
+        let scope = parse::scope(Some(scope))?.unwrap_or(ScopeName::All);
         let (caller, page) = (parse::caller(peer, r.caller)?, parse::page(r.page)?);
         let (threads, next_page_token) =
-            render::page(self.0.threads.list(&caller, workspace, r.include_closed, page).await?);
+            render::page(self.0.threads.list(&caller, scope, r.include_closed, page).await?);
         reply(ListThreadsResponse { threads, next_page_token })
     }
 
     async fn get_brief(&self, request: Request<GetBriefRequest>) -> Reply<GetBriefResponse> {
         let r = request.into_inner();
-        let brief = self.0.listing.brief(&ThreadId::parse(r.thread_id)?, r.include_adopted).await?;
-        reply(GetBriefResponse { brief: Some(brief.into()) })
+        let brief = self.0.listing.brief(&self.thread(r.thread_id)?, r.include_adopted).await?;
+        reply(GetBriefResponse { brief: Some(brief.render()) })
     }
 
     async fn activate_thread(&self, request: Request<ActivateThreadRequest>) -> Reply<ActivateThreadResponse> {
-        let id = ThreadId::parse(request.into_inner().thread_id)?;
+        let id = self.thread(request.into_inner().thread_id)?;
         self.0.threads.activate(&id)?;
-        reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id, false).await?.into()) })
+        reply(ActivateThreadResponse { brief: Some(self.0.listing.brief(&id, false).await?.render()) })
     }
 
     async fn get_active_thread(&self, request: Request<GetActiveThreadRequest>) -> Reply<GetActiveThreadResponse> {
         let (r, peer) = parse::open(request);
         let thread = self.0.threads.active(&parse::caller(peer, r.caller)?).await?;
-        reply(GetActiveThreadResponse { thread: thread.map(Into::into) })
+        reply(GetActiveThreadResponse { thread: thread.map(Render::render) })
     }
 
     async fn close_thread(&self, request: Request<CloseThreadRequest>) -> Reply<CloseThreadResponse> {
         let (r, peer) = parse::open(request);
-        let stopped = detached(self.0.threads.close(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?;
+        let stopped = detached(self.0.agents.close(
+            parse::caller(peer, None)?,
+            self.thread(r.thread_id)?,
+            parse::duration(r.wait)?,
+        ))
+        .await?;
         reply(CloseThreadResponse {
             outcomes: render::all(stopped.outcomes),
             skipped_terminal_ids: render::ids(stopped.skipped),
@@ -70,13 +93,13 @@ impl ThreadService for Api {
         limits::PROMPT.check("prompt", r.prompt.len())?;
         let attachments = parse::list("attachment", r.attachments)?;
         let prompt = turn::Prompt { text: r.prompt, attachments, mode: parse::text("mode", limits::ID, r.mode)? };
-        let (caller, id) = (parse::caller(peer, r.caller)?, ThreadId::parse(r.thread_id)?);
+        let (caller, id) = (parse::caller(peer, r.caller)?, self.thread(r.thread_id)?);
         let turn = self
             .0
             .threads
             .begin_turn(&caller, &id, prompt, parse::holder(peer, r.holder)?, parse::request_id(r.request_id)?)
             .await?;
-        reply(BeginTurnResponse { turn: Some(turn.into()) })
+        reply(BeginTurnResponse { turn: Some(turn.render()) })
     }
 
     async fn add_note(&self, request: Request<AddNoteRequest>) -> Reply<AddNoteResponse> {
@@ -87,18 +110,25 @@ impl ThreadService for Api {
                 .hint("use output, tool, hook, patch or reasoning"))?;
         }
         limits::NOTE.check("note", r.text.len())?;
-        self.0.threads.add_note(&ThreadId::parse(r.thread_id)?, kind, r.text)?;
+        self.0.threads.add_note(&self.thread(r.thread_id)?, kind, r.text)?;
         reply(AddNoteResponse {})
     }
 
     async fn end_turn(&self, request: Request<EndTurnRequest>) -> Reply<EndTurnResponse> {
-        let id = ThreadId::parse(request.into_inner().thread_id)?;
-        reply(EndTurnResponse { turn: Some(self.0.threads.end_turn(&id)?.into()) })
+        let id = self.thread(request.into_inner().thread_id)?;
+        reply(EndTurnResponse { turn: Some(self.0.threads.end_turn(&id)?.render()) })
     }
 
     async fn interrupt_turn(&self, request: Request<InterruptTurnRequest>) -> Reply<InterruptTurnResponse> {
         let (r, peer) = parse::open(request);
-        reply(detached(self.0.threads.interrupt_turn(parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?)).await?)
+        reply(
+            detached(self.0.agents.interrupt(
+                parse::caller(peer, None)?,
+                self.thread(r.thread_id)?,
+                parse::duration(r.wait)?,
+            ))
+            .await?,
+        )
     }
 
     async fn undo_turns(&self, request: Request<UndoTurnsRequest>) -> Reply<UndoTurnsResponse> {
@@ -106,14 +136,14 @@ impl ThreadService for Api {
         if r.count == Some(0) {
             Err(Error::invalid("the number of turns to undo is 0").hint("give 1 or more"))?;
         }
-        let (caller, id) = (parse::caller(peer, None)?, ThreadId::parse(r.thread_id)?);
-        reply(self.0.threads.undo_turns(&caller, &id, r.count.unwrap_or(1) as usize).await?)
+        let (caller, id) = (parse::caller(peer, None)?, self.thread(r.thread_id)?);
+        reply(detached(self.0.agents.undo(caller, id, r.count.unwrap_or(1) as usize)).await?)
     }
 
     async fn list_turns(&self, request: Request<ListTurnsRequest>) -> Reply<ListTurnsResponse> {
         let r = request.into_inner();
         let search = parse::text("search", limits::PATTERN, r.search)?;
-        let (id, page) = (ThreadId::parse(r.thread_id)?, parse::page(r.page)?);
+        let (id, page) = (self.thread(r.thread_id)?, parse::page(r.page)?);
         let (turns, next_page_token) =
             render::page(self.0.threads.list_turns(&id, search.as_deref(), r.include_undone, page)?);
         reply(ListTurnsResponse { turns, next_page_token })
@@ -130,14 +160,18 @@ impl ThreadService for Api {
         };
         let order = AskOrder {
             holder: parse::holder(peer, r.holder)?.ok_or_else(no_holder)?,
-            thread: ThreadId::parse(r.thread_id)?,
+            thread: self.thread(r.thread_id)?,
             text,
             pause: r.pause,
+            keep_servers: r.keep_servers,
             request_id: parse::request_id(r.request_id)?,
         };
-        reply(AskResponse {
-            question: Some(detached(self.0.threads.ask(parse::caller(peer, None)?, order)).await?.into()),
-        })
+        if order.keep_servers {
+            self.0.listing.refresh_ports().await;
+        }
+        let question = detached(self.0.threads.ask(parse::caller(peer, None)?, order)).await?;
+        self.0.agents.settle_servers().await;
+        reply(AskResponse { question: Some(question.render()) })
     }
 
     async fn await_answer(&self, request: Request<AwaitAnswerRequest>) -> Reply<AwaitAnswerResponse> {
@@ -149,8 +183,8 @@ impl ThreadService for Api {
     async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerResponse> {
         let (r, peer) = parse::open(request);
         limits::NOTE.check("answer", r.text.len())?;
-        let answer = self.0.threads.answer(parse::caller(peer, None)?, QuestionId(r.question_id.trim().into()), r.text);
-        reply(AnswerResponse { question: Some(detached(answer).await?.into()) })
+        let answer = self.0.agents.answer(parse::caller(peer, None)?, QuestionId(r.question_id.trim().into()), r.text);
+        reply(AnswerResponse { question: Some(detached(answer).await?.render()) })
     }
 
     async fn list_audit(&self, request: Request<ListAuditRequest>) -> Reply<ListAuditResponse> {
@@ -163,26 +197,32 @@ impl ThreadService for Api {
 
     async fn observe(&self, request: Request<ObserveRequest>) -> Reply<ObserveResponse> {
         let (mut r, peer) = parse::open(request);
-        // A hook cannot ask its agent for less, so what is too long is cut rather than refused.
-        let limit = if r.observation() == Observation::Prompted { limits::PROMPT } else { limits::NOTE };
-        r.text.truncate(r.text.floor_char_boundary(limit.0));
-        let event = Observed {
-            observation: r.observation(),
-            thread: ThreadId::parse(r.thread_id)?,
-            parent: parse::thread(r.parent_id)?,
-            text: r.text,
-            turn_key: parse::text("turn key", limits::ID, r.turn_key)?,
-            // An agent that the daemon cannot see holds nothing, and its events still count.
-            holder: parse::holder(peer, r.holder)
-                .or_else(|it| if it.reason == ErrorReason::NotFound { Ok(None) } else { Err(it) })?,
-            title: parse::text("title", limits::LINE, r.title)?,
-            patches: r.patches,
-            call: parse::text("call id", limits::ID, r.call_id)?.zip(r.command).map(|(id, mut command)| {
-                command.truncate(command.floor_char_boundary(limits::ADOPTED_COMMAND));
-                ShellCall { id, command }
-            }),
-            is_successor: r.succeeds_last_session,
-        };
-        reply(ObserveResponse { paused: self.0.threads.observe(&parse::caller(peer, r.caller)?, event).await? })
+        let (caller, only_asks) = (parse::caller(peer, r.caller.take())?, r.only_ask);
+        let (verdict, question) = self.0.agents.observe(&caller, hook_event::parse(peer, r)?, only_asks).await?;
+        reply(ObserveResponse {
+            paused: verdict == Verdict::Wait,
+            interrupted: verdict == Verdict::Interrupt,
+            message: if let Verdict::Go(message) = verdict { message } else { None },
+            question_id: question.map(|id| id.0),
+        })
+    }
+
+    async fn await_interrupt(&self, request: Request<AwaitInterruptRequest>) -> Reply<AwaitInterruptResponse> {
+        let id = ThreadId::parse(request.into_inner().thread_id)?;
+        reply(AwaitInterruptResponse { interrupted: self.0.agents.await_interrupt(&id).await? })
+    }
+
+    async fn find_chat(&self, request: Request<FindChatRequest>) -> Reply<FindChatResponse> {
+        let (r, peer) = parse::open(request);
+        limits::ID.check("tool", r.tool.len())?;
+        let thread = self.0.agents.find_chat(&parse::caller(peer, None)?, &r.tool).await?;
+        reply(FindChatResponse { thread_id: thread.map(|id| id.0) })
+    }
+
+    async fn list_reports(&self, _: Request<ListReportsRequest>) -> Reply<ListReportsResponse> {
+        let reports = self.0.agents.last_reports()?.into_iter();
+        reply(ListReportsResponse {
+            reports: reports.map(|(agent, at)| LastReport { agent, at: Some(at.render()) }).collect(),
+        })
     }
 }
