@@ -7,6 +7,9 @@ use termd_proto::text::{count, fit, inert};
 use termd_proto::v1::{Brief, Effect, NoteKind, Question, Thread, ThreadStatus, Turn, TurnState};
 
 use super::{columns, interventions, path, table, terminals};
+use crate::age;
+
+const LONG_ID: usize = 24;
 
 pub fn title(thread: &Thread) -> String {
     fit(thread.title.as_ref().unwrap_or(&thread.id), 60)
@@ -18,9 +21,31 @@ pub fn heading(thread: &Thread, pause_reasons: &[String]) -> String {
         if pause_reasons.is_empty() { "paused".into() } else { format!("paused: {}", pause_reasons.join(", ")) };
     let facts =
         [(thread.status() != ThreadStatus::Idle).then(|| word(thread.status())), thread.paused.then_some(paused)];
-    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let id = thread.title.as_ref().map_or(String::new(), |_| format!("  thread {}", inert(&thread.id)));
+    let facts = facts.into_iter().flatten().chain(marks(thread).map(String::from)).collect::<Vec<_>>().join(", ");
+    let id = thread.title.as_ref().map_or(String::new(), |_| format!("  thread {}", short_name(thread)));
     if facts.is_empty() { title(thread) + &id } else { format!("{} ({facts}){id}", title(thread)) }
+}
+
+/// What to type for it: its id, unless that is too long to.
+pub fn short_name(thread: &Thread) -> String {
+    if thread.id.len() > LONG_ID { thread.handle.clone() } else { inert(&thread.id).into() }
+}
+
+/// What is notable about its agent.
+pub fn marks(thread: &Thread) -> impl Iterator<Item = &'static str> {
+    let marks = [
+        (thread.interrupting, "interrupting"),
+        (thread.failure.is_some(), "failed"),
+        (thread.agent_gone, "agent gone"),
+    ];
+    marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark)
+}
+
+/// The one line that says most about what it is doing.
+pub fn note(thread: &Thread) -> Option<String> {
+    let asked = thread.question.as_ref().map(|it| format!("? {}", question(it)));
+    let failure = thread.failure.as_ref().map(|why| format!("! {why}"));
+    asked.or(failure).or(thread.tool.as_ref().map(|tool| format!("▸ {tool}")))
 }
 
 /// The threads in their order, but each followed by its descendants; and how many of its ancestors are among them.
@@ -51,8 +76,7 @@ pub fn tree(threads: &[Thread]) -> String {
         out += &format!("{}\n", path(workspace));
         let rows: Vec<_> = threads.iter().map(|&(thread, depth)| row(thread, depth)).collect();
         for ((thread, depth), row) in threads.into_iter().zip(table("", &rows)) {
-            let note = thread.question.as_ref().map(|it| format!("? {}", question(it)));
-            let note = note.or(thread.preview.as_ref().map(|line| format!("↳ {line}")));
+            let note = note(thread).or(thread.preview.as_ref().map(|line| format!("↳ {line}")));
             out += &row;
             out.extend(note.map(|note| fit(&format!("    {}{note}", "  ".repeat(depth)), room) + "\n"));
         }
@@ -69,21 +93,40 @@ fn row(thread: &Thread, depth: usize) -> Vec<String> {
     let counts = Some(counts.chain(fork).collect::<Vec<_>>().join(", ")).filter(|counts| !counts.is_empty());
     let about = thread.title.iter().map(|title| fit(title, 40)).chain(counts.map(|counts| format!("({counts})")));
     vec![
-        format!("{} {}{}", if thread.active { '*' } else { ' ' }, "  ".repeat(depth), inert(&thread.id)),
-        word(thread.status()) + if thread.paused { ", paused" } else { "" },
+        format!("{} {}{}", if thread.active { '*' } else { ' ' }, "  ".repeat(depth), short_name(thread)),
+        [word(thread.status())]
+            .into_iter()
+            .chain(thread.paused.then_some("paused").into_iter().chain(marks(thread)).map(String::from))
+            .collect::<Vec<_>>()
+            .join(", "),
         about.collect::<Vec<_>>().join("  "),
     ]
 }
 
 pub fn question(question: &Question) -> String {
-    let place = if question.answer_in_agent { " (answer it in the agent)" } else { "" };
-    format!("{}  {}{place}", question.id, fit(&question.text, 2000))
+    // This comes last, so that a line that is cut loses it before any of the command.
+    let place = match question {
+        Question { answer_in_agent: true, .. } => " (answer it in the agent)",
+        Question { is_permission: true, text_is_cut: false, .. } => " (answer allow or deny)",
+        _ => "",
+    };
+    let options = if question.options.is_empty() {
+        String::new()
+    } else {
+        format!("  [{}]", inert(&question.options.join(" | ")))
+    };
+    format!("{}  {}{options}{place}", question.id, inert(&question.text.replace('\n', " ⏎ ")))
 }
 
 pub fn brief(brief: &Brief) -> String {
     let Some(thread) = &brief.thread else { return String::new() };
     let names = |threads: &[Thread]| threads.iter().map(|it| it.id.clone()).collect::<Vec<_>>().join(", ");
     let facts = [
+        ("id", format!("{}, or {}", thread.id, thread.handle)),
+        ("agent", thread.agent.clone().unwrap_or_default()),
+        ("status", format!("{} for {}", word(thread.status()), age(thread.status_since.as_ref()))),
+        ("in a call", thread.tool.clone().unwrap_or_default()),
+        ("failure", thread.failure.clone().unwrap_or_default()),
         ("workspace", path(&thread.workspace)),
         ("runs in", thread.host_terminal_id.clone().unwrap_or_default()),
         ("ancestors", names(&brief.ancestors)),

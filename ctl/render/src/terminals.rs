@@ -2,7 +2,9 @@
 
 use termd_proto::json::word;
 use termd_proto::text::{count, fit, inert, shell_word};
-use termd_proto::v1::{EndReason, GetResponse, Origin, ProcessScope, RunOptions, Terminal, TerminalState};
+use termd_proto::v1::{
+    EndReason, GetResponse, Origin, Orphaned, ProcessScope, RunOptions, Terminal, TerminalKind, TerminalState,
+};
 
 use super::{age, columns, path};
 
@@ -19,7 +21,7 @@ pub fn state(terminal: &Terminal) -> String {
 }
 
 /// The state with how often the command has been run again, so that a crash loop shows even while it runs.
-fn state_and_restarts(terminal: &Terminal) -> String {
+pub fn state_and_restarts(terminal: &Terminal) -> String {
     match terminal.restarts {
         0 => state(terminal),
         restarts => format!("{}, {}", state(terminal), count(restarts as usize, "restart")),
@@ -51,19 +53,34 @@ fn options(options: &RunOptions) -> String {
     flags.chain(switches).chain(variables).collect::<Vec<_>>().join(" ")
 }
 
-pub fn ports(terminal: &Terminal) -> String {
-    port_list(&terminal.ports)
+pub fn why_orphaned(terminal: &Terminal) -> Option<&'static str> {
+    match terminal.orphaned() {
+        Orphaned::Unspecified => None,
+        Orphaned::Agent => Some("its agent or its chat has ended"),
+        Orphaned::Window => Some("its editor's tab or task has ended"),
+        Orphaned::Folder => Some("its workspace was deleted"),
+    }
 }
 
-pub fn port_list(ports: &[u32]) -> String {
-    ports.iter().map(|port| format!(":{port}")).collect::<Vec<_>>().join(" ")
+pub fn ports(terminal: &Terminal) -> String {
+    port_list(&terminal.ports, &terminal.udp_ports)
+}
+
+pub fn port_list(tcp: &[u32], udp: &[u32]) -> String {
+    let udp = udp.iter().map(|port| format!(":{port}/udp"));
+    tcp.iter().map(|port| format!(":{port}")).chain(udp).collect::<Vec<_>>().join(" ")
 }
 
 /// Its command as it could be typed. An adopted one is a line of shell already.
 pub fn command(terminal: &Terminal) -> String {
     match terminal.origin() {
-        Origin::Adopted => inert(&terminal.command.concat().split_whitespace().collect::<Vec<_>>().join(" ")).into(),
-        Origin::Started | Origin::Unspecified => super::command(&terminal.command),
+        Origin::Adopted => inert(&super::one_line(&terminal.command.concat())).into(),
+        Origin::Started | Origin::Unspecified => match (terminal.kind(), &terminal.command[..]) {
+            // The editor's own arguments say nothing.
+            (TerminalKind::EditorShell, [shell, ..]) => inert(shell.rsplit('/').next().unwrap_or_default()).into(),
+            (TerminalKind::EditorTask, [_, .., task]) => inert(task).into(),
+            _ => super::command(&terminal.command),
+        },
     }
 }
 
@@ -80,7 +97,7 @@ pub fn row(terminal: &Terminal) -> Vec<String> {
     let unnamed = (terminal.origin() == Origin::Adopted).then_some("(adopted)");
     vec![
         label(&terminal.id, terminal.name.as_deref().or(unnamed)),
-        state_and_restarts(terminal),
+        state_and_restarts(terminal) + if terminal.orphaned == 0 { "" } else { ", orphaned" },
         fit(&ports(terminal), 24),
         terminal.ended_at.map_or_else(|| age(terminal.started_at.as_ref()), |at| age(Some(&at)) + " ago"),
         terminal.cpu_percent.map_or(String::new(), |percent| format!("{percent:.0}%")),
@@ -93,6 +110,8 @@ pub fn summary(terminal: &Terminal) -> String {
     let labels: Vec<_> = terminal.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let facts = [
         ("workspace", Some(path(&terminal.workspace))),
+        ("branch", terminal.branch.clone()),
+        ("orphaned", why_orphaned(terminal).map(Into::into)),
         ("thread", terminal.thread_id.clone()),
         ("turn", terminal.turn_id.clone()),
         ("command", Some(command(terminal))),

@@ -2,52 +2,22 @@
 
 pub mod interventions;
 pub mod listing;
+mod print;
 pub mod terminals;
 pub mod threads;
 
-use std::io::IsTerminal;
-
 use prost_types::Timestamp;
-use serde::Serialize;
-pub use termd_proto::text::pad;
 use termd_proto::text::{aligned, fit, inert, shell_word};
 
-use crate::client::Client;
-use crate::failure::Result;
-use crate::print::print;
+pub use termd_proto::text::pad;
 
-pub fn json(value: &impl Serialize) {
-    say!("{}", json_text(value));
-}
-
-pub fn json_text(value: &impl Serialize) -> String {
-    let text = serde_json::to_string(value).unwrap_or_default();
-    // JSON allows DEL and the C1 controls as they are, and terminals act on some of them.
-    let escape =
-        |letter: char| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() };
-    if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text }
-}
-
-impl Client {
-    /// Prints a result as JSON or for people, and succeeds.
-    pub fn show(&self, value: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<u8> {
-        if self.json {
-            json(value);
-        } else {
-            print(for_people());
-        }
-        Ok(0)
-    }
-
-    /// As `show`, for an object with one key.
-    pub fn show_as(&self, key: &str, value: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<u8> {
-        self.show(&std::collections::BTreeMap::from([(key, value)]), for_people)
-    }
-}
+pub use print::{json, json_text, print, set_wants_json, show, show_as, wants_json, write, write_to};
 
 /// The columns that a line may take.
 pub fn columns() -> usize {
-    crate::tty::size().filter(|_| std::io::stdout().is_terminal()).map_or(200, |size| size.cols.max(40) as usize)
+    let window =
+        rustix::termios::tcgetwinsize(std::io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
+    window.map_or(200, |size| size.ws_col.max(40).into())
 }
 
 /// Rows in aligned columns, each line cut to the terminal's width.
@@ -75,6 +45,14 @@ pub fn span(seconds: i64) -> String {
     }
 }
 
+/// An amount of memory, in about three digits.
+pub fn bytes(bytes: u64) -> String {
+    match bytes as f64 / f64::from(1 << 20) {
+        mebibytes if mebibytes >= 1000.0 => format!("{:.1} GiB", mebibytes / 1024.0),
+        mebibytes => format!("{mebibytes:.0} MiB"),
+    }
+}
+
 /// A path with the home folder as `~`.
 pub fn path(path: &str) -> String {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
@@ -82,6 +60,15 @@ pub fn path(path: &str) -> String {
         Some(rest) => inert(format!("~/{}", rest.display()).trim_end_matches('/')).into(),
         None => inert(path).into(),
     }
+}
+
+/// The name that a workspace goes by.
+pub fn project(workspace: &str) -> &str {
+    workspace.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/")
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// A command as it could be typed.

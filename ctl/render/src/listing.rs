@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use termd_proto::text::{fit, inert};
+use termd_proto::text::{count, fit, inert};
 use termd_proto::v1::{ListResponse, Notices, Terminal, Thread};
 
-use super::{age, columns, command, path, table, terminals, threads};
+use super::{age, columns, command, path, project, table, terminals, threads};
 
 /// Where a terminal's last line begins: under its name.
 const NOTE_INDENT: usize = 13;
@@ -19,26 +19,19 @@ struct Group<'a> {
     terminals: Vec<&'a Terminal>,
 }
 
-/// Terminals by workspace, the caller's first, and by thread within it.
-pub fn sort(listing: &mut ListResponse) {
-    let mut rank = HashMap::new();
-    for terminal in &listing.terminals {
-        let next = rank.len() + 1;
-        rank.entry(terminal.thread_id.clone()).or_insert(if terminal.thread_id.is_some() { next } else { 0 });
-    }
-    let is_other = |terminal: &Terminal| Some(&terminal.workspace) != listing.current_workspace.as_ref();
-    listing
-        .terminals
-        .sort_by_cached_key(|terminal| (is_other(terminal), terminal.workspace.clone(), rank[&terminal.thread_id]));
-}
-
 /// A sorted listing.
 pub fn text(listing: &ListResponse) -> String {
     let (mut out, room) = (String::new(), columns());
     for workspace in listing.terminals.chunk_by(|a, b| a.workspace == b.workspace) {
         let folder = &workspace[0].workspace;
-        let name = folder.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/");
-        let _ = writeln!(out, "{}  {}", inert(name), path(folder));
+        let branch = workspace.iter().find_map(|terminal| terminal.branch.as_ref());
+        let _ = writeln!(
+            out,
+            "{}  {}{}",
+            inert(project(folder)),
+            path(folder),
+            branch.map_or(String::new(), |it| format!("  on {}", inert(it)))
+        );
         let groups = group(workspace, &listing.threads);
         let rows: Vec<_> = groups.iter().flat_map(Group::rows).collect();
         let mut rows = table("    ", &rows).into_iter();
@@ -49,11 +42,27 @@ pub fn text(listing: &ListResponse) -> String {
     out
 }
 
+/// The last line of a listing that has leftovers. `selection` is the words that chose the listing.
+pub fn leftovers(listing: &ListResponse, selection: &str) -> String {
+    let (number, mebibytes) = (
+        listing.terminals.iter().filter(|it| it.orphaned != 0).count(),
+        listing.orphaned_memory_bytes.div_ceil(1 << 20),
+    );
+    if number == 0 {
+        return String::new();
+    }
+    format!(
+        "{} left over, using {mebibytes} MiB; stop with: termctl stop {} --orphaned\n",
+        count(number, "terminal"),
+        inert(selection)
+    )
+}
+
 /// Terminals with no thread come first, then each thread in order of creation with its children below it.
 fn group<'a>(terminals: &'a [Terminal], known: &'a [Thread]) -> Vec<Group<'a>> {
     let mut owned = HashMap::<_, Vec<_>>::new();
     for terminal in terminals {
-        owned.entry(terminal.thread_id.as_ref()).or_default().push(terminal);
+        owned.entry(terminal.chat_thread_id.as_ref().or(terminal.thread_id.as_ref())).or_default().push(terminal);
     }
     let present: Vec<_> = known.iter().filter(|thread| owned.contains_key(&Some(&thread.id))).collect();
     let mut groups = Vec::from_iter(owned.remove(&None).map(|terminals| Group { thread: None, depth: 0, terminals }));
@@ -97,7 +106,7 @@ impl Group<'_> {
         };
         if let Some(thread) = self.thread {
             *out += &line(2, &threads::heading(thread, &reasons(&|token| self.is_paused_by(token))));
-            out.extend(thread.question.as_ref().map(|question| line(4, &format!("? {}", threads::question(question)))));
+            out.extend(threads::note(thread).map(|note| line(4, &note)));
         } else if let Some(id) = &self.terminals[0].thread_id {
             *out += &line(2, id);
         }

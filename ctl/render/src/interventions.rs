@@ -1,12 +1,12 @@
 //! Stops, pauses and the audit trail.
 
 use termd_proto::json::word;
-use termd_proto::outcomes;
+use termd_proto::outcomes::{self, INCOMPLETE};
 use termd_proto::text::fit;
 use termd_proto::v1::{Actor, AuditEntry, Outcome, Pause, ProcessOutcome, Scope, StopResult};
 
 use super::{age, columns, path, span, whole_table};
-use crate::failure::INCOMPLETE;
+use crate::remark;
 
 pub fn processes(processes: &[ProcessOutcome]) -> String {
     outcomes::processes(processes, columns())
@@ -36,6 +36,7 @@ pub fn scope(scope: Option<&Scope>) -> String {
             format!("thread {}{}", fit(id, 40), if *no_descendants { " alone" } else { "" })
         }
         Some(Scope { workspace: Some(folder), .. }) => format!("workspace {}", path(folder)),
+        Some(Scope { repo: Some(folder), .. }) => format!("repository {}", path(folder)),
         Some(Scope { all: true, .. }) => "everything".into(),
         Some(Scope { terminals, .. }) => fit(&terminals.join(" "), 40),
     }
