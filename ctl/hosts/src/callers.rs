@@ -1,12 +1,11 @@
 //! Which thread makes a tool call, passed from the hook to the MCP server.
 //!
-//! Claude Code names the session to its MCP server once, at the start. After `/clear`, and in a subagent, that is
+//! An agent may name the session to its MCP server once, at the start. After `/clear`, and in a subagent, that is
 //! the wrong thread. Only the hook learns the right one, and both learn the call's id: a file by that name joins them.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io};
 
 use termd_proto::Paths;
 
