@@ -31,6 +31,16 @@ pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<(), String>) -
     Ok(if after == before { text.into() } else { format!("{mark}{after}") })
 }
 
+/// Where an agent has cut a text in its file, half of a surrogate pair may be left, which the parser would refuse. So
+/// while such a file is read, each such escape is one of a noncharacter instead.
+pub fn without_surrogates(text: &str) -> String {
+    text.replace(r"\ud", r"\uFDD0d")
+}
+
+pub fn with_surrogates(text: &str) -> String {
+    text.replace(r"\uFDD0d", r"\ud")
+}
+
 /// The top-level object, to read.
 pub fn parse(text: &str) -> Result<Value, String> {
     let mut value = None;
@@ -81,14 +91,22 @@ pub fn push(array: &CstArray, value: Value) {
 
 /// Removes a list's element or a property, and then each property above it that this leaves with nothing in it.
 pub fn remove(node: CstNode) {
+    remove_keeping(node, &[]);
+}
+
+/// As `remove`, but the properties with these keys, such as `hooks.Stop`, stay.
+pub fn remove_keeping(node: CstNode, kept: &[String]) {
     let container = node.parent();
     node.remove();
     if let Some(container) = container
         && container.children_exclude_trivia_and_tokens().is_empty()
         && !container.children().iter().any(CstNode::is_comment)
-        && let Some(property) = container.parent().filter(|parent| parent.is_object_prop())
+        && let Some(property) = container.parent().and_then(|parent| CstNode::from(parent).as_object_prop())
     {
-        remove(property.into());
+        match property.to_serde_value().filter(|_| kept.contains(&path(&property))) {
+            Some(empty) => property.set_value(input(empty)),
+            None => remove_keeping(property.into(), kept),
+        }
     }
 }
 

@@ -1,35 +1,35 @@
-//! Finding termd's programs, and changing a user's file in one step.
+//! Changing a user's file in one step.
 
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use termd_client::Result;
 use termd_proto::Error;
-
-use crate::failure::Result;
-
-/// The path of a program that was installed with this one.
-pub fn sibling(name: &str) -> Result<PathBuf> {
-    let own = std::env::current_exe()?;
-    Ok(own.canonicalize().unwrap_or(own).with_file_name(name))
-}
 
 /// What a file is to become.
 pub struct Change {
     pub path: PathBuf,
-    /// With none, it is removed.
+    /// A file with no content is removed.
     pub content: Option<String>,
     pub is_program: bool,
+    /// It is a record of termd's, which the user need not hear of.
+    pub is_own: bool,
 }
 
 impl Change {
     pub fn new(path: PathBuf, content: Option<String>) -> Self {
-        Self { path, content, is_program: false }
+        Self { path, content, is_program: false, is_own: false }
     }
 }
 
 /// Makes the changes in order. If one of them cannot be written, none is made.
 pub fn apply(changes: &[Change]) -> Result<()> {
+    let is_locked = |change: &&Change| change.path.metadata().is_ok_and(|file| file.permissions().readonly());
+    if let Some(locked) = changes.iter().find(is_locked) {
+        let message = format!("{} is read-only; nothing was changed", locked.path.display());
+        Err(Error::failed(message).hint("make it writable, or change it where it comes from"))?;
+    }
     let draft = |change: &Change| change.content.as_ref().map(|text| Draft::new(&change.path, text, change.is_program));
     let drafts = changes.iter().map(|change| draft(change).transpose()).collect::<Result<Vec<_>>>()?;
     for (change, draft) in changes.iter().zip(drafts) {
