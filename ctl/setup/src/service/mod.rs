@@ -1,16 +1,18 @@
 //! `termctl service`.
 
+mod definition;
+mod steps;
+
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
+use termd_client::{Client, Result, launch, service};
+use termd_render::show;
 
-use super::daemon::shut_down;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::{files, launch, service};
+use crate::files;
 
 #[derive(Args)]
 pub struct Service {
@@ -34,9 +36,9 @@ impl Service {
         let installed = service::installed(&client.paths).filter(|_| matches!(self.verb, Verb::Uninstall));
         let file = installed.clone().unwrap_or_else(service::file);
         let (definition, steps) = match self.verb {
-            Verb::Install => (Some(service::definition(&client.paths)?), service::install_steps()),
+            Verb::Install => (Some(definition::definition(&client.paths)?), steps::install_steps()),
             Verb::Uninstall if installed.is_some() => {
-                (None, [service::uninstall_step()].into_iter().chain(service::reload_step()).collect())
+                (None, [steps::uninstall_step()].into_iter().chain(steps::reload_step()).collect())
             }
             Verb::Uninstall => (None, Vec::new()),
         };
@@ -50,7 +52,7 @@ impl Service {
         let commands: Vec<_> = steps.iter().map(service::as_typed).collect();
         let (path, plan) =
             (file.display(), commands.iter().map(|command| format!("would run: {command}\n")).collect::<String>());
-        client.show(
+        show(
             &json!({ "file": path.to_string(), "content": definition, "commands": commands, "dry_run": self.dry_run }),
             || match &definition {
                 Some(definition) if self.dry_run => format!("would write {path}:\n\n{definition}\n{plan}"),
@@ -70,16 +72,16 @@ impl Service {
 
 async fn uninstall(file: &Path) -> Result<()> {
     // With no manager to reach there is nothing to stop, and the file must still go.
-    let reachable = service::run(&service::probe()).await.is_ok();
+    let reachable = service::run(&steps::probe()).await.is_ok();
     if reachable {
-        service::unload().await?;
+        steps::unload().await?;
     }
     match std::fs::remove_file(file) {
         // Disabling the package's unit has removed its link.
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         result => result?,
     }
-    match service::reload_step().filter(|_| reachable) {
+    match steps::reload_step().filter(|_| reachable) {
         Some(reload) => service::run(&reload).await,
         None => Ok(()),
     }
@@ -87,23 +89,23 @@ async fn uninstall(file: &Path) -> Result<()> {
 
 async fn install(client: &Client, definition: &str) -> Result<()> {
     launch::check(&client.paths).await?;
-    service::run(&service::probe()).await?;
+    service::run(&steps::probe()).await?;
     let file = service::file();
     if file.exists() {
-        let _ = service::unload().await;
+        let _ = steps::unload().await;
     }
     files::replace(&file, definition)?;
     // The service takes the terminals over from a daemon that was started by hand.
-    shut_down(client, false).await?;
+    client.shut_down_daemon(false).await?;
     // launchd does not make the folder for the job's errors.
     let _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&client.paths.home);
-    for step in service::install_steps() {
+    for step in steps::install_steps() {
         service::run(&step).await?;
     }
     // Nor does it wait for the job to be ready, as systemd does.
     if service::is_launchd() {
         client.disconnect();
-        client.connect().await?;
+        client.start_daemon().await?;
     }
     Ok(())
 }

@@ -1,20 +1,20 @@
 //! `termctl doctor`.
 
+mod integrations;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Failure, Result, call, launch, service, transient};
 use termd_proto::VERSION;
 use termd_proto::json::word;
 use termd_proto::text::{inert, shell_word};
 use termd_proto::v1::{Containment, GetStatusResponse, RemoveRequest, StartRequest, WaitRequest};
-
-use crate::calls::{self, fields};
-use crate::client::Client;
-use crate::failure::{Failure, Result};
-use crate::{launch, service};
+use termd_render::show_as;
 
 /// Room for a few full logs and the database.
 const LOW_DISK: u64 = 100 << 20;
@@ -27,7 +27,7 @@ const MORE_PTYS: &str = match cfg!(target_os = "macos") {
 /// macOS lets a program into these only if the app that is responsible for it has been allowed.
 const PRIVATE_FOLDERS: [&str; 3] = ["Desktop", "Documents", "Downloads"];
 /// macOS may be asking the user meanwhile.
-const PRIVACY_PATIENCE: Duration = Duration::from_secs(10);
+const PRIVACY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Doctor {}
@@ -73,10 +73,15 @@ impl Doctor {
             ),
             Err(failure) => failed("config", failure),
         }];
-        match super::daemon::status(client).await {
+        match client.daemon_status().await {
             Ok(Some(status)) => {
                 checks.extend(running(&status));
-                if status.containment() == Containment::Scan {
+                let remedy =
+                    "`termctl daemon restart` from this shell; for a service, see `systemctl --user cat termd`";
+                checks.extend(
+                    status.confinement.clone().map(|it| check("confinement", it, Some((Status::Warning, remedy)))),
+                );
+                if status.containment() == Containment::Scan && status.version == VERSION {
                     checks.extend(privacy(client).await);
                 }
             }
@@ -91,20 +96,32 @@ impl Doctor {
             Err(failure) => checks.push(failed("socket", failure)),
         }
         checks.push(match service::installed(paths) {
-            Some(file) => check("service", format!("installed: {}", file.display()), None),
+            Some(file) => match service::program(paths).and_then(|program| integrations::fault_of(&program)) {
+                Some(fault) => check("service", fault, Some((Status::Problem, "termctl service install"))),
+                None => check("service", format!("installed: {}", file.display()), None),
+            },
+            None if transient::lingers() => {
+                check("service", "not installed; systemd starts the daemon when it is needed", None)
+            }
+            None if cfg!(target_os = "macos") => check(
+                "service",
+                "not installed; terminals may lack Touch ID for sudo, and the local network",
+                Some((Status::Warning, "termctl service install")),
+            ),
             None => check(
                 "service",
                 "not installed; a logout may end the terminals",
                 Some((Status::Warning, "termctl service install")),
             ),
         });
+        checks.extend(integrations::checks(client)?);
         checks.extend(linger());
         checks.extend(folder(&paths.home));
         let line = |check: &Check| {
             let remedy = check.remedy.iter().map(|remedy| format!("{:21}remedy: {}\n", "", inert(remedy)));
             format!("{:9}{:12}{}\n{}", word(check.status), check.name, inert(&check.detail), remedy.collect::<String>())
         };
-        client.show_as("checks", &checks, || checks.iter().map(line).collect())?;
+        show_as("checks", &checks, || checks.iter().map(line).collect())?;
         Ok(checks.iter().any(|check| check.status == Status::Problem).into())
     }
 }
@@ -166,14 +183,14 @@ async fn privacy(client: &Client) -> Option<Check> {
         caller: None,
         cwd: "/".into(),
         command: ["/bin/sh", "-c", script, "sh"].iter().chain(&folders).map(|word| word.to_string()).collect(),
-        timeout: fields::duration(Some(PRIVACY_PATIENCE)),
+        timeout: fields::duration(Some(PRIVACY_TIMEOUT)),
         no_queue: true,
         ..calls::start_request(client, [])
     };
     let terminal = calls::start(client, request).await.ok()?.terminal?.id;
     // No text matches, so this waits until nothing is left of the terminal.
     let end = WaitRequest { terminal: terminal.clone(), text: Some(r"[^\s\S]".into()), ..Default::default() };
-    calls::wait(client, end, Some(PRIVACY_PATIENCE * 2)).await.ok()?;
+    calls::wait(client, end, Some(PRIVACY_TIMEOUT * 2)).await.ok()?;
     let readable = calls::logs::read(client, &terminal, 0, None).await.ok()?.text;
     let forget = RemoveRequest { caller: None, terminals: vec![terminal] };
     let _ = call!(client, Repeat, terminals.remove(forget.clone()));
@@ -191,8 +208,7 @@ async fn privacy(client: &Client) -> Option<Check> {
 
 /// Whether systemd keeps this user's services after the last logout.
 fn linger() -> Option<Check> {
-    let user = nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??;
-    cfg!(target_os = "linux").then(|| match Path::new("/var/lib/systemd/linger").join(user.name).exists() {
+    cfg!(target_os = "linux").then(|| match transient::lingers() {
         true => check("linger", "on", None),
         false => check(
             "linger",

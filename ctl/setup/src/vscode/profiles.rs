@@ -18,21 +18,18 @@ fn key(name: &str) -> String {
 }
 
 fn is_ours(profile: &Value) -> bool {
-    profile.as_str().is_some_and(|name| name.ends_with(SUFFIX)) || profile["path"].as_str().is_some_and(shims::is_shim)
+    profile.as_str().is_some_and(|name| name.ends_with(SUFFIX)) || first_path(profile).is_some_and(shims::is_shim)
 }
 
-/// The default shell, and that of tasks, stay the same programs with the same arguments.
-pub fn add(text: &str, shims: &mut Shims) -> Result<String, String> {
-    let settings = jsonc::parse(text)?;
-    let default = default_profile(&settings, shims)?;
-    // With no profile of their own, tasks have the default's arguments and variables.
-    let tasks = match &settings[key("automationProfile")] {
-        own if own.get("path").is_some() && !runs_termctl(own) => {
-            through_shim(own, shims).ok_or_else(|| not_found(own))?
-        }
-        _ => ["path", "args", "env"].into_iter().filter_map(|key| Some((key, default.get(key)?.clone()))).collect(),
-    };
+/// A profile has one path, or a list of which the editor takes the first that exists.
+fn first_path(profile: &Value) -> Option<&str> {
+    profile["path"].as_str().or(profile["path"][0].as_str())
+}
 
+/// The default shell stays the same program with the same arguments, and tasks follow it. `before` is the text without termd.
+pub fn add(text: &str, before: &str, shims: &mut Shims) -> Result<String, String> {
+    let (settings, before) = (jsonc::parse(text)?, jsonc::parse(before)?);
+    let default = default_profile(&settings, shims)?;
     jsonc::edit(text, |root| {
         let profiles = jsonc::object(root, &key("profiles"))?;
         for shell in SHELLS {
@@ -46,7 +43,8 @@ pub fn add(text: &str, shims: &mut Shims) -> Result<String, String> {
         }
         jsonc::set(&profiles, &name_of(&default), default.clone());
         jsonc::set(root, &key("defaultProfile"), name_of(&default).into());
-        set_automation(root, tasks);
+        // A profile for tasks has no fallback, and the editor takes it to other machines. Release 0.2 wrote one.
+        restore(root, &key("automationProfile"), &before);
         Ok(())
     })
 }
@@ -75,13 +73,18 @@ fn runs_termctl(profile: &Value) -> bool {
     profile["args"].to_string().contains("termctl") || profile["path"] == "termctl"
 }
 
-/// The rest of the user's own profile for tasks keeps its text, unless its arguments are for termctl.
-fn set_automation(root: &CstObject, mut profile: Value) {
-    let name = key("automationProfile");
-    let is_whole = runs_termctl(&profile) || jsonc::value(root, &name).is_some_and(|own| runs_termctl(&own));
-    match jsonc::property(root, &name).and_then(|property| property.object_value()) {
-        Some(own) if !is_whole => jsonc::set(&own, "path", profile["path"].take()),
-        _ => jsonc::set(root, &name, profile),
+/// Puts back a setting that termd has replaced. The rest of the user's own profile keeps its text.
+fn restore(root: &CstObject, name: &str, before: &Value) {
+    let Some(property) = jsonc::property(root, name).filter(|it| it.to_serde_value().is_some_and(|it| is_ours(&it)))
+    else {
+        return;
+    };
+    match (before.get(name), property.object_value()) {
+        (None, _) => jsonc::remove(property.into()),
+        (Some(old), Some(own)) if old.get("path").is_some() && !runs_termctl(old) => {
+            jsonc::set(&own, "path", old["path"].clone())
+        }
+        (Some(old), _) => jsonc::set(root, name, old.clone()),
     }
 }
 
@@ -93,7 +96,7 @@ pub fn remove(text: &str, before: &str) -> Result<String, String> {
         for profile in profiles.iter().flat_map(CstObject::properties) {
             let path = profile
                 .to_serde_value()
-                .and_then(|it| Some(it["path"].as_str()?.to_owned()))
+                .and_then(|it| Some(first_path(&it)?.to_owned()))
                 .filter(|it| shims::is_shim(it));
             match (path, profile.object_value()) {
                 (Some(_), _) if profile.decoded_name().is_some_and(|name| name.ends_with(SUFFIX)) => {
@@ -104,15 +107,7 @@ pub fn remove(text: &str, before: &str) -> Result<String, String> {
                 _ => {}
             }
         }
-        for name in ["defaultProfile", "automationProfile"].map(key) {
-            let found = jsonc::property(root, &name).filter(|it| it.to_serde_value().is_some_and(|it| is_ours(&it)));
-            match (found, before.get(&name).cloned()) {
-                (None, _) => {}
-                (Some(property), None) => jsonc::remove(property.into()),
-                (Some(_), Some(old)) if old.get("path").is_some() => set_automation(root, old),
-                (Some(_), Some(old)) => jsonc::set(root, &name, old),
-            }
-        }
+        ["defaultProfile", "automationProfile"].iter().for_each(|name| restore(root, &key(name), &before));
         Ok(())
     })
 }
@@ -127,7 +122,9 @@ fn through_shim(profile: &Value, shims: &mut Shims) -> Option<Value> {
     let paths = profile["path"].as_array().cloned().unwrap_or(vec![profile["path"].clone()]);
     let shim = paths.iter().filter(|_| !runs_termctl(profile)).find_map(|path| shims.of(path.as_str()?))?;
     let mut profile = profile.clone();
-    profile["path"] = shim.into();
+    // On a machine that has no such shim, as after Settings Sync, the editor goes on to the shell itself.
+    let shell = shims::shell_of(&shim);
+    profile["path"] = json!([shim, shell, shell.rsplit('/').next()]);
     if IS_MAC {
         // There a tab is named after its process's file, which is termctl.
         profile["overrideName"] = true.into();
@@ -136,6 +133,6 @@ fn through_shim(profile: &Value, shims: &mut Shims) -> Option<Value> {
 }
 
 fn name_of(profile: &Value) -> String {
-    let shell = Path::new(profile["path"].as_str().unwrap_or_default()).file_name().unwrap_or_default();
+    let shell = Path::new(first_path(profile).unwrap_or_default()).file_name().unwrap_or_default();
     format!("{}{SUFFIX}", shell.display())
 }

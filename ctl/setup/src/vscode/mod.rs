@@ -1,5 +1,7 @@
 //! Making termd the place where VS Code's own terminals and tasks run, and taking it out again.
 
+pub mod editors;
+mod extension;
 mod profiles;
 mod shims;
 
@@ -7,23 +9,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use termd_proto::Error;
+use termd_client::Result;
 
-use crate::failure::Result;
 use crate::files::{self, Change};
 use shims::Shims;
-
-/// Their folders of settings, by the name that each has among the user's configuration.
-const DESKTOP_EDITORS: [&str; 5] = ["Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor"];
-/// What each installs in the home folder of a remote machine.
-const REMOTE_SERVERS: [&str; 3] = [".vscode-server", ".vscodium-server", ".cursor-server"];
 
 pub struct Setup {
     pub remove: bool,
     pub termctl: String,
     /// The variables that select an instance other than the default.
     pub instance: Vec<(&'static str, String)>,
-    /// For the shims, and the record of what was there before.
+    /// This holds the record of what was there before.
     pub folder: PathBuf,
 }
 
@@ -37,6 +33,11 @@ struct Undo {
 }
 
 impl Setup {
+    /// The paths by which the editor's shells reach termctl.
+    pub fn programs(&self) -> Vec<String> {
+        Shims::new(self).programs().into_iter().collect()
+    }
+
     /// All files are read and parsed before any is written.
     pub fn changes(&self, named: Option<&Path>) -> Result<Vec<Change>> {
         let record = self.folder.join("undo.json");
@@ -49,8 +50,8 @@ impl Setup {
             .collect();
         let mut paths = match named {
             Some(path) => vec![std::path::absolute(path)?],
-            None if self.remove => installed().into_iter().chain(undos.keys().map(PathBuf::from)).collect(),
-            None => Some(installed()).filter(|found| !found.is_empty()).ok_or_else(no_editor)?,
+            None if self.remove => editors::settings().into_iter().chain(undos.keys().map(PathBuf::from)).collect(),
+            None => Some(editors::settings()).filter(|found| !found.is_empty()).ok_or_else(editors::none_found)?,
         };
         paths = paths.into_iter().map(files::resolved).collect();
         paths.sort();
@@ -65,21 +66,23 @@ impl Setup {
                 undos.remove(&key);
                 before
             } else {
-                let after = profiles::add(old.as_deref().unwrap_or_default(), &mut shims).map_err(unusable)?;
+                let after = profiles::add(
+                    old.as_deref().unwrap_or_default(),
+                    before.as_deref().unwrap_or_default(),
+                    &mut shims,
+                )
+                .map_err(unusable)?;
                 undos.insert(key, Undo { before, after: after.clone() });
                 Some(after)
             };
-            if new != old && path.metadata().is_ok_and(|file| file.permissions().readonly()) {
-                Err(unusable("it is read-only".into()))?;
-            }
             settings.extend((new != old).then(|| Change::new(path, new)));
         }
         let new_record = (!undos.is_empty()).then(|| serde_json::json!(undos).to_string());
         let record = (new_record != old_record).then(|| Change::new(record, new_record));
-        // In either direction, no profile ever names a shim that is not there.
+        // No profile ever names a shim that is not there.
         Ok(match self.remove {
             false => shims.to_write().into_iter().chain(record).chain(settings).collect(),
-            true if undos.is_empty() => settings.into_iter().chain(record).chain(shims.to_delete()).collect(),
+            true if undos.is_empty() => settings.into_iter().chain(record).chain(shims.to_retire()).collect(),
             true => settings.into_iter().chain(record).collect(),
         })
     }
@@ -97,33 +100,11 @@ fn restored(now: Option<String>, undo: Option<&Undo>) -> Result<Option<String>, 
 }
 
 /// Panics unless settings that are accepted take the profiles once, and give them up again.
-#[cfg(any(test, feature = "fuzz"))]
+#[cfg(feature = "fuzz")]
 pub fn check_round_trip(text: &str) {
     let setup = Setup { remove: false, termctl: "termctl".into(), instance: Vec::new(), folder: "/vscode".into() };
-    let Ok(added) = profiles::add(text, &mut Shims::new(&setup)) else { return };
-    assert_eq!(profiles::add(&added, &mut Shims::new(&setup)).as_ref(), Ok(&added));
+    let Ok(added) = profiles::add(text, text, &mut Shims::new(&setup)) else { return };
+    assert_eq!(profiles::add(&added, text, &mut Shims::new(&setup)).as_ref(), Ok(&added));
     let removed = crate::jsonc::parse(&profiles::remove(&added, text).expect("termd's own edit"));
     assert_eq!(removed.map(|it| it["a"].clone()), crate::jsonc::parse(text).map(|it| it["a"].clone()));
-}
-
-/// The settings of each editor that this user has run.
-fn installed() -> Vec<PathBuf> {
-    let Some(home) = std::env::home_dir() else { return Vec::new() };
-    let folder =
-        |name, default| std::env::var_os(name).filter(|it| !it.is_empty()).map_or(home.join(default), PathBuf::from);
-    let config = if cfg!(target_os = "macos") {
-        home.join("Library/Application Support")
-    } else {
-        folder("XDG_CONFIG_HOME", ".config")
-    };
-    let desktop = DESKTOP_EDITORS.map(|name| (config.join(name), "User"));
-    let remote = REMOTE_SERVERS.map(|name| (home.join(name), "data/Machine"));
-    let code_server = (folder("XDG_DATA_HOME", ".local/share").join("code-server"), "User");
-    let editors = desktop.into_iter().chain(remote).chain([code_server]);
-    editors.filter(|(root, _)| root.is_dir()).map(|(root, within)| root.join(within).join("settings.json")).collect()
-}
-
-fn no_editor() -> Error {
-    Error::not_found("found no settings of VS Code, VSCodium, Cursor or code-server")
-        .hint("start the editor once, or name its settings.json with --settings")
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use termd_proto::text::shell_word;
+use termd_render::assignments;
 
-use super::Setup;
+use super::{Setup, editors};
 use crate::files::Change;
-use crate::render::assignments;
 
 const MARK: &str = "/vscode/shims";
 
@@ -29,7 +29,7 @@ pub fn shell_of(path: &str) -> &str {
     path.rsplit_once(MARK).map_or(path, |(_, shell)| shell)
 }
 
-/// With the editor's variables filled in. `None` if one of them is known only to the editor.
+/// Fills in the editor's variables. `None` if one of them is known only to the editor.
 fn expanded(path: &str) -> Option<String> {
     let Some((before, rest)) = path.split_once("${") else { return Some(path.into()) };
     let (name, after) = rest.split_once('}')?;
@@ -42,8 +42,11 @@ impl<'a> Shims<'a> {
         Self { setup, shells: BTreeSet::new() }
     }
 
+    /// They are not in the state folder, so that a shell opens after that has been deleted.
     fn folder(&self) -> PathBuf {
-        self.setup.folder.join("shims")
+        let instance: String =
+            self.setup.instance.iter().map(|(_, path)| format!("-{:08x}", crc32fast::hash(path.as_bytes()))).collect();
+        editors::base_folder("XDG_DATA_HOME", ".local/share").join(format!("termd{instance}{MARK}"))
     }
 
     /// The shim of a program, which may be given by its name, its path or an earlier shim.
@@ -58,21 +61,28 @@ impl<'a> Shims<'a> {
             path: self.folder().join(shell.trim_start_matches('/')),
             content: Some(self.script(shell)),
             is_program: true,
+            is_own: false,
         });
         changes.filter(|change| std::fs::read_to_string(&change.path).ok() != change.content).collect()
     }
 
-    pub fn to_delete(&self) -> Vec<Change> {
-        let (mut folders, mut changes) = (vec![self.folder()], Vec::new());
-        while let Some(folder) = folders.pop() {
-            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-                match entry.file_type() {
-                    Ok(kind) if kind.is_dir() => folders.push(entry.path()),
-                    _ => changes.push(Change::new(entry.path(), None)),
-                }
-            }
-        }
-        changes
+    /// The termctl that each shim runs.
+    pub fn programs(&self) -> BTreeSet<String> {
+        let scripts =
+            files_below(vec![self.folder()]).into_iter().filter_map(|path| std::fs::read_to_string(path).ok());
+        let program =
+            |script: String| shlex::split(script.split_once("case $(")?.1.split_once(" editor-shell")?.0)?.pop();
+        scripts.filter_map(program).collect()
+    }
+
+    /// A running editor uses a profile once more after it has gone from the settings, so each shim stays, and only runs its shell.
+    pub fn to_retire(&self) -> Vec<Change> {
+        let retire = |path: PathBuf| {
+            let content = Some(format!("#!/bin/sh\nexec {} \"$@\"\n", shell_word(shell_of(&path.to_string_lossy()))));
+            (std::fs::read_to_string(&path).ok() != content)
+                .then(|| Change { is_program: true, ..Change::new(path, content) })
+        };
+        files_below(vec![self.folder(), self.setup.folder.join("shims")]).into_iter().filter_map(retire).collect()
     }
 
     fn script(&self, shell: &str) -> String {
@@ -91,9 +101,18 @@ exec {shell} "$@"
     }
 }
 
+fn files_below(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    while let Some(folder) = folders.pop() {
+        for path in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if path.is_dir() { folders.push(path) } else { files.push(path) }
+        }
+    }
+    files
+}
+
 fn installed(program: &str) -> Option<String> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut paths = std::env::split_paths(&folders).chain(["/bin".into()]).map(|folder| folder.join(program));
-    let is_plain = |path: &Path| path.is_absolute() && !path.components().any(|part| part.as_os_str() == "..");
-    paths.find(|path| is_plain(path) && path.is_file())?.into_os_string().into_string().ok()
+    let path = which::which(program).or_else(|_| which::which(Path::new("/bin").join(program))).ok()?;
+    let is_plain = !path.components().any(|part| part.as_os_str() == "..");
+    path.into_os_string().into_string().ok().filter(|_| is_plain)
 }
