@@ -1,7 +1,5 @@
 //! Recognising termctl's own keys, in whichever encoding the program on show has asked the window for.
 
-/// Ctrl-] always holds one of these.
-pub const PREFIX_MARKS: [&[u8]; 5] = [b"\x1d", b"\x1b[27;5;93~", b"\x1b[93;", b"\x1b[93:", b"::93;"];
 pub const PREFIX: &str = "\x1d";
 
 const SHIFT: u32 = 1;
@@ -11,6 +9,38 @@ const LOCKS: u32 = 64 | 128;
 /// Shift, Control and the like, as keys of their own.
 const MODIFIER_KEYS: std::ops::RangeInclusive<u32> = 57441..=57454;
 const RELEASE: &str = "3";
+
+pub(crate) const WHEEL_UP: u32 = 64;
+pub(crate) const WHEEL_DOWN: u32 = 65;
+pub(crate) const PAGE_UP: &[u8] = b"\x1b[5~";
+pub(crate) const PAGE_DOWN: &[u8] = b"\x1b[6~";
+
+/// An SGR mouse report, with its column and row from 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Mouse {
+    pub button: u32,
+    pub column: u32,
+    pub row: u32,
+    pub pressed: bool,
+}
+
+pub(crate) fn mouse(key: &[u8]) -> Option<Mouse> {
+    let (last, numbers) = key.strip_prefix(b"\x1b[<")?.split_last()?;
+    let mut numbers = str::from_utf8(numbers).ok()?.split(';').map(|number| number.parse::<u32>().ok());
+    let mut next = || numbers.next().flatten();
+    Some(Mouse {
+        button: next()?,
+        column: next()?.checked_sub(1)?,
+        row: next()?.checked_sub(1)?,
+        pressed: *last == b'M',
+    })
+}
+
+impl Mouse {
+    pub fn is_click(self) -> bool {
+        self.button == 0 && self.pressed
+    }
+}
 
 /// The length of the first key in the input: an escape sequence, a character or a byte.
 pub fn length(input: &[u8]) -> usize {
@@ -69,7 +99,6 @@ mod tests {
     fn the_prefix_is_known_in_every_encoding_and_has_a_mark_in_each() {
         for key in ["\x1d", "\x1b[27;5;93~", "\x1b[93;5u", "\x1b[93;133:1u", "\x1b[93:125;5u", "\x1b[1098::93;5u"] {
             assert_eq!(meaning(key.as_bytes()), PREFIX.as_bytes(), "{key:?}");
-            assert!(PREFIX_MARKS.iter().any(|mark| key.contains(str::from_utf8(mark).unwrap())));
         }
     }
 

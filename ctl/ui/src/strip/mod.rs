@@ -2,6 +2,7 @@
 
 mod actions;
 mod draw;
+mod frames;
 mod keys;
 mod scrollback;
 
@@ -12,22 +13,22 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
+use termd_client::{Client, Result, call, calls};
+use termd_proto::Error;
+use termd_proto::limits::MAX_SIDE;
 use termd_proto::v1::{self, Brief, GetTabsResponse, Size, Tab, WatchScreenResponse};
 use termd_proto::window::{self, Answers};
-use termd_proto::{Error, RESET_KITTY_KEYS, RESET_MODES};
+use termd_render::terminals;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
-use crate::calls;
-use crate::client::{Client, Retry};
-use crate::failure::Result;
-use crate::render::terminals;
-use crate::tty::{self, ExitSignals, Input, Raw};
-use actions::Action;
+use crate::dialog::Dialog;
+use crate::operations::{Operation, Outcomes};
+use crate::tty::{self, ExitSignals, FullScreen, Input};
+use actions::UserAction;
+use frames::{resize, watch_log, watch_screen};
 
-/// The daemon's limit on a terminal's size.
-const MAX_SIDE: u32 = 1000;
 /// After this long without a keystroke, another window may have set the terminal's size.
 const TYPING_GAP: Duration = Duration::from_secs(1);
 
@@ -47,15 +48,11 @@ enum Mode {
     Typing,
     /// The prefix key has been pressed.
     Command,
-    Menu {
-        title: Vec<String>,
-        items: Vec<(String, Action)>,
-        selected: usize,
-    },
-    Answer {
-        question: v1::Question,
-        text: String,
-    },
+    /// This operation is about to ask something, so keys are not for the terminal.
+    Waiting(Operation),
+    /// A dialog of the strip's own, or one of an operation.
+    Choosing(Dialog<UserAction>),
+    Confirming(Dialog<Option<Operation>>),
 }
 
 struct App {
@@ -73,6 +70,7 @@ struct App {
     watched: Option<(String, JoinHandle<()>)>,
     frame: watch::Sender<WatchScreenResponse>,
     keystrokes: Keystrokes,
+    outcomes: Outcomes,
     notices: mpsc::UnboundedSender<String>,
     notice: Option<String>,
     painter: draw::Painter,
@@ -81,21 +79,13 @@ struct App {
     answers: Answers,
 }
 
-/// The alternate screen, until this is dropped.
-struct FullScreen;
-
-impl Drop for FullScreen {
-    fn drop(&mut self) {
-        let _ = tty::write(format!("{RESET_MODES}{RESET_KITTY_KEYS}\x1b[?1049l").as_bytes());
-    }
-}
-
 impl Ui {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let no_terminal = || Error::invalid("termctl ui needs a terminal").hint("`termctl tabs` prints the strip");
         let size = tty::size()
             .filter(|_| std::io::stdout().is_terminal() && std::io::stdin().is_terminal())
             .ok_or_else(no_terminal)?;
+        let (outcomes, mut told) = mpsc::unbounded_channel();
         let (notices, mut noticed) = mpsc::unbounded_channel();
         let keystrokes = type_in_order(client, notices.clone());
         let mut app = App {
@@ -110,6 +100,7 @@ impl Ui {
             watched: None,
             frame: watch::Sender::default(),
             keystrokes,
+            outcomes,
             notices,
             notice: None,
             painter: draw::Painter::default(),
@@ -120,8 +111,8 @@ impl Ui {
 
         let (mut exit_signals, mut resizes, mut frames) =
             (ExitSignals::catch()?, signal(SignalKind::window_change())?, app.frame.subscribe());
-        let (_raw, _screen, mut input) = (Raw::enter(), FullScreen, Input::open());
-        tty::write(format!("\x1b[?1049h{}", window::questions()).as_bytes())?;
+        let (_screen, mut input) = (FullScreen::enter()?, Input::open());
+        tty::write(window::questions().as_bytes())?;
         let (changed, activated, known) = (Notify::new(), RefCell::new(Vec::new()), app.active_threads.clone());
         let mut events = std::pin::pin!(calls::follow_events(client, None, None, |event| {
             let mut known = known.borrow_mut();
@@ -150,8 +141,12 @@ impl Ui {
                     }
                     app.refresh().await.map(|()| true)
                 }
-                notice = noticed.recv() => {
-                    app.notice = notice;
+                Some((operation, outcome)) = told.recv() => {
+                    app.take_outcome(&operation, outcome);
+                    Ok(true)
+                }
+                Some(notice) = noticed.recv() => {
+                    app.notice = Some(notice);
                     Ok(true)
                 }
                 _ = resizes.recv() => app.resized().await.map(|()| true),
@@ -239,14 +234,14 @@ impl App {
     async fn refresh(&mut self) -> Result<()> {
         let client = self.client;
         let request = v1::GetTabsRequest {
-            include_adopted: false,
+            include_adopted: true,
             caller: client.who(),
             thread_id: self.chosen_thread.clone(),
             width: self.size.cols,
             active_terminal_id: self.chosen_terminal.clone(),
         };
         self.strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
-        let thread = self.thread().map(|thread_id| v1::GetBriefRequest { thread_id, include_adopted: false });
+        let thread = self.thread().map(|thread_id| v1::GetBriefRequest { thread_id, include_adopted: true });
         self.brief = match thread {
             Some(request) => {
                 call!(client, Repeat, threads.get_brief(request.clone())).ok().and_then(|reply| reply.brief)
@@ -265,13 +260,15 @@ impl App {
             self.unwatch();
             self.frame.send_replace(Default::default());
             let answers = if self.answers.is_complete { self.answers.bytes.clone() } else { Vec::new() };
-            let watch = |id| {
-                let watching = watch_screen(client, id, self.body(), answers, self.frame.clone());
+            let watch = |terminal: String| {
+                let (size, frames) = (self.body(), self.frame.clone());
+                let watching = watch_screen(client, terminal.clone(), size, answers, frames.clone());
                 let notices = self.notices.clone();
                 tokio::spawn(async move {
-                    // As for a terminal with no pty. That one has ended is told by `exit_notice`.
+                    // That a terminal has ended is told by `exit_notice`.
                     if let Err(failure) = watching.await
                         && failure.error.reason == v1::ErrorReason::Refused
+                        && let Err(failure) = watch_log(client, terminal, size, frames).await
                     {
                         let _ = notices.send(failure.headline());
                     }
@@ -288,30 +285,4 @@ async fn exit_notice(client: &Client, id: &str) -> Option<String> {
     let terminal = calls::get(client, id).await.ok()?.terminal.filter(|it| it.end_reason() != v1::EndReason::Stop)?;
     let last = terminal.preview.as_ref().map_or(String::new(), |line| format!("  ↳ {line}"));
     Some(terminals::headline(&terminal) + &last)
-}
-
-/// A terminal that cannot be resized is shown at the size it has.
-async fn resize(client: &'static Client, terminal: &str, size: Size) {
-    let request = v1::ResizeRequest { caller: None, terminal: terminal.into(), size: Some(size) };
-    let _ = call!(client, Repeat, terminals.resize(request.clone()));
-}
-
-async fn watch_screen(
-    client: &'static Client,
-    terminal: String,
-    size: Size,
-    window_answers: Vec<u8>,
-    frames: watch::Sender<WatchScreenResponse>,
-) -> Result<()> {
-    resize(client, &terminal, size).await;
-    let request = v1::WatchScreenRequest { caller: None, terminal, max_cols: size.cols, window_answers };
-    let mut clipboard = Vec::new();
-    stream!(client, Retry::AwaitDaemon, terminals.watch_screen(request), |_, frame: WatchScreenResponse| {
-        // A write may go on in the next frame, and nothing may be drawn in the middle of it.
-        clipboard.extend(&frame.clipboard_writes);
-        if clipboard.ends_with(b"\x07") || clipboard.ends_with(b"\x1b\\") || clipboard.ends_with(b"\x18") {
-            let _ = tty::write(&std::mem::take(&mut clipboard));
-        }
-        frames.send_replace(frame);
-    })
 }

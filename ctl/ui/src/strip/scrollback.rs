@@ -1,9 +1,9 @@
 //! Looking at the lines above the screen. The view holds still meanwhile, and any key for the program ends it.
 
+use termd_client::{Result, call};
 use termd_proto::v1::GetScreenRequest;
 
 use super::App;
-use crate::failure::Result;
 
 /// As many as the daemon gives.
 const LINES: u32 = 10_000;

@@ -1,16 +1,20 @@
 //! Composing the window, and writing only the rows that changed.
 
 use std::fmt::Write;
-use std::ops::Range;
 
+use ratatui::backend::{Backend, CrosstermBackend};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Modifier, Style};
 use termd_proto::json::word;
-use termd_proto::text::{fit, inert, width};
+use termd_proto::text::{fit, width};
 use termd_proto::v1::{Tab, TerminalState, ThreadStatus};
 use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
+use termd_render::{pad, terminals, threads};
 
 use super::keys::HELP;
 use super::{App, Mode};
-use crate::render::{pad, terminals, threads};
+use crate::dialog::Dialog;
 use crate::tty;
 
 const BAR: &str = "0;38;5;252;48;5;237";
@@ -28,24 +32,6 @@ pub struct Painter {
 
 fn styled(style: &str, text: &str, columns: usize) -> String {
     format!("\x1b[{style}m{}\x1b[0m", pad(&fit(text, columns), columns))
-}
-
-/// The text in lines of at most so many columns, broken after a space where there is one.
-fn wrap(text: &str, columns: usize) -> Vec<String> {
-    let mut lines = Vec::new();
-    for paragraph in text.lines().map(inert) {
-        let mut line = String::new();
-        for letter in paragraph.chars() {
-            line.push(letter);
-            if width(&line) > columns {
-                let last = line.len() - letter.len_utf8();
-                let rest = line.split_off(line[..last].rfind(' ').map_or(last, |space| space + 1));
-                lines.push(std::mem::replace(&mut line, rest));
-            }
-        }
-        lines.push(line);
-    }
-    lines
 }
 
 fn tab_style(tab: &Tab) -> &'static str {
@@ -75,17 +61,6 @@ impl App {
             }
         };
         body.resize(height, String::new());
-        if let Mode::Answer { question, .. } = &self.mode {
-            let lines = wrap(&question.text, columns.saturating_sub(2).max(2));
-            let first = height.saturating_sub(lines.len());
-            for (row, line) in body[first..].iter_mut().zip(lines) {
-                *row = styled(ALERT, &format!(" {line}"), columns);
-            }
-        }
-        let (span, menu) = self.menu();
-        for (row, line) in body.iter_mut().zip(menu) {
-            let _ = write!(row, "\x1b[{}G{line}", span.start + 1);
-        }
         let rows: Vec<_> =
             [self.strip_row(columns)].into_iter().chain(body).chain([self.status_row(columns)]).collect();
 
@@ -107,7 +82,7 @@ impl App {
             let _ = write!(out, "\x1b[{};{}H\x1b[?25h", screen.cursor_row as usize - hidden + 2, screen.cursor_col + 1);
         }
         self.painter.rows = rows;
-        tty::write(out.as_bytes())
+        tty::write(&[out.into_bytes(), self.dialog()?].concat())
     }
 
     fn strip_row(&self, columns: usize) -> String {
@@ -134,11 +109,9 @@ impl App {
         let question = self.brief.as_ref().and_then(|brief| brief.questions.first());
         match (&self.mode, &self.notice, question) {
             (Mode::Command, ..) => styled(CHOSEN, &format!(" {HELP}"), columns),
-            (Mode::Menu { .. }, ..) => styled(BAR, " ↑↓ choose  Enter go  Esc back", columns),
-            (Mode::Answer { text, .. }, ..) => {
-                let typed = wrap(text, columns.saturating_sub(5).max(2)).pop().unwrap_or_default();
-                styled(CHOSEN, &format!(" > {typed}_"), columns)
-            }
+            (Mode::Waiting(_), ..) => styled(BAR, " one moment  Esc back", columns),
+            (Mode::Choosing(dialog), ..) => styled(BAR, &format!(" {}", dialog.help()), columns),
+            (Mode::Confirming(dialog), ..) => styled(BAR, &format!(" {}", dialog.help()), columns),
             _ if self.scrollback.is_some() => {
                 let back = self.scrollback.as_ref().map_or(0, |scrollback| scrollback.back);
                 styled(CHOSEN, &format!(" {back} lines back  PageUp PageDown scroll  Esc returns"), columns)
@@ -182,38 +155,25 @@ impl App {
         }
     }
 
-    /// How many lines of a menu's title fit, and which of its items.
-    fn menu_layout(&self) -> Option<(usize, Range<usize>)> {
-        let Mode::Menu { title, items, selected } = &self.mode else { return None };
-        let height = self.body().rows as usize;
-        let title_rows = title.len().min(height.saturating_sub(items.len().clamp(1, 3)));
-        let first = (selected + 1).saturating_sub(height - title_rows);
-        Some((title_rows, first..items.len().min(first + height - title_rows)))
-    }
-
-    pub(super) fn menu_item_at(&self, row: usize, column: usize) -> Option<usize> {
-        let (title_rows, mut shown) = self.menu_layout()?;
-        shown.nth(row.checked_sub(1 + title_rows)?).filter(|_| self.menu().0.contains(&column))
-    }
-
-    /// The columns that the open menu covers, and its rows.
-    fn menu(&self) -> (Range<usize>, Vec<String>) {
-        let columns = self.size.cols as usize;
-        let (Mode::Menu { title, items, selected }, Some((title_rows, shown))) = (&self.mode, self.menu_layout())
-        else {
-            return Default::default();
+    /// The sequences that draw the open dialog over the terminal's screen.
+    fn dialog(&mut self) -> std::io::Result<Vec<u8>> {
+        let within = Rect::new(0, 1, self.body().cols as u16, self.body().rows as u16);
+        let (area, buffer) = match &mut self.mode {
+            Mode::Choosing(dialog) => draw(dialog, within),
+            Mode::Confirming(dialog) => draw(dialog, within),
+            Mode::Typing | Mode::Command | Mode::Waiting(_) => return Ok(Vec::new()),
         };
-        let mut lines: Vec<_> = title[..title_rows].iter().map(|line| (BAR, format!(" {line}"))).collect();
-        if let Some(last) = lines.last_mut().filter(|_| title_rows < title.len()) {
-            last.1 = format!(" and {} more lines", title.len() - title_rows + 1);
-        }
-        lines.extend(
-            shown.map(|index| (if index == *selected { CHOSEN } else { BAR }, format!("  {}", items[index].0))),
-        );
-        let wide = lines.iter().map(|(_, line)| width(line) + 2).max().unwrap_or(0).min(columns);
-        // The overflow drops down from its button.
-        let indent =
-            self.strip.overflow_column.filter(|_| title.is_empty()).map_or(0, |at| (at as usize).min(columns - wide));
-        (indent..indent + wide, lines.iter().map(|(style, line)| styled(style, line, wide)).collect())
+        // The rows below it are written again at the next paint.
+        self.painter.rows.iter_mut().skip(area.y.into()).take(area.height.into()).for_each(|row| *row = "\0".into());
+        let (mut unknown, mut out) = (Buffer::empty(within), Vec::new());
+        unknown.set_style(within, Style::new().add_modifier(Modifier::HIDDEN));
+        let cells = unknown.diff(&buffer).into_iter().filter(|&(x, y, _)| area.contains(Position::new(x, y)));
+        CrosstermBackend::new(&mut out).draw(cells)?;
+        Ok(out)
     }
+}
+
+fn draw<A: Clone>(dialog: &mut Dialog<A>, within: Rect) -> (Rect, Buffer) {
+    let mut buffer = Buffer::empty(within);
+    (dialog.draw(within, &mut buffer), buffer)
 }

@@ -1,17 +1,18 @@
 //! The user's own terminal: raw mode, its size, its keys, and putting it back.
 
-use std::io::{self, IsTerminal, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
 use rustix::termios::{self, OptionalActions, Termios};
 use termd_proto::v1::{Pixels, Size};
+use termd_proto::{RESET_KITTY_KEYS, RESET_MODES};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+pub use termd_render::{write, write_to};
 
 /// Raw mode, until this is dropped.
 pub struct Raw(Termios);
@@ -32,6 +33,22 @@ impl Drop for Raw {
     }
 }
 
+/// The alternate screen in raw mode, until this is dropped.
+pub(crate) struct FullScreen(#[expect(dead_code, reason = "it is held for its drop")] Option<Raw>);
+
+impl FullScreen {
+    pub fn enter() -> io::Result<Self> {
+        let screen = Self(Raw::enter());
+        write(b"\x1b[?1049h").map(|()| screen)
+    }
+}
+
+impl Drop for FullScreen {
+    fn drop(&mut self) {
+        let _ = write(format!("{RESET_MODES}{RESET_KITTY_KEYS}\x1b[?1049l").as_bytes());
+    }
+}
+
 fn window_size() -> Option<termios::Winsize> {
     termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()
 }
@@ -45,54 +62,25 @@ pub fn size() -> Option<Size> {
     (size.ws_col > 0 && size.ws_row > 0).then(|| Size { cols: size.ws_col.into(), rows: size.ws_row.into() })
 }
 
-pub fn write(bytes: &[u8]) -> io::Result<()> {
-    write_to(io::stdout().as_fd(), bytes)
-}
-
-/// It waits for room even where another program has made the descriptor non-blocking.
-pub fn write_to(sink: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(sink, bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&sink, PollFlags::OUT)], None)),
-            Err(Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
+/// The terminal on standard input, opened again so as not to block. Making standard input itself so would affect the shell too.
+pub fn reopen() -> Option<OwnedFd> {
+    let name = termios::ttyname(io::stdin(), Vec::new()).ok()?;
+    rustix::fs::open(name, OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).ok()
 }
 
 /// Standard input, read without blocking the runtime.
 pub enum Input {
-    /// The terminal opened again: making standard input itself non-blocking would do so for the shell too.
     Terminal(pipe::Receiver),
-    Thread(mpsc::Receiver<Vec<u8>>),
+    /// It reads only when asked, so that a program which is given the terminal after a key gets all that follows.
+    Thread(Option<JoinHandle<Option<Vec<u8>>>>),
 }
 
 impl Input {
     pub fn open() -> Self {
-        let reopen = || {
-            let name = termios::ttyname(io::stdin(), Vec::new()).ok()?;
-            let fd = rustix::fs::open(
-                name,
-                OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC,
-                Mode::empty(),
-            );
-            pipe::Receiver::from_owned_fd_unchecked(fd.ok()?).ok()
-        };
-        if let Some(terminal) = io::stdin().is_terminal().then(reopen).flatten() {
+        if let Some(terminal) = reopen().and_then(|fd| pipe::Receiver::from_owned_fd_unchecked(fd).ok()) {
             return Self::Terminal(terminal);
         }
-        let (sender, chunks) = mpsc::channel(1);
-        std::thread::spawn(move || {
-            let mut buffer = vec![0; 1 << 20];
-            while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
-                if sender.blocking_send(buffer[..length].to_vec()).is_err() {
-                    break;
-                }
-            }
-        });
-        Self::Thread(chunks)
+        Self::Thread(None)
     }
 
     /// `None` at the end of input.
@@ -102,7 +90,17 @@ impl Input {
                 let mut buffer = Vec::with_capacity(4096);
                 terminal.read_buf(&mut buffer).await.is_ok_and(|length| length > 0).then_some(buffer)
             }
-            Self::Thread(chunks) => chunks.recv().await,
+            Self::Thread(reading) => {
+                let read = || {
+                    let mut buffer = vec![0; 64 << 10];
+                    let length = io::stdin().read(&mut buffer).ok().filter(|&length| length > 0)?;
+                    buffer.truncate(length);
+                    Some(buffer)
+                };
+                let chunk = reading.get_or_insert_with(|| tokio::task::spawn_blocking(read)).await;
+                *reading = None;
+                chunk.ok()?
+            }
         }
     }
 }
