@@ -35,7 +35,7 @@ unsafe extern "system" {
     fn NtQueryInformationProcess(process: HANDLE, class: u32, value: *mut u32, size: u32, written: *mut u32) -> i32;
 }
 
-pub struct Entry {
+pub struct ProcessRow {
     pub pid: u32,
     pub parent: u32,
     /// It may be empty while the process starts.
@@ -76,7 +76,7 @@ pub fn now() -> u64 {
     ticks(time)
 }
 
-pub fn snapshot() -> io::Result<Vec<Entry>> {
+pub fn snapshot() -> io::Result<Vec<ProcessRow>> {
     let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
     let mut entries = Vec::new();
     // SAFETY: the snapshot stays open, and the entry has the size that it states.
@@ -84,7 +84,7 @@ pub fn snapshot() -> io::Result<Vec<Entry>> {
         let snapshot = owned(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0))?;
         succeeded(Process32FirstW(snapshot.as_raw_handle(), &mut entry))?;
         loop {
-            entries.push(Entry {
+            entries.push(ProcessRow {
                 pid: entry.th32ProcessID,
                 parent: entry.th32ParentProcessID,
                 name: text(&entry.szExeFile),

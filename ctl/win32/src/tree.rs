@@ -13,13 +13,13 @@ use termd_proto::v1::{Fate, Outcome, ProcessOutcome, StopMethod, StopResult};
 use termd_proto::{Error, Result};
 use windows_sys::Win32::System::Threading::DETACHED_PROCESS;
 
-use crate::system::{self, Entry, Process};
+use crate::system::{self, Process, ProcessRow};
 
 /// The subcommand that presses Ctrl-C. It runs apart, since joining a console costs a process its own.
 pub const INTERRUPT: &str = "interrupt-console";
 const POLL: Duration = Duration::from_millis(10);
 /// How long terminating gets to work.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// In Windows' own folder, these are parts of the system. A console's host ends by itself with its last client.
 const SYSTEM_PROGRAMS: [&str; 11] = [
     "conhost",
@@ -69,7 +69,7 @@ impl Member {
     }
 }
 
-fn is_system(entry: &Entry, process: &io::Result<Process>) -> bool {
+fn is_system(entry: &ProcessRow, process: &io::Result<Process>) -> bool {
     let has_such_name = SYSTEM_PROGRAMS.iter().any(|name| entry.name.eq_ignore_ascii_case(&format!("{name}.exe")));
     match process {
         Ok(process) => process.is_critical() || has_such_name && process.is_in_windows_folder(),
@@ -77,7 +77,7 @@ fn is_system(entry: &Entry, process: &io::Result<Process>) -> bool {
     }
 }
 
-fn snapshot() -> Result<Vec<Entry>> {
+fn snapshot() -> Result<Vec<ProcessRow>> {
     system::snapshot().map_err(|error| Error::failed(format!("cannot list the processes: {error}")).hint("try again"))
 }
 
@@ -99,7 +99,7 @@ impl Tree {
         Ok(tree)
     }
 
-    fn add(&mut self, entry: &Entry, process: io::Result<Process>) {
+    fn add(&mut self, entry: &ProcessRow, process: io::Result<Process>) {
         if !process.as_ref().is_err_and(system::is_gone) {
             let name = process.as_ref().ok().and_then(Process::path).unwrap_or(entry.name.clone());
             self.members.push(Member { pid: entry.pid, name, process, termination: None });
@@ -196,7 +196,7 @@ impl Tree {
                 |member: &Member| member.is_alive() && member.termination.as_ref().is_some_and(Result::is_ok);
             let is_waiting = self.members.iter().any(is_dying);
             let has_found_more = self.look()?;
-            if !(is_waiting || has_found_more) || began.elapsed() > KILL_PATIENCE {
+            if !(is_waiting || has_found_more) || began.elapsed() > KILL_TIMEOUT {
                 return Ok(());
             } else if !has_found_more {
                 std::thread::sleep(POLL);
@@ -206,7 +206,7 @@ impl Tree {
 }
 
 /// This process and those above it. One whose age cannot be read is given the benefit of the doubt.
-fn ancestry(entries: &[Entry]) -> HashSet<u32> {
+fn ancestry(entries: &[ProcessRow]) -> HashSet<u32> {
     let created = |pid| Process::open(pid).ok().map(|process| process.created());
     let (mut pid, mut ancestry) = (std::process::id(), HashSet::new());
     while ancestry.insert(pid)
