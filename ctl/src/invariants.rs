@@ -1,15 +1,16 @@
 //! What holds for anything that a user types or saves. The property test and the fuzzer both check it.
 
 use termd_proto::units;
+use termd_ui::keys;
 
-use crate::{keys, moments, vscode};
+use crate::moments;
 
 pub fn any_text(bytes: &[u8]) {
     assert!(bytes.is_empty() || (1..=bytes.len()).contains(&keys::length(bytes)));
     keys::meaning(bytes);
     let Ok(text) = str::from_utf8(bytes) else { return };
     let _ = (units::parse_duration(text), units::parse_bytes(text), moments::parse(text).map(moments::message));
-    vscode::check_round_trip(text);
+    termd_setup::check_round_trip(text);
 }
 
 #[cfg(test)]

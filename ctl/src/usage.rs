@@ -8,17 +8,18 @@ use clap::error::{ContextKind, ErrorKind};
 use termd_proto::Error;
 
 use crate::commands::Cli;
-use crate::failure::{ExitCodes, Failure};
+use crate::exit::{self, ExitCodes};
 
 /// The headings of the help, each with the first command below it.
-const HEADINGS: [(&str, &str); 7] = [
+const HEADINGS: [(&str, &str); 8] = [
+    ("Begin here", "integrate"),
     ("Start and look", "run"),
     ("Stop and change", "stop"),
     ("Work in a terminal", "attach"),
     ("Hold work still", "pause"),
     ("Follow chats and agents", "thread"),
-    ("Connect agents and editors", "mcp"),
     ("Run termd itself", "daemon"),
+    ("For agents and other hosts to call", "mcp"),
 ];
 
 /// What people bring from other tools: the command, the words that it does not take, and the hint.
@@ -26,7 +27,7 @@ const HEADINGS: [(&str, &str); 7] = [
 const LIKELY_MISTAKES: &[(&str, &[&str], &str)] = &[
     ("", &["kill", "down"], "`termctl stop` stops a terminal, and `termctl signal` sends it a signal"),
     ("", &["start", "exec", "new", "spawn", "up"], "`termctl run -- CMD` starts a terminal"),
-    ("", &["list", "status", "top"], "`termctl ls` lists terminals, and `termctl daemon status` shows the daemon"),
+    ("", &["list", "status"], "`termctl ls` lists terminals, and `termctl daemon status` shows the daemon"),
     ("", &["info", "inspect", "get", "describe"], "`termctl show` shows one terminal"),
     ("", &["tail", "log", "cat", "output"], "`termctl logs` prints a terminal's output, and follows it with -f"),
     ("", &["unpause", "continue", "thaw"], "`termctl resume` releases a pause"),
@@ -39,7 +40,7 @@ const LIKELY_MISTAKES: &[(&str, &[&str], &str)] = &[
     ("thread", &["--thread"], "give the thread by itself, as in `termctl thread show T`"),
     ("run", &["--port"], "--ready-port P waits until it listens there"),
     ("run", &["-d", "--detach"], "a terminal runs in the background unless --attach is given"),
-    ("stop", &["--port", "--pid"], "`termctl who` finds the terminal that owns a port or a pid"),
+    ("stop", &["--pid"], "`termctl who` finds the terminal that owns a process"),
     ("rm", &["--all", "-a"], "`termctl prune` forgets all ended terminals"),
     (
         "prune",
@@ -70,7 +71,7 @@ pub fn explain(error: clap::Error, words: &[OsString]) -> u8 {
     };
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Failure::from(Error::invalid(message).hint(hint(&error, command))).report(exit_codes)
+    exit::report(Error::invalid(message).hint(hint(&error, command)).into(), exit_codes)
 }
 
 fn hint(error: &clap::Error, command: &str) -> String {

@@ -6,35 +6,42 @@
 mod listing;
 mod pausing;
 mod setup;
+mod shortcut;
 mod streams;
 mod terminals;
 mod threads;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
+use termd_client::{Client, Result};
+
+use crate::exit::ExitCodes;
 
 pub use setup::completions::COMPLETE_VARIABLE;
-
-use crate::client::Client;
-use crate::failure::{ExitCodes, Result};
-use crate::{agents, ui};
+pub use shortcut::parse;
 
 /// Start, list, pause and stop the terminals of all your workspaces and agent threads
 #[derive(Parser)]
 #[command(name = "termctl", version, after_help = EXAMPLES)]
 pub struct Cli {
-    /// Print JSON
-    #[arg(long, global = true, display_order = 900)]
-    pub json: bool,
+    #[command(flatten)]
+    pub global: Global,
     #[command(subcommand)]
     pub command: Command,
 }
 
+#[derive(Args)]
+pub struct Global {
+    /// Print JSON
+    #[arg(long, global = true, display_order = 900)]
+    pub json: bool,
+}
+
 const EXAMPLES: &str = "Examples:
+  termctl integrate
+  termctl top
   termctl run --name web -- npm run dev
-  termctl ls
   termctl logs -f web
-  termctl stop web
-  termctl integrate claude";
+  termctl stop web";
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $name:ident($arguments:ty),)*) => {
@@ -56,6 +63,14 @@ macro_rules! commands {
 }
 
 commands! {
+    /// Set up your coding agents and editors to work with termd
+    Integrate(termd_setup::Integrate),
+    /// Watch all chats and terminals with their costs, and act on them
+    Top(listing::top::Top),
+    /// List the agents that termd knows, and what it can do with each
+    Agents(termd_setup::Agents),
+    /// Check the set-up, with a remedy for each problem
+    Doctor(termd_setup::Doctor),
     /// Start a command in a new terminal, and print its id
     Run(Box<terminals::run::Run>),
     /// List live terminals by workspace and thread
@@ -94,20 +109,16 @@ commands! {
     Screen(streams::screen::Screen),
     /// Change a terminal's size
     Resize(streams::resize::Resize),
-    /// Print a snapshot, then every change
-    Events(listing::events::Events),
     /// Print the tab strip
     Tabs(listing::tabs::Tabs),
     /// Open the tab strip above the active terminal
-    Ui(ui::Ui),
+    Ui(termd_ui::Ui),
     /// Freeze terminals, a thread tree, a workspace or everything
     Pause(pausing::pause::Pause),
     /// Release a pause
     Resume(pausing::resume::Resume),
     /// List who blocks what, and why
     Pauses(pausing::pauses::Pauses),
-    /// Wait until a thread may work
-    Gate(pausing::gate::Gate),
     /// Register, list, show and close threads
     Thread(threads::thread::Thread),
     /// Record, interrupt and undo a thread's turns
@@ -118,26 +129,26 @@ commands! {
     Answer(threads::answer::Answer),
     /// List who stopped, paused, resumed, changed, interrupted or undid what
     Audit(listing::audit::Audit),
-    /// Serve MCP tools on standard input and output
-    Mcp(agents::Mcp),
-    /// Handle one of an agent's hook events from standard input
-    Hook(agents::Hook),
-    /// Set up Claude Code, Codex or VS Code to work with termd
-    Integrate(setup::integrate::Integrate),
     /// Start, stop or look at the daemon
     Daemon(setup::daemon::Daemon),
     /// Install or remove the user service
-    Service(setup::service::Service),
-    /// Check the set-up, with a remedy for each problem
-    Doctor(setup::doctor::Doctor),
+    Service(termd_setup::Service),
     /// Print a shell's completion script
     Completions(setup::completions::Completions),
+    /// Serve MCP tools on standard input and output
+    Mcp(termd_hosts::Mcp),
+    /// Handle one of an agent's hook events from standard input
+    Hook(termd_hosts::Hook),
+    /// Wait until a thread may work
+    Gate(pausing::gate::Gate),
+    /// Print a snapshot, then every change
+    Events(listing::events::Events),
     /// Write the man pages into a folder
     #[command(hide = true)]
     Manpages(setup::manpages::Manpages),
     /// Run a shell for an editor's tab
     #[command(hide = true)]
-    EditorShell(streams::attach::EditorShell),
+    EditorShell(streams::editor_shell::EditorShell),
 }
 
 impl Command {

@@ -1,12 +1,11 @@
 //! `termctl audit`.
 
 use clap::Args;
+use termd_client::{Client, Result, pages};
 use termd_proto::v1::ListAuditRequest;
+use termd_render::{interventions, show_as};
 
 use crate::args::Scope;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::interventions;
 
 #[derive(Args)]
 pub struct Audit {
@@ -21,6 +20,6 @@ impl Audit {
             threads.list_audit(|page| ListAuditRequest { caller: client.who(), scope: self.scope.message(), page })
         );
         let entries: Vec<_> = pages.into_iter().flat_map(|page| page.entries).collect();
-        client.show_as("entries", &entries, || interventions::audit("", &entries))
+        show_as("entries", &entries, || interventions::audit("", &entries))
     }
 }

@@ -1,15 +1,13 @@
 //! `termctl events`.
 
 use clap::Args;
+use termd_client::{Client, Result, calls};
 use termd_proto::json::word;
 use termd_proto::text::{count, inert};
 use termd_proto::v1::{EventKind, WatchEventsResponse as Event};
+use termd_render::{interventions, show, terminals, threads};
 
 use crate::args::Scope;
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::{interventions, terminals, threads};
 
 #[derive(Args)]
 pub struct Events {
@@ -23,7 +21,7 @@ pub struct Events {
 impl Events {
     pub async fn run(self, client: &Client) -> Result<u8> {
         calls::follow_events(client, self.scope.message(), self.from, |event| {
-            let _ = client.show(&event, || describe(&event));
+            let _ = show(&event, || describe(&event));
         })
         .await
     }

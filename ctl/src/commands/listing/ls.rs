@@ -3,13 +3,12 @@
 use std::io::IsTerminal;
 
 use clap::Args;
+use termd_client::{Client, Result, calls};
+use termd_proto::text::shell_word;
 use termd_proto::v1::ListRequest;
+use termd_render::{listing, remark, show_as, wants_json};
 
 use crate::args::{Filter, Scope};
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::listing;
 
 #[derive(Args)]
 #[command(mut_arg("all", |arg| arg.help("Every workspace, as with no scope")))]
@@ -37,30 +36,38 @@ pub struct Ls {
 
 impl Ls {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        let is_interactive = !self.quiet && !client.json && std::io::stdout().is_terminal();
-        let mut filter = self.filter.message()?.unwrap_or_default();
-        let has_filter = filter != Default::default();
-        // 0.1 had labels, in a field of their own.
-        let labels = std::mem::take(&mut filter.labels);
-        let filter = if filter == Default::default() { None } else { self.filter.supported(client).await? };
+        let is_interactive = !self.quiet && !wants_json() && std::io::stdout().is_terminal();
+        let filter = self.filter.message()?;
+        let has_filter = filter.is_some();
         let is_narrowed = self.scope.message().is_some_and(|scope| !scope.all) || has_filter;
         let request = ListRequest {
             scope: self.scope.message(),
             include_notices: is_interactive && !self.ended && !has_filter,
-            labels,
             filter,
             include_ended: self.ended,
             include_usage: self.long,
             ..Default::default()
         };
         let found = calls::list(client, request).await?;
+        let selection = self
+            .scope
+            .words()
+            .into_iter()
+            .chain(self.filter.words())
+            .map(|word| shell_word(&word))
+            .collect::<Vec<_>>()
+            .join(" ");
         let ids = || found.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect();
-        client.show_as("terminals", &found.terminals, || if self.quiet { ids() } else { listing::text(&found) })?;
+        show_as("terminals", &found.terminals, || {
+            if self.quiet { ids() } else { listing::text(&found) + &listing::leftovers(&found, &selection) }
+        })?;
         if is_interactive && found.terminals.is_empty() {
             match (is_narrowed, self.ended) {
                 (true, false) => remark!("no live terminal matches; --ended adds those that have ended"),
                 (true, true) => remark!("no terminal matches"),
-                (false, false) => remark!("no live terminals; `termctl run -- CMD` starts one"),
+                (false, false) => {
+                    remark!("no live terminals; `termctl run -- CMD` starts one, and `termctl top` shows your agents")
+                }
                 (false, true) => remark!("no terminals; `termctl run -- CMD` starts one"),
             }
         }

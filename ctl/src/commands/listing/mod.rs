@@ -6,4 +6,5 @@ pub mod ls;
 pub mod show;
 pub mod strays;
 pub mod tabs;
+pub mod top;
 pub mod who;

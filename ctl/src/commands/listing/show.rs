@@ -1,12 +1,10 @@
 //! `termctl show`.
 
 use clap::Args;
+use termd_client::{Client, Result, calls};
+use termd_render::{show, terminals};
 
 use crate::args::Target;
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::terminals;
 
 #[derive(Args)]
 pub struct Show {
@@ -17,6 +15,6 @@ pub struct Show {
 impl Show {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let detail = calls::get(client, &self.target.terminal).await?;
-        client.show(&detail, || terminals::detail(&detail))
+        show(&detail, || terminals::detail(&detail))
     }
 }

@@ -3,10 +3,9 @@
 use std::io::IsTerminal;
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::GetTabsRequest;
-
-use crate::client::Client;
-use crate::failure::Result;
+use termd_render::{show, wants_json};
 
 #[derive(Args)]
 pub struct Tabs {
@@ -21,7 +20,7 @@ pub struct Tabs {
 impl Tabs {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let window =
-            crate::tty::size().filter(|_| std::io::stdout().is_terminal() && !client.json).map(|size| size.cols);
+            termd_ui::tty::size().filter(|_| std::io::stdout().is_terminal() && !wants_json()).map(|size| size.cols);
         let request = GetTabsRequest {
             caller: client.who(),
             thread_id: self.thread,
@@ -30,6 +29,6 @@ impl Tabs {
             include_adopted: true,
         };
         let strip = call!(client, Repeat, terminals.get_tabs(request.clone()))?;
-        client.show(&strip, || format!("{}\n", strip.line))
+        show(&strip, || format!("{}\n", strip.line))
     }
 }

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use clap::Args;
+use termd_client::{Client, Result, calls};
+use termd_render::show;
 
 use crate::args;
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Gate {
@@ -21,7 +20,7 @@ pub struct Gate {
 
 impl Gate {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        calls::pass_gate(client, self.thread, self.timeout).await?;
-        client.show(&termd_proto::v1::GateResponse {}, String::new)
+        calls::pass_gate(client, self.thread, self.timeout, false).await?;
+        show(&serde_json::json!({}), String::new)
     }
 }

@@ -4,17 +4,15 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Args;
+use termd_client::calls::fields;
+use termd_client::{Client, Failure, INCOMPLETE, Lease, Result, TIMED_OUT, call, request_id};
 use termd_proto::Error;
 use termd_proto::text::inert;
-use termd_proto::v1::{PauseRequest, ResumeRequest};
+use termd_proto::v1::{PauseRequest, PauseResponse, ResumeRequest};
+use termd_render::{interventions, remark, show};
 
 use crate::args::{self, Filter, Scope};
-use crate::calls::fields;
 use crate::child_command;
-use crate::client::{Client, request_id};
-use crate::failure::{Failure, INCOMPLETE, Result, TIMED_OUT};
-use crate::lease::Lease;
-use crate::render::interventions;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -35,6 +33,9 @@ pub struct Pause {
     /// Also wait, at most this long, until no thread is mid-turn
     #[arg(long, value_name = "D", value_parser = args::duration)]
     wait: Option<Duration>,
+    /// Leave running the terminals that listen on a port
+    #[arg(long)]
+    keep_servers: bool,
     /// Pause for as long as this command runs, and exit as it does
     #[arg(value_name = "CMD", last = true)]
     pub command: Vec<OsString>,
@@ -45,7 +46,7 @@ pub struct Pause {
 impl Pause {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let scope = Some(self.scope.required("pause")?);
-        let filter = self.filter.supported(client).await?;
+        let filter = self.filter.message()?;
         let lease = if self.command.is_empty() { None } else { Some(Lease::take(client).await?) };
         let request = PauseRequest {
             caller: client.who(),
@@ -58,6 +59,7 @@ impl Pause {
             holder: lease.as_ref().map_or(fields::owner(self.owner_pid), Lease::holder),
             wait: fields::duration(self.wait),
             request_id: request_id(),
+            keep_servers: self.keep_servers,
         };
         let paused = call!(client, Repeat, pauses.pause(request.clone()))?;
         if paused.token.is_empty() {
@@ -67,9 +69,10 @@ impl Pause {
             }
             let mut nothing = serde_json::json!(paused);
             nothing["token"] = serde_json::Value::Null;
-            return client.show(&nothing, String::new);
+            return show(&nothing, String::new);
         }
         interventions::report_skipped(&paused.skipped_terminal_ids);
+        report_limits(&paused);
         let stands = if lease.is_some() {
             "the command was not run".into()
         } else {
@@ -89,7 +92,7 @@ impl Pause {
             Ok(0)
         };
         if lease.is_none() {
-            client.show(&paused, || format!("{}\n", paused.token))?;
+            show(&paused, || format!("{}\n", paused.token))?;
             return reached;
         }
         let status = match reached {
@@ -102,5 +105,19 @@ impl Pause {
             pauses.resume(ResumeRequest { token: Some(paused.token.clone()), ..Default::default() })
         )?;
         status
+    }
+}
+
+fn report_limits(paused: &PauseResponse) {
+    let lists = [
+        ("left running, as they listen on a port", &paused.kept_terminal_ids),
+        ("frozen in a tool call, while the agent's own timeout runs on", &paused.timed_terminal_ids),
+        (
+            "may begin a model call, which their hooks do not hold (after an upgrade, run `termctl integrate`)",
+            &paused.outdated_thread_ids,
+        ),
+    ];
+    for (what, ids) in lists.into_iter().filter(|(_, ids)| !ids.is_empty()) {
+        remark!("{what}: {}", inert(&ids.join(", ")));
     }
 }

@@ -3,11 +3,9 @@
 use std::io::IsTerminal;
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::ListPausesRequest;
-
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::interventions;
+use termd_render::{interventions, remark, show, wants_json};
 
 #[derive(Args)]
 pub struct Pauses {}
@@ -15,9 +13,9 @@ pub struct Pauses {}
 impl Pauses {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let reply = call!(client, Repeat, pauses.list_pauses(ListPausesRequest {}))?;
-        if reply.pauses.is_empty() && std::io::stdout().is_terminal() && !client.json {
+        if reply.pauses.is_empty() && std::io::stdout().is_terminal() && !wants_json() {
             remark!("nothing is paused");
         }
-        client.show(&reply, || interventions::pauses("", &reply.pauses))
+        show(&reply, || interventions::pauses("", &reply.pauses))
     }
 }

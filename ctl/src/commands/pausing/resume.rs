@@ -1,14 +1,13 @@
 //! `termctl resume`.
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::Error;
 use termd_proto::text::count;
 use termd_proto::v1::ResumeRequest;
+use termd_render::{interventions, remark, show};
 
 use crate::args::Scope;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::interventions;
 
 #[derive(Args)]
 #[command(mut_arg("terminals", |arg| arg.value_name("TOKEN|TERMINAL").help("A token, or the terminals that a pause was made on")))]
@@ -40,7 +39,7 @@ impl Resume {
         }
         let reply = call!(client, Repeat, pauses.resume(request.clone()))?;
         let remaining = if reply.remaining.is_empty() { "" } else { "still paused by:\n" };
-        client.show(&reply, || {
+        show(&reply, || {
             format!(
                 "resumed {}\n{remaining}{}",
                 count(reply.resumed_terminal_ids.len(), "terminal"),

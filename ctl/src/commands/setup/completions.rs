@@ -2,11 +2,9 @@
 
 use clap::Args;
 use clap_complete::env::Shells;
+use termd_client::{Client, Result};
 use termd_proto::Error;
-
-use crate::client::Client;
-use crate::failure::Result;
-use crate::print::print;
+use termd_render::print;
 
 /// Set by a completion script when it calls termctl back.
 pub const COMPLETE_VARIABLE: &str = "TERMCTL_COMPLETE";

@@ -1,10 +1,9 @@
 //! `termctl manpages`, for packagers. The pages are made from the commands' own definitions.
 
 use clap::{Args, CommandFactory};
+use termd_client::{Client, Result};
 
-use crate::client::Client;
 use crate::commands::Cli;
-use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Manpages {

@@ -1,8 +1,5 @@
-//! Commands that install, run and check termd itself.
+//! Commands that run termd itself, and that make its completions and man pages.
 
 pub mod completions;
 pub mod daemon;
-pub mod doctor;
-pub mod integrate;
 pub mod manpages;
-pub mod service;

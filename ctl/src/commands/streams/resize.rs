@@ -1,11 +1,11 @@
 //! `termctl resize`.
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::{self, ResizeRequest};
+use termd_render::show;
 
 use crate::args::{self, Target};
-use crate::client::Client;
-use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Resize {
@@ -19,6 +19,6 @@ pub struct Resize {
 impl Resize {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let request = ResizeRequest { caller: client.who(), terminal: self.target.terminal, size: Some(self.size) };
-        client.show(&call!(client, Repeat, terminals.resize(request.clone()))?.screen, String::new)
+        show(&call!(client, Repeat, terminals.resize(request.clone()))?.screen, String::new)
     }
 }

@@ -5,16 +5,13 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 
 use clap::Args;
-use termd_proto::features;
+use termd_client::{Client, Result, call};
+use termd_proto::limits;
 use termd_proto::v1::SendInputRequest;
+use termd_render::{remark, show_as};
+use termd_ui::tty::Input;
 
 use crate::args::Target;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::tty::Input;
-
-/// The daemon's limit on the input of one call.
-const MAX_PASTE: usize = 3 << 20;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -43,9 +40,6 @@ pub struct Send {
 
 impl Send {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        if self.paste {
-            client.require(features::FIDELITY).await?;
-        }
         let paste = self.paste;
         let (mut terminal, mut written_bytes) = (self.target.terminal, 0);
         let mut send = async |data: Vec<u8>, keys: Vec<String>, eof| -> Result<()> {
@@ -69,7 +63,7 @@ impl Send {
             while let Some(mut chunk) = input.read().await {
                 // A paste goes in one call, which the daemon refuses if it is too long.
                 while paste
-                    && chunk.len() <= MAX_PASTE
+                    && chunk.len() <= limits::INPUT.0
                     && let Some(more) = input.read().await
                 {
                     chunk.extend(more);
@@ -82,6 +76,6 @@ impl Send {
         if !copied || self.enter || self.eof {
             send(self.text.unwrap_or_default().into_vec(), keys, self.eof).await?;
         }
-        client.show_as("written_bytes", &written_bytes, String::new)
+        show_as("written_bytes", &written_bytes, String::new)
     }
 }

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use clap::Args;
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Result};
 use termd_proto::Error;
-use termd_proto::v1::{Origin, Terminal, WaitRequest, WaitResponse};
+use termd_proto::v1::{Origin, Readiness, RunOptions, Terminal, WaitRequest, WaitResponse};
+use termd_render::terminals::{headline, state};
+use termd_render::{aside, show_as, wants_json};
 
+use super::resolve::resolve_id;
 use crate::args::{self, Target};
-use crate::calls::{self, fields};
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::terminals::{headline, state};
+use crate::progress;
 
 #[derive(Args)]
 #[command(after_help = "With no condition, it waits for the command's exit, and exits as that did.
@@ -38,7 +40,7 @@ pub struct Wait {
     timeout: Option<Duration>,
 }
 
-/// The code that the command exited with, as a shell would give it.
+/// The code that the command exited with, as a shell would give it. One that a limit has stopped never passes.
 pub fn exit_status(terminal: &Terminal) -> Result<u8> {
     let unknown = || {
         Error::failed(format!("{} is {}, and has no exit status", terminal.id, state(terminal))).hint(
@@ -48,7 +50,7 @@ pub fn exit_status(terminal: &Terminal) -> Result<u8> {
             },
         )
     };
-    Ok(terminal.exit_status.ok_or_else(unknown)? as u8)
+    Ok(terminal.wait_status.ok_or_else(unknown)? as u8)
 }
 
 impl Wait {
@@ -60,19 +62,22 @@ impl Wait {
         let for_exit = self.is_for_exit();
         let Self { target, text, port, idle, from, timeout } = self;
         let request = WaitRequest {
-            terminal: calls::with_timeout(timeout, calls::resolve_id(client, &target.terminal)).await?,
+            terminal: calls::with_timeout(timeout, resolve_id(client, &target.terminal)).await?,
             text,
             port,
             idle: fields::duration(idle),
             from_offset: from,
             ..Default::default()
         };
-        let WaitResponse { terminal, satisfied } = calls::wait(client, request, timeout).await?;
+        let readiness = Readiness { text: request.text.clone(), port, ..Default::default() };
+        let (id, options) = (request.terminal.clone(), RunOptions { readiness: Some(readiness), ..Default::default() });
+        let waiting = calls::wait(client, request, timeout);
+        let WaitResponse { terminal, satisfied } = progress::of_conditions(client, &id, &options, waiting).await?;
         let terminal = terminal.unwrap_or_default();
-        client.show_as("terminal", &terminal, String::new)?;
+        show_as("terminal", &terminal, String::new)?;
         match (for_exit, satisfied) {
             (true, _) => exit_status(&terminal).inspect(|&status| {
-                if status != 0 && !client.json {
+                if status != 0 && !wants_json() {
                     aside!("{}", headline(&terminal));
                 }
             }),

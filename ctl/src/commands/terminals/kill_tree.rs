@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use clap::Args;
-use termd_proto::features;
+use termd_client::calls::fields;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::KillTreeRequest;
+use termd_render::{interventions, show};
 
 use crate::args;
-use crate::calls::fields;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::interventions;
 
 #[derive(Args)]
 pub struct KillTree {
@@ -29,9 +27,6 @@ pub struct KillTree {
 
 impl KillTree {
     pub async fn run(self, client: &Client) -> Result<u8> {
-        if self.dry_run {
-            client.require(features::ADOPTION).await?;
-        }
         let request = KillTreeRequest {
             pid: self.pid,
             grace: fields::duration(self.grace),
@@ -39,7 +34,7 @@ impl KillTree {
             dry_run: self.dry_run,
         };
         let reply = call!(client, Never, terminals.kill_tree(request))?;
-        client.show(&reply, || interventions::outcomes(&reply.outcomes))?;
+        show(&reply, || interventions::outcomes(&reply.outcomes))?;
         Ok(interventions::report_survivors(&reply.outcomes))
     }
 }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use clap::Args;
+use termd_client::calls::fields;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::PruneRequest;
+use termd_render::show;
 
 use super::rm::removed;
 use crate::args;
-use crate::calls::fields;
-use crate::client::Client;
-use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Prune {
@@ -22,6 +22,6 @@ impl Prune {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let reply =
             call!(client, Repeat, terminals.prune(PruneRequest { older_than: fields::duration(self.older_than) }))?;
-        client.show(&reply, || removed(&reply.removed_terminal_ids))
+        show(&reply, || removed(&reply.removed_terminal_ids))
     }
 }

@@ -3,28 +3,24 @@
 use std::ffi::OsString;
 
 use clap::Args;
-use termd_proto::features;
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Result};
 use termd_proto::text::inert;
 use termd_proto::v1::{EnvSource, RestartRequest};
+use termd_render::{interventions, remark, show, wants_json};
 
 use super::run::ready::{self, Ready};
 use crate::args::{self, Filter, Scope};
-use crate::calls::{self, fields};
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::interventions;
+use crate::progress;
 
 #[derive(Args)]
-#[command(
-    after_help = "The new terminal keeps all that the old one was started with. Its environment is, later winning:
-the original, yours, the original --env, the new --env.
+#[command(after_help = "The new terminal keeps all that the old one was started with. That includes its environment.
 
 Examples:
   termctl restart web
   termctl restart web --env LOG_LEVEL=debug
   termctl restart --workspace .
-  termctl restart --lost"
-)]
+  termctl restart --lost")]
 pub struct Restart {
     #[command(flatten)]
     scope: Scope,
@@ -37,9 +33,12 @@ pub struct Restart {
     /// Another folder to start in
     #[arg(long, value_name = "DIR")]
     cwd: Option<OsString>,
-    /// Leave out your environment, as any scope wider than named terminals does
-    #[arg(long, conflicts_with = "fresh_env")]
+    /// Keep the original environment, as is the default
+    #[arg(long, conflicts_with_all = ["fresh_env", "update_env"])]
     same_env: bool,
+    /// Put your environment on top of the original, for terminals that you name
+    #[arg(long, conflicts_with = "fresh_env")]
+    update_env: bool,
     /// Use your environment alone
     #[arg(long)]
     fresh_env: bool,
@@ -52,25 +51,17 @@ pub struct Restart {
 impl Restart {
     pub async fn run(self: Box<Self>, client: &Client) -> Result<u8> {
         let mut request = self.request(client)?;
-        request.filter = self.filter.supported(client).await?;
-        let is_as_in_0_1 = request.scope.is_none() && !self.lost && !self.same_env;
-        if !is_as_in_0_1 || !self.env.is_empty() || self.cwd.is_some() || self.ready.ready_cmd.is_some() {
-            client.require(features::SERVICES).await?;
-        } else if !self.fresh_env && !client.has(features::SERVICES).await? {
-            remark!("the running daemon is older than this termctl, so the new terminal gets only your environment");
-        }
-        let mut reply = call!(client, Repeat, terminals.restart(request.clone()))?;
-        if reply.terminals.is_empty() {
-            reply.terminals.extend(reply.terminal.take());
-        }
+        request.filter = self.filter.message()?;
+        let scope =
+            request.scope.clone().or_else(|| (!request.lost).then(|| fields::terminal_scope(&request.terminal)));
+        let mut reply = progress::of_stops(client, scope, calls::restart(client, request)).await?;
         interventions::report_skipped(&reply.skipped_terminal_ids);
         reply.notes.iter().for_each(|note| remark!("{}", inert(note)));
 
         let mut readiness = Ok(0);
         for terminal in &mut reply.terminals {
-            let kept = terminal.options.as_ref().and_then(|options| options.readiness.clone());
-            let conditions = kept.or(self.ready.message()).unwrap_or_default();
-            let outcome = ready::await_readiness(client, terminal, conditions, false).await;
+            let options = *terminal.options.clone().unwrap_or_default();
+            let outcome = ready::await_readiness(client, terminal, options, false).await;
             match (&readiness, outcome) {
                 (Ok(_), Err(failure)) => readiness = Err(failure),
                 (Err(_), Err(failure)) => remark!("{}", failure.error),
@@ -78,10 +69,10 @@ impl Restart {
             }
         }
         reply.terminal = reply.terminals.first().cloned();
-        if reply.terminals.is_empty() && !client.json {
+        if reply.terminals.is_empty() && !wants_json() {
             remark!("nothing to restart");
         }
-        client.show(&reply, || reply.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect())?;
+        show(&reply, || reply.terminals.iter().map(|terminal| format!("{}\n", terminal.id)).collect())?;
         readiness
     }
 
@@ -92,10 +83,10 @@ impl Restart {
             _ => (String::new(), Some(self.scope.required("restart")?)),
         };
         self.env.iter().try_for_each(|entry| args::variable(entry).map(drop))?;
-        let env_source = match (self.same_env, self.fresh_env) {
-            (true, _) => EnvSource::Original,
+        let env_source = match (self.update_env, self.fresh_env) {
+            (true, _) => EnvSource::Both,
             (false, true) => EnvSource::Unspecified,
-            (false, false) => EnvSource::Both,
+            (false, false) => EnvSource::Original,
         };
         let (cwd, cwd_bytes) = fields::folder(&self.cwd);
         Ok(RestartRequest {

@@ -1,11 +1,10 @@
 //! `termctl rm`.
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::text::count;
 use termd_proto::v1::RemoveRequest;
-
-use crate::client::Client;
-use crate::failure::Result;
+use termd_render::show;
 
 #[derive(Args)]
 pub struct Rm {
@@ -21,7 +20,7 @@ impl Rm {
             Never,
             terminals.remove(RemoveRequest { caller: client.who(), terminals: self.terminals.clone() })
         )?;
-        client.show(&reply, || removed(&reply.removed_terminal_ids))
+        show(&reply, || removed(&reply.removed_terminal_ids))
     }
 }
 

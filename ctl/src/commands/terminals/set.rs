@@ -1,13 +1,11 @@
 //! `termctl set`.
 
 use clap::{ArgGroup, Args};
+use termd_client::{Client, Result, call, calls};
 use termd_proto::v1::{Purpose, UpdateRequest};
+use termd_render::{show, terminals};
 
 use crate::args::{self, Target};
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::terminals;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("change").required(true).multiple(true)))]
@@ -48,6 +46,6 @@ impl Set {
             keep: self.keep,
         };
         let reply = call!(client, Repeat, terminals.update(request.clone()))?;
-        client.show(&reply, || reply.terminal.iter().map(|it| terminals::headline(it) + "\n").collect())
+        show(&reply, || reply.terminal.iter().map(|it| terminals::headline(it) + "\n").collect())
     }
 }

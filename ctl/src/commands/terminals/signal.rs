@@ -1,11 +1,11 @@
 //! `termctl signal`.
 
 use clap::Args;
+use termd_client::{Client, Result, call};
 use termd_proto::v1::SignalRequest;
+use termd_render::show;
 
 use crate::args::Target;
-use crate::client::Client;
-use crate::failure::Result;
 
 #[derive(Args)]
 pub struct Signal {
@@ -19,6 +19,6 @@ pub struct Signal {
 impl Signal {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let request = SignalRequest { caller: client.who(), terminal: self.target.terminal, signal: self.signal };
-        client.show(&call!(client, Never, terminals.signal(request.clone()))?, String::new)
+        show(&call!(client, Never, terminals.signal(request.clone()))?, String::new)
     }
 }

@@ -4,14 +4,13 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use termd_proto::text::{and_more, count, fit};
+use termd_client::calls::fields;
+use termd_client::{Client, Result, call, request_id};
+use termd_proto::text::{and_more, count, fit, inert};
 use termd_proto::v1::{Fate, StopRequest};
+use termd_render::{self as render, interventions, remark, show};
 
 use crate::args::{self, Filter, Scope};
-use crate::calls::fields;
-use crate::client::{Client, request_id};
-use crate::failure::Result;
-use crate::render::{self, interventions};
 
 /// A stop that takes longer than this says what it is waiting for, and then keeps that current.
 const PROGRESS: Duration = Duration::from_millis(400);
@@ -22,10 +21,14 @@ const PROGRESS: Duration = Duration::from_millis(400);
 Examples:
   termctl stop web
   termctl stop --thread checkout --dry-run
-  termctl stop --all --label job=7")]
+  termctl stop --port 3000
+  termctl stop --all --orphaned")]
 pub struct Stop {
     #[command(flatten)]
     scope: Scope,
+    /// The smallest thing that holds this port: an entry, a service, or one job
+    #[arg(long, group = "scope", value_name = "P", value_parser = args::port)]
+    port: Option<u32>,
     /// The time between the first signal and SIGKILL [default: the terminal's own, the setting, or 5s]
     #[arg(long, value_name = "D", value_parser = args::duration)]
     grace: Option<Duration>,
@@ -41,7 +44,7 @@ pub struct Stop {
     /// Leave this program and its descendants running
     #[arg(long, value_name = "PROGRAM")]
     spare: Vec<String>,
-    /// Ignore the `spare` setting
+    /// End shared servers too, and ignore the `spare` setting
     #[arg(long)]
     no_default_spare: bool,
     /// Only show what would be stopped
@@ -57,13 +60,17 @@ pub struct Stop {
 impl Stop {
     pub async fn run(self, client: &Client) -> Result<u8> {
         let own_thread = client.thread().filter(|_| self.scope.message().is_none());
-        let scope =
-            own_thread.map_or_else(|| self.scope.required("stop"), |id| Ok(fields::thread_scope(&id, false)))?;
-        let filter = self.filter.supported(client).await?;
+        let scope = match (self.port, own_thread) {
+            (Some(_), _) => None,
+            (None, Some(id)) => Some(fields::thread_scope(&id, false)),
+            (None, None) => Some(self.scope.required("stop")?),
+        };
+        let filter = self.filter.message()?;
         let Self { grace, signal, force, at_once, spare, no_default_spare, dry_run, no_wait, .. } = self;
         let request = StopRequest {
             caller: client.who(),
-            scope: Some(scope),
+            scope,
+            port: self.port,
             filter,
             grace: fields::duration(grace),
             signal,
@@ -83,7 +90,11 @@ impl Stop {
         drop(progress);
         let reply = reply?;
         interventions::report_skipped(&reply.skipped_terminal_ids);
-        client.show(&reply, || {
+        if !reply.continuing_thread_ids.is_empty() {
+            remark!("still working in their agent's shared server: {}", inert(&reply.continuing_thread_ids.join(", ")));
+            remark!("hint: `termctl turn interrupt --thread T` ends a turn");
+        }
+        show(&reply, || {
             if reply.outcomes.is_empty() {
                 "nothing to stop\n".into()
             } else {

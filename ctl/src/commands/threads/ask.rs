@@ -1,11 +1,10 @@
 //! `termctl ask`.
 
 use clap::Args;
+use termd_client::{Client, Result, calls};
+use termd_render::{aside, show};
 
 use crate::args::{self, OwnThread};
-use crate::calls;
-use crate::client::Client;
-use crate::failure::Result;
 
 #[derive(Args)]
 #[command(after_help = "Example:
@@ -16,6 +15,9 @@ pub struct Ask {
     /// Hold the thread and its descendants until the answer
     #[arg(long)]
     pause: bool,
+    /// Leave running the terminals that listen on a port
+    #[arg(long, requires = "pause")]
+    keep_servers: bool,
     /// The question; - reads standard input
     text: String,
 }
@@ -23,8 +25,12 @@ pub struct Ask {
 impl Ask {
     pub async fn run(self, client: &'static Client) -> Result<u8> {
         let asked = |id: &str| aside!("waiting for: termctl answer {id} TEXT");
-        let reply =
-            calls::ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, self.pause, asked).await?;
-        client.show(&reply, || format!("{}\n", reply.answer))
+        let pause = match (self.pause, self.keep_servers) {
+            (false, _) => calls::AskPause::Nothing,
+            (true, true) => calls::AskPause::AllButServers,
+            (true, false) => calls::AskPause::All,
+        };
+        let reply = calls::ask(client, self.thread.id(client)?, args::text_or_stdin(self.text)?, pause, asked).await?;
+        show(&reply, || format!("{}\n", reply.answer))
     }
 }

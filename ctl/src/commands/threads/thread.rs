@@ -1,17 +1,18 @@
 //! `termctl thread`.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use termd_client::calls::fields;
+use termd_client::{Client, Result, call, pages};
 use termd_proto::text::inert;
 use termd_proto::v1::{
     ActivateThreadRequest, CloseThreadRequest, GetBriefRequest, ListThreadsRequest, PutThreadRequest,
 };
+use termd_render::{interventions, show, show_as, threads};
 
-use crate::calls::fields;
-use crate::client::Client;
-use crate::failure::Result;
-use crate::render::{interventions, threads};
+use crate::args;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -51,6 +52,9 @@ enum Verb {
         /// Only this workspace's
         #[arg(long, value_name = "DIR")]
         workspace: Option<OsString>,
+        /// Only those of this git checkout and its worktrees
+        #[arg(long, value_name = "DIR", conflicts_with = "workspace")]
+        repo: Option<OsString>,
         /// Closed threads too
         #[arg(long)]
         closed: bool,
@@ -59,13 +63,19 @@ enum Verb {
     Activate(Named),
     /// Show all that is needed to pick a thread up again
     Show(Named),
-    /// Stop the terminals of a thread and its descendants, and close them
-    Close(Named),
+    /// End the turns of a thread and its descendants, stop their terminals, and close them
+    Close {
+        #[command(flatten)]
+        thread: Named,
+        /// How long an agent gets to confirm the end of its turn [default: 10s]
+        #[arg(long, value_name = "D", value_parser = args::duration)]
+        wait: Option<Duration>,
+    },
 }
 
 #[derive(Args)]
 struct Named {
-    /// The thread's id
+    /// The thread's id or handle
     #[arg(value_name = "T")]
     id: String,
 }
@@ -90,27 +100,32 @@ impl Thread {
                     Some(_) => call!(client, Repeat, threads.put_thread(request.clone()))?,
                     None => call!(client, Never, threads.put_thread(request.clone()))?,
                 };
-                return client
-                    .show(&reply, || reply.thread.iter().map(|thread| format!("{}\n", inert(&thread.id))).collect());
+                return show(&reply, || reply.thread.iter().map(|thread| format!("{}\n", inert(&thread.id))).collect());
             }
-            Verb::Ls { workspace, closed } => {
+            Verb::Ls { workspace, repo, closed } => {
+                let (repo, repo_bytes) = fields::folder(&repo);
                 let (workspace, workspace_bytes) = fields::folder(&workspace);
                 let request = ListThreadsRequest {
                     caller: client.who(),
                     workspace,
                     include_closed: closed,
                     page: None,
+                    repo,
+                    repo_bytes,
                     workspace_bytes,
                 };
                 let pages = pages!(client, threads.list_threads(|page| ListThreadsRequest { page, ..request.clone() }));
                 let all: Vec<_> = pages.into_iter().flat_map(|page| page.threads).collect();
-                return client.show_as("threads", &all, || threads::tree(&all));
+                return show_as("threads", &all, || threads::tree(&all));
             }
-            Verb::Close(Named { id }) => {
-                let reply = call!(client, Repeat, threads.close_thread(CloseThreadRequest { thread_id: id.clone() }))?;
+            Verb::Close { thread: Named { id }, wait } => {
+                let reply = call!(
+                    client,
+                    Repeat,
+                    threads.close_thread(CloseThreadRequest { thread_id: id.clone(), wait: fields::duration(wait) })
+                )?;
                 interventions::report_skipped(&reply.skipped_terminal_ids);
-                client
-                    .show(&reply, || format!("{}closed {}\n", interventions::outcomes(&reply.outcomes), inert(&id)))?;
+                show(&reply, || format!("{}closed {}\n", interventions::outcomes(&reply.outcomes), inert(&id)))?;
                 return Ok(interventions::report_survivors(&reply.outcomes));
             }
             Verb::Activate(Named { id }) => {
@@ -125,6 +140,6 @@ impl Thread {
                 .brief
             }
         };
-        client.show(&brief, || brief.iter().map(threads::brief).collect())
+        show(&brief, || brief.iter().map(threads::brief).collect())
     }
 }

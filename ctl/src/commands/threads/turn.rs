@@ -1,17 +1,18 @@
 //! `termctl turn`.
 
+use std::time::Duration;
+
 use clap::{Args, Subcommand, ValueEnum};
+use termd_client::calls::fields;
+use termd_client::{Client, Result, call, pages, request_id};
 use termd_proto::text::{count, inert};
 use termd_proto::v1::{
     self, AddNoteRequest, BeginTurnRequest, EndTurnRequest, InterruptTurnRequest, ListTurnsRequest, NoteKind,
     UndoTurnsRequest,
 };
+use termd_render::{interventions, show, show_as, threads};
 
 use crate::args::{self, OwnThread};
-use crate::calls::fields;
-use crate::client::{Client, request_id};
-use crate::failure::Result;
-use crate::render::{interventions, threads};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -53,9 +54,15 @@ enum Verb {
     },
     /// Complete the open turn
     End(OwnThread),
-    /// Roll the open turn back or, after a visible effect, stop its terminals
-    Interrupt(OwnThread),
-    /// Hide the last turns, and list what that does not undo
+    /// End an agent's turn and stop its terminals; a host's own turn with no visible effect is rolled back
+    Interrupt {
+        #[command(flatten)]
+        thread: OwnThread,
+        /// How long an agent gets to confirm it [default: 10s]
+        #[arg(long, value_name = "D", value_parser = args::duration)]
+        wait: Option<Duration>,
+    },
+    /// Take the last turns back, and list what that does not undo
     Undo {
         #[command(flatten)]
         thread: OwnThread,
@@ -101,7 +108,7 @@ impl Turn {
                     request_id: request_id(),
                 };
                 let reply = call!(client, AwaitDaemon, threads.begin_turn(request.clone()))?;
-                client.show(&reply, || reply.turn.iter().map(|turn| format!("{}\n", turn.id)).collect())
+                show(&reply, || reply.turn.iter().map(|turn| format!("{}\n", turn.id)).collect())
             }
             Verb::Note { thread, kind, text } => {
                 let request = AddNoteRequest {
@@ -109,14 +116,14 @@ impl Turn {
                     kind: kind as i32,
                     text: args::text_or_stdin(text)?,
                 };
-                client.show(&call!(client, Never, threads.add_note(request.clone()))?, String::new)
+                show(&call!(client, Never, threads.add_note(request.clone()))?, String::new)
             }
             Verb::End(thread) => {
                 let request = EndTurnRequest { thread_id: thread.id(client)? };
-                client.show(&call!(client, Never, threads.end_turn(request.clone()))?, String::new)
+                show(&call!(client, Never, threads.end_turn(request.clone()))?, String::new)
             }
-            Verb::Interrupt(thread) => {
-                let request = InterruptTurnRequest { thread_id: thread.id(client)? };
+            Verb::Interrupt { thread, wait } => {
+                let request = InterruptTurnRequest { thread_id: thread.id(client)?, wait: fields::duration(wait) };
                 let reply = call!(client, Never, threads.interrupt_turn(request.clone()))?;
                 let accounted = || {
                     format!(
@@ -125,19 +132,24 @@ impl Turn {
                         threads::effects(&reply.effects)
                     )
                 };
-                client.show(&reply, || reply.restored.as_ref().map_or_else(accounted, restored))?;
+                show(&reply, || {
+                    reply
+                        .restored
+                        .as_ref()
+                        .map_or_else(accounted, |prompt| restored(prompt, reply.confirmed_by.is_some()))
+                })?;
                 Ok(interventions::report_survivors(&reply.outcomes))
             }
             Verb::Undo { thread, count: wanted } => {
                 let request = UndoTurnsRequest { thread_id: thread.id(client)?, count: wanted };
                 let reply = call!(client, Never, threads.undo_turns(request.clone()))?;
                 let hidden = count(wanted.unwrap_or(1) as usize, "turn");
-                client.show(&reply, || {
-                    format!(
-                        "hid {hidden}\n{}{}",
-                        threads::turns("  ", &reply.turns, false),
-                        threads::effects(&reply.effects)
-                    )
+                let done = match &reply.confirmed_by {
+                    Some(agent) => format!("cut {hidden} from {agent}'s history; its window may still show them"),
+                    None => format!("hid {hidden}"),
+                };
+                show(&reply, || {
+                    format!("{done}\n{}{}", threads::turns("  ", &reply.turns, false), threads::effects(&reply.effects))
                 })
             }
             Verb::Ls { thread, search, undone } => {
@@ -145,13 +157,13 @@ impl Turn {
                     ListTurnsRequest { thread_id: thread.id(client)?, search, include_undone: undone, page: None };
                 let pages = pages!(client, threads.list_turns(|page| ListTurnsRequest { page, ..request.clone() }));
                 let turns: Vec<_> = pages.into_iter().flat_map(|page| page.turns).collect();
-                client.show_as("turns", &turns, || threads::turns("", &turns, true))
+                show_as("turns", &turns, || threads::turns("", &turns, true))
             }
         }
     }
 }
 
-fn restored(restored: &v1::RestoredPrompt) -> String {
+fn restored(restored: &v1::RestoredPrompt, is_agents: bool) -> String {
     let extras = restored
         .attachments
         .iter()
@@ -159,7 +171,8 @@ fn restored(restored: &v1::RestoredPrompt) -> String {
         .chain(restored.mode.iter().map(|it| format!("mode: {it}")));
     let lines = restored.prompt.lines().map(|line| format!("  {line}")).chain(extras);
     format!(
-        "rolled back, with no visible effect; the prompt was:\n{}",
+        "{}, with no visible effect; the prompt was:\n{}",
+        if is_agents { "interrupted" } else { "rolled back" },
         lines.map(|line| format!("{}\n", inert(&line))).collect::<String>()
     )
 }

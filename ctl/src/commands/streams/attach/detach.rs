@@ -1,6 +1,6 @@
 //! Finding the detach key among what is typed.
 
-use crate::keys;
+use termd_ui::keys;
 
 /// Says whether `input` has the prefix key and then `d`, and leaves in it only what is for the program.
 /// A prefix at the very end waits in `pending_prefix` for the next call.

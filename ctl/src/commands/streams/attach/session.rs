@@ -4,19 +4,19 @@ use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, IsTerminal};
 use std::time::Duration;
 
+use termd_client::{Client, Result, Retry, call};
 use termd_proto::v1::{AttachOpen, AttachRequest, AttachResponse, LentWindow, SignalRequest, Terminal, TerminalState};
+use termd_render::remark;
+use termd_ui::tty::{self, ExitSignals, Input, Raw};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::Manners;
-use super::aftermath::{Aftermath, RESTORE_TITLE, SAVE_TITLE};
+use super::AttachFlags;
 use super::detach::take_detach;
-use crate::client::{Client, Retry};
-use crate::failure::Result;
-use crate::keys;
-use crate::tty::{self, ExitSignals, Input, Raw};
+use super::shortcut::Shortcut;
+use super::window_changes::{RESTORE_TITLE, SAVE_TITLE, WindowChanges};
 
 /// Keystrokes that a program does not read queue up here, and the detach key still gets through.
 const QUEUED_KEYS: usize = 4096;
@@ -32,38 +32,27 @@ pub(super) enum Exit {
     Ended,
 }
 
-/// Who reads the keyboard.
-#[derive(Clone, Default, PartialEq)]
-enum Keyboard {
-    #[default]
-    Here,
-    /// The daemon has it, or may be about to.
-    Lent,
-    /// The daemon has given it back, with these keys that it had already read.
-    Returned(Vec<u8>),
-}
-
 struct Session {
     client: &'static Client,
     open: RefCell<AttachOpen>,
     /// Where input goes; replaced when the daemon restarts.
     requests: watch::Sender<Option<mpsc::Sender<AttachRequest>>>,
     terminal: watch::Sender<Terminal>,
-    keyboard: watch::Sender<Keyboard>,
+    shortcut: RefCell<Shortcut>,
     window_in_use: Cell<bool>,
-    manners: Manners,
-    aftermath: RefCell<Aftermath>,
-    /// There has been output, beyond the echo of a letter.
-    printed: Notify,
+    flags: AttachFlags,
+    window_changes: RefCell<WindowChanges>,
 }
 
-pub(super) async fn attach(client: &'static Client, open: AttachOpen, manners: Manners) -> Result<(Exit, Terminal)> {
+pub(super) async fn attach(client: &'static Client, open: AttachOpen, flags: AttachFlags) -> Result<(Exit, Terminal)> {
     client.connect().await?;
     let mut exit_signals = ExitSignals::catch()?;
     let raw = std::io::stdout().is_terminal().then(Raw::enter).flatten();
-    let reserved_keys = if manners.no_detach_key { Vec::new() } else { keys::PREFIX_MARKS.map(Vec::from).into() };
-    let window = raw.as_ref().map(|_| LentWindow { pid: std::process::id(), reserved_keys });
-    let open = RefCell::new(AttachOpen { caller: client.who(), window, is_window: raw.is_some(), ..open });
+    let window =
+        raw.as_ref().map(|_| LentWindow { pid: std::process::id(), output_only: true, ..LentWindow::default() });
+    let ssh_auth_sock = std::env::var("SSH_AUTH_SOCK").unwrap_or_default();
+    let open =
+        RefCell::new(AttachOpen { caller: client.who(), window, is_window: raw.is_some(), ssh_auth_sock, ..open });
     if std::io::stdout().is_terminal() {
         tty::write(SAVE_TITLE.as_bytes())?;
     }
@@ -72,17 +61,17 @@ pub(super) async fn attach(client: &'static Client, open: AttachOpen, manners: M
         open,
         requests: watch::Sender::default(),
         terminal: watch::Sender::default(),
-        keyboard: watch::Sender::default(),
-        window_in_use: Cell::new(false),
-        manners,
-        aftermath: RefCell::default(),
-        printed: Notify::new(),
+        shortcut: RefCell::default(),
+        // The keeper may write to a lent window before the first reply says so.
+        window_in_use: Cell::new(raw.is_some()),
+        flags,
+        window_changes: RefCell::default(),
     };
     let exit = session.run(&mut exit_signals, raw.is_some()).await;
     drop(raw);
     let terminal = session.terminal.borrow().clone();
     drop(session);
-    if matches!(exit, Ok(Exit::Detached)) && !manners.quiet {
+    if matches!(exit, Ok(Exit::Detached)) && !flags.quiet {
         remark!("[detached from {}]", terminal.id);
     }
     Ok((exit?, terminal))
@@ -96,7 +85,6 @@ impl Session {
             exit = &mut output => return exit,
             () = async { if at_keyboard { self.forward_keys().await } else { self.forward_pipe().await } } => Ok(Exit::Detached),
             failed = self.forward_sizes() => failed,
-            never = super::jobs::mirror(self.client, &self.terminal, &self.printed), if self.manners.mirror_jobs => match never {},
             signal = self.forward_interrupts(exit_signals, !at_keyboard) => Ok(Exit::Signalled(signal)),
         };
         // Ending the requests asks for the window back, which must come before it is restored.
@@ -113,7 +101,8 @@ impl Session {
                 let (sender, requests) = mpsc::channel(if std::io::stdin().is_terminal() { QUEUED_KEYS } else { 1 });
                 self.requests.send_replace(Some(sender));
                 let open = self.open.borrow().clone();
-                self.keyboard.send_replace(if open.window.is_some() { Keyboard::Lent } else { Keyboard::Here });
+                self.shortcut.take();
+                self.shortcut.borrow_mut().note_request();
                 let first =
                     AttachRequest { open: Some(open), input: Vec::new(), size: tty::size(), pixels: tty::pixels() };
                 tokio_stream::once(first).chain(ReceiverStream::new(requests))
@@ -133,7 +122,7 @@ impl Session {
                 }
             };
             self.requests.send_replace(None);
-            self.keyboard.send_replace(Keyboard::Here);
+            self.shortcut.take();
             self.client.recover(lost, Retry::AwaitDaemon).await?;
         }
     }
@@ -148,25 +137,22 @@ impl Session {
             }
             return Ok(());
         }
-        if !message.returned_keys.is_empty() {
-            self.keyboard.send_replace(Keyboard::Returned(message.returned_keys));
+        if let Some(requests) = message.idle_after_requests {
+            self.shortcut.borrow_mut().open(requests, &self.client.paths.home, &self.terminal.borrow().id);
             return Ok(());
         }
-        if message.dropped_bytes > 0 && self.open.borrow().lossless && !self.manners.quiet {
+        if message.dropped_bytes > 0 && !message.repaint && self.open.borrow().lossless && !self.flags.quiet {
             remark!("termctl: {} bytes here are no longer in the log", message.dropped_bytes);
         }
         self.window_in_use.set(message.window_in_use);
         if !message.window_in_use {
-            self.keyboard.send_if_modified(|keyboard| std::mem::replace(keyboard, Keyboard::Here) != Keyboard::Here);
             tty::write(&message.data)?;
         }
-        self.aftermath.borrow_mut().follow(&message.data);
-        if self.manners.mirror_jobs && message.data.len() > 1 {
-            self.printed.notify_one();
-        }
+        self.window_changes.borrow_mut().follow(&message.data);
         let mut open = self.open.borrow_mut();
         open.from_offset = Some(message.next_offset);
         if let Some(terminal) = message.terminal {
+            self.shortcut.borrow_mut().close();
             open.terminal = terminal.id.clone();
             self.terminal.send_replace(terminal);
         }
@@ -181,6 +167,7 @@ impl Session {
             if let Some(stream) = stream
                 && let Ok(room) = stream.reserve().await
             {
+                self.shortcut.borrow_mut().note_request();
                 return room.send(request);
             }
             let _ = streams.changed().await;
@@ -189,31 +176,16 @@ impl Session {
 
     /// Returns when the user detaches, or the window is closed.
     async fn forward_keys(&self) {
-        let (mut input, mut prefix, mut keyboard) = (None, Vec::new(), self.keyboard.subscribe());
-        loop {
-            let holder = keyboard.borrow_and_update().clone();
-            let keys = match holder {
-                Keyboard::Lent => {
-                    // Even an input that is not read would wake this process for each key.
-                    input.take_if(|input| matches!(input, Input::Terminal(_)));
-                    let _ = keyboard.changed().await;
-                    continue;
-                }
-                Keyboard::Returned(keys) => {
-                    self.keyboard.send_replace(Keyboard::Here);
-                    Some(keys)
-                }
-                Keyboard::Here => tokio::select! {
-                    biased;
-                    _ = keyboard.changed() => continue,
-                    keys = input.get_or_insert_with(Input::open).read() => keys,
-                },
-            };
-            let Some(mut keys) = keys else { return };
-            let detach = !self.manners.no_detach_key && take_detach(&mut keys, &mut prefix);
+        let (mut input, mut prefix) = (Input::open(), Vec::new());
+        while let Some(mut keys) = input.read().await {
+            let detach = !self.flags.no_detach_key && take_detach(&mut keys, &mut prefix);
             // A keystroke that finds no daemon or no room is dropped, not kept for later, so that detaching always works.
-            if let Some(stream) = self.requests.borrow().as_ref().filter(|_| !keys.is_empty()) {
-                let _ = stream.try_send(AttachRequest { input: keys, ..Default::default() });
+            let mut shortcut = self.shortcut.borrow_mut();
+            if let Some(stream) =
+                self.requests.borrow().as_ref().filter(|_| !keys.is_empty() && !shortcut.try_type(&keys))
+                && stream.try_send(AttachRequest { input: keys, ..Default::default() }).is_ok()
+            {
+                shortcut.note_request();
             }
             if detach {
                 return;
@@ -266,8 +238,9 @@ impl Drop for Session {
     fn drop(&mut self) {
         if std::io::stdout().is_terminal() {
             let has_shown = !self.terminal.borrow().id.is_empty();
-            let _ =
-                tty::write(if has_shown { self.aftermath.borrow().undo() } else { RESTORE_TITLE.into() }.as_bytes());
+            let _ = tty::write(
+                if has_shown { self.window_changes.borrow().undo() } else { RESTORE_TITLE.into() }.as_bytes(),
+            );
         }
     }
 }

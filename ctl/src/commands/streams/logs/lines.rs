@@ -5,13 +5,10 @@ use std::fmt::Write;
 use std::io::IsTerminal;
 
 use jiff::tz::TimeZone;
+use termd_client::{Client, Result, Retry, stream};
 use termd_proto::text::{fit, width};
 use termd_proto::v1::{Line, LineSource, ReadLinesRequest, ReadLinesResponse};
-
-use crate::client::{Client, Retry};
-use crate::failure::Result;
-use crate::print::print;
-use crate::render;
+use termd_render::{self as render, aside, print, remark, wants_json};
 
 /// Red is left to errors.
 const COLOURS: [u8; 10] = [36, 33, 32, 35, 34, 96, 93, 92, 95, 94];
@@ -28,16 +25,16 @@ struct Printer {
     is_coloured: bool,
     needs_times: bool,
     zone: TimeZone,
-    /// By terminal.
+    /// The key is a terminal's id.
     labels: HashMap<String, String>,
-    /// By label, so that a restart keeps its colour.
+    /// The key is the label, so that a restart keeps its colour.
     colours: HashMap<String, u8>,
     widest: usize,
 }
 
 pub async fn show(client: &Client, request: ReadLinesRequest, style: Style) -> Result<u8> {
     let mut printer = Printer {
-        is_json: client.json,
+        is_json: wants_json(),
         is_coloured: std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty()),
         needs_times: style.times || style.labels || request.since.or(request.until).is_some(),
         zone: if style.times { TimeZone::system() } else { TimeZone::UTC },

@@ -5,12 +5,11 @@ mod single;
 
 use clap::Args;
 use jiff::Timestamp;
+use termd_client::{Client, Result, call};
+use termd_proto::Error;
 use termd_proto::v1::{self, ReadLinesRequest, ReadLogRequest, ResolveRequest};
-use termd_proto::{Error, features};
 
 use crate::args::{Filter, Scope};
-use crate::client::Client;
-use crate::failure::Result;
 use crate::moments;
 
 #[derive(Args)]
@@ -108,7 +107,6 @@ impl Logs {
 }
 
 async fn previous(client: &Client, scope: v1::Scope) -> Result<Vec<String>> {
-    client.require(features::SCRIPTS).await?;
     let request = ResolveRequest { caller: client.who(), scope: Some(scope), previous: true, ..Default::default() };
     Ok(call!(client, Repeat, terminals.resolve(request.clone()))?.terminal_ids)
 }

@@ -9,15 +9,15 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use clap::Args;
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Result};
 use termd_proto::text::inert;
 use termd_proto::v1::{NameConflict, ProcessScope, RestartPolicy, RunOptions, StartRequest, Terminal};
+use termd_render::{aside, remark, show_as, wants_json};
+use termd_ui::tty;
 
-use crate::args;
-use crate::calls::{self, fields};
-use crate::client::Client;
 use crate::commands::streams::attach;
-use crate::failure::Result;
-use crate::tty;
+use crate::{args, progress};
 use piped::Lender;
 use ready::Ready;
 
@@ -91,14 +91,14 @@ pub struct Run {
     #[arg(long)]
     pub attach: bool,
     #[command(flatten)]
-    manners: attach::Manners,
+    flags: attach::AttachFlags,
     /// The program and its arguments; termctl's own flags go before it [default: $SHELL]
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-fn announce(client: &Client, terminal: &Terminal) -> Result<u8> {
-    client.show_as("terminal", terminal, || format!("{}\n", terminal.id))
+fn announce(terminal: &Terminal) -> Result<u8> {
+    show_as("terminal", terminal, || format!("{}\n", terminal.id))
 }
 
 impl Run {
@@ -107,24 +107,27 @@ impl Run {
         let lender = if self.pipe && self.attach { Some(Lender::listen(client).await?) } else { None };
         request.streams_socket = lender.as_ref().map(Lender::path).unwrap_or_default();
         let options = request.options.clone().unwrap_or_default();
-        let reply = calls::start(client, request).await?;
-        reply.notes.iter().filter(|_| !self.manners.quiet).for_each(|note| remark!("{}", inert(note)));
-        if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id).filter(|_| !self.manners.quiet) {
+        let replaced = self.name.as_deref().filter(|_| self.replace && !self.flags.quiet).map(fields::terminal_scope);
+        let reply = progress::of_stops(client, replaced, calls::start(client, request)).await?;
+        if let Some(confinement) = &reply.confinement {
+            remark!("{confinement}");
+        }
+        reply.notes.iter().filter(|_| !self.flags.quiet).for_each(|note| remark!("{}", inert(note)));
+        if let Some((new, similar)) = self.thread.zip(reply.similar_thread_id).filter(|_| !self.flags.quiet) {
             remark!("thread \"{}\" is new; if you meant \"{}\", give that whole id", inert(&new), inert(&similar));
         }
         let mut terminal = reply.terminal.unwrap_or_default();
-        let readiness = calls::readiness_of_start(&options, &terminal);
-        if let Err(failure) = ready::await_readiness(client, &mut terminal, readiness, self.manners.quiet).await {
+        if let Err(failure) = ready::await_readiness(client, &mut terminal, options, self.flags.quiet).await {
             // The terminal exists even so, and a script needs its id to stop it.
-            return announce(client, &terminal).and(Err(failure));
+            return announce(&terminal).and(Err(failure));
         }
         if let Some(lender) = lender {
-            return lender.follow(client, terminal, self.manners.quiet).await;
+            return lender.follow(client, terminal, self.flags.quiet).await;
         } else if self.attach {
-            return attach::foreground(client, terminal.id, self.reuse, self.manners).await;
+            return attach::foreground(client, terminal.id, self.reuse, self.flags).await;
         }
-        announce(client, &terminal)?;
-        if self.command.is_empty() && !client.json {
+        announce(&terminal)?;
+        if self.command.is_empty() && !wants_json() {
             aside!("`termctl attach {}` opens this shell", terminal.id);
         }
         Ok(0)

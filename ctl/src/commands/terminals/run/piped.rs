@@ -14,15 +14,15 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::stdio;
 use tempfile::NamedTempFile;
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Result, call, request_id};
 use termd_keeper::passing;
-use termd_proto::v1::{RestartPolicy, SignalRequest, StopRequest, Terminal, WaitRequest};
+use termd_proto::v1::{SignalRequest, StopRequest, Terminal, WaitRequest};
+use termd_ui::tty::{self, ExitSignals};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 
-use crate::calls::{self, fields};
-use crate::client::{Client, request_id};
 use crate::commands::streams::attach;
-use crate::failure::Result;
-use crate::tty::{self, ExitSignals};
 
 /// Once the command has exited, a stream that has been waited for this long in all, or that has brought more than a
 /// keeper holds back, is held by something that the command started.
@@ -39,6 +39,7 @@ pub struct Lender {
     /// Closing it tells the copying threads that the command has exited.
     running: io::PipeWriter,
     has_lent: Arc<AtomicBool>,
+    reader_gone: Arc<Notify>,
     copying: JoinHandle<io::Result<()>>,
     signals: ExitSignals,
 }
@@ -50,9 +51,10 @@ impl Lender {
         let socket = tempfile::Builder::new().prefix(".").make_in(folder, |path| UnixListener::bind(path))?;
         let ((exited, running), listener) = (io::pipe()?, socket.as_file().try_clone()?);
         let has_lent = Arc::new(AtomicBool::new(false));
-        let lent = has_lent.clone();
-        let copying = std::thread::spawn(move || lend(listener.accept()?.0, &lent, &exited));
-        Ok(Self { socket, running, has_lent, copying, signals: ExitSignals::catch()? })
+        let reader_gone = Arc::new(Notify::new());
+        let (lent, gone) = (has_lent.clone(), reader_gone.clone());
+        let copying = std::thread::spawn(move || lend(listener.accept()?.0, &lent, &gone, &exited));
+        Ok(Self { socket, running, has_lent, reader_gone, copying, signals: ExitSignals::catch()? })
     }
 
     pub fn path(&self) -> String {
@@ -73,6 +75,10 @@ impl Lender {
             tokio::select! {
                 reply = &mut exit => break reply?.terminal.unwrap_or_default(),
                 signal = self.signals.next() => end_with(client, &terminal, *last_signal.insert(signal)).await?,
+                // Each new run would only die of the broken pipe.
+                () = self.reader_gone.notified(), if !attach::runs_once(&terminal) => {
+                    return attach::stop_unread(client, &terminal.id).await.map(|()| tty::status_of(SignalKind::pipe()));
+                }
                 _ = usr1.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined1()).await),
                 _ = usr2.recv() => drop(pass_on(client, &terminal, SignalKind::user_defined2()).await),
                 result = &mut copying, if copied.is_none() => {
@@ -105,8 +111,7 @@ async fn pass_on(client: &Client, terminal: &Terminal, signal: SignalKind) -> Re
 
 /// A command that is paused, or that would be run again, is stopped with the signal instead.
 async fn end_with(client: &Client, terminal: &Terminal, signal: SignalKind) -> Result<()> {
-    let runs_once = terminal.options.as_ref().is_none_or(|options| options.restart() == RestartPolicy::Unspecified);
-    if runs_once && pass_on(client, terminal, signal).await.is_ok() {
+    if attach::runs_once(terminal) && pass_on(client, terminal, signal).await.is_ok() {
         return Ok(());
     }
     let (scope, signal) = (Some(fields::terminal_scope(&terminal.id)), Some(signal.as_raw_value().to_string()));
@@ -114,7 +119,7 @@ async fn end_with(client: &Client, terminal: &Terminal, signal: SignalKind) -> R
     call!(client, Repeat, terminals.stop(request.clone())).map(drop)
 }
 
-fn lend(keeper: UnixStream, has_lent: &AtomicBool, exited: &PipeReader) -> io::Result<()> {
+fn lend(keeper: UnixStream, has_lent: &AtomicBool, reader_gone: &Notify, exited: &PipeReader) -> io::Result<()> {
     has_lent.store(true, Ordering::Release);
     let pass = |descriptor: Option<OwnedFd>| passing::send(&keeper, ANY_BYTE, descriptor.as_ref().map(AsFd::as_fd));
     // After `2>&1`, one pipe keeps the order of output and errors.
@@ -126,8 +131,9 @@ fn lend(keeper: UnixStream, has_lent: &AtomicBool, exited: &PipeReader) -> io::R
         .into_iter()
         .try_for_each(|it| pass(it).map(drop))?;
     std::thread::scope(|threads| {
-        let errors = errors.map(|errors| threads.spawn(|| copy(errors, stdio::stderr(), ERRORS, &keeper, exited)));
-        let result = copy(output, stdio::stdout(), OUTPUT, &keeper, exited);
+        let errors =
+            errors.map(|errors| threads.spawn(|| copy(errors, stdio::stderr(), ERRORS, &keeper, reader_gone, exited)));
+        let result = copy(output, stdio::stdout(), OUTPUT, &keeper, reader_gone, exited);
         // The reader gets its end of file when the command closes its output, and not when termctl exits.
         let _ = std::fs::File::options().write(true).open("/dev/null").map(stdio::dup2_stdout);
         result.and(errors.map_or(Ok(()), |thread| thread.join().unwrap_or(Ok(()))))
@@ -153,6 +159,7 @@ fn copy(
     sink: BorrowedFd<'_>,
     stream: u8,
     mut keeper: &UnixStream,
+    reader_gone: &Notify,
     exited: &PipeReader,
 ) -> io::Result<()> {
     let mut copier = Copier { source, sink, buffer: vec![0; 64 << 10] };
@@ -160,6 +167,7 @@ fn copy(
         return Ok(());
     };
     let _ = keeper.write_all(&[stream]);
+    reader_gone.notify_one();
     if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
 }
 
@@ -187,9 +195,9 @@ impl Copier<'_> {
     fn drain(&mut self) -> io::Result<()> {
         let (mut time_left, mut bytes_left) = (LINGER, HELD_BACK);
         while !time_left.is_zero() && bytes_left > 0 {
-            let (patience, began) = (time_left.try_into().ok(), Instant::now());
+            let (timeout, began) = (time_left.try_into().ok(), Instant::now());
             let mut awaited = [PollFd::new(&self.source, PollFlags::IN)];
-            let ready = rustix::io::retry_on_intr(|| poll(&mut awaited, patience.as_ref()))?;
+            let ready = rustix::io::retry_on_intr(|| poll(&mut awaited, timeout.as_ref()))?;
             time_left = time_left.saturating_sub(began.elapsed());
             if ready > 0 {
                 match self.copy_piece()? {

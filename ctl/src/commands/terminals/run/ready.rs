@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use clap::Args;
-use termd_proto::v1::{Readiness, Terminal, TerminalState};
+use termd_client::calls::{self, fields};
+use termd_client::{Client, Result};
+use termd_proto::v1::{AwaitReadyRequest, Readiness, RunOptions, Terminal, TerminalState};
+use termd_render::{aside, remark, wants_json};
 
-use crate::args;
-use crate::calls::{self, fields};
-use crate::client::Client;
-use crate::failure::Result;
+use crate::{args, progress};
 
 #[derive(Args)]
 pub struct Ready {
@@ -39,21 +39,22 @@ impl Ready {
     }
 }
 
-/// Waits until a new terminal is ready, if there is anything to wait for, and brings its description up to date.
-pub async fn await_readiness(
-    client: &Client,
-    terminal: &mut Terminal,
-    readiness: Readiness,
-    quiet: bool,
-) -> Result<()> {
+/// Waits until a new terminal is ready, and brings its description up to date. `options` are those that were asked for.
+pub async fn await_readiness(client: &Client, terminal: &mut Terminal, options: RunOptions, quiet: bool) -> Result<()> {
     if terminal.state() == TerminalState::Held && !quiet {
         let tokens = terminal.pause_tokens.join(" and ");
         remark!("{} is held: it starts when it is no longer paused by {tokens}", terminal.id);
     }
-    if calls::has_conditions(&readiness) {
-        *terminal = calls::until_ready(client, &terminal.id, readiness).await?;
+    // Most starts ask for nothing, and save the call.
+    if options.readiness.is_some() || options.auto_port {
+        let request =
+            AwaitReadyRequest { terminal: terminal.id.clone(), options: Some(options.clone()), ..Default::default() };
+        let waiting = calls::until_ready(client, request);
+        let ready =
+            if quiet { waiting.await } else { progress::of_conditions(client, &terminal.id, &options, waiting).await };
+        *terminal = ready?.terminal.unwrap_or_default();
     }
-    if let Some(port) = terminal.assigned_port.filter(|_| !client.json && !quiet) {
+    if let Some(port) = terminal.assigned_port.filter(|_| !wants_json() && !quiet) {
         aside!("{} has port {port}", terminal.id);
     }
     Ok(())

@@ -19,14 +19,14 @@ const RESET_IF_SET: [u16; 8] = [ORIGIN, 12, 66, 67, 1007, 2027, 7727, 9001];
 
 /// What the output has done to the window that no fixed reset would undo.
 #[derive(Default)]
-pub(super) struct Aftermath {
+pub(super) struct WindowChanges {
     alternate_screen: bool,
     mid_line: bool,
     changed_colours: [bool; COLOURS.len()],
     set_modes: BTreeSet<u16>,
 }
 
-impl Aftermath {
+impl WindowChanges {
     /// The daemon never splits a sequence between messages.
     pub fn follow(&mut self, output: &[u8]) {
         for sequence in output.split(|&byte| byte == 0x1b).skip(1) {
@@ -78,9 +78,9 @@ mod tests {
     use super::*;
 
     fn undo(output: &str) -> String {
-        let mut aftermath = Aftermath::default();
-        aftermath.follow(output.as_bytes());
-        aftermath.undo()
+        let mut window_changes = WindowChanges::default();
+        window_changes.follow(output.as_bytes());
+        window_changes.undo()
     }
 
     #[test]
