@@ -9,7 +9,7 @@ import type { RestartResponse__Output } from "../generated/termd/v1/RestartRespo
 import type { ResumeResponse__Output } from "../generated/termd/v1/ResumeResponse";
 import type { StopResponse__Output } from "../generated/termd/v1/StopResponse";
 import { type Api, call, type Scope } from "./api";
-import { count, inert, label } from "./labels";
+import { count, fullName, inert } from "./labels";
 import type { Entry, Model } from "./model";
 
 const MOST_PROCESSES = 15;
@@ -18,26 +18,27 @@ export function itself({ terminal }: Entry): Scope {
   return { terminals: [terminal.id] };
 }
 
-export function itsThread(entry: Entry): Scope {
-  if (entry.terminal.threadId === undefined) throw new Error(`${label(entry)} belongs to no thread`);
-  return { threadId: entry.terminal.threadId };
-}
-
-export async function stop(api: Api, entry: Entry): Promise<void> {
-  const stopping = async (dryRun: boolean) => {
-    const reply = await call<StopResponse__Output>((done) =>
-      api.terminals.stop({ scope: itself(entry), dryRun }, done),
-    );
-    return reply.outcomes.flatMap((outcome) => outcome.processes);
-  };
-  const planned = (await stopping(true)).filter(({ fate }) => fate === "FATE_PLANNED");
+/** Asks once for all of them, and stops just those. */
+export async function stop(api: Api, entries: Entry[]): Promise<void> {
+  const scope = { terminals: entries.map(({ terminal }) => terminal.id) };
+  const stopping = (dryRun: boolean) =>
+    call<StopResponse__Output>((done) => api.terminals.stop({ scope, dryRun }, done));
+  const processes = ({ outcomes }: StopResponse__Output, fate: string) =>
+    outcomes.flatMap((outcome) => outcome.processes).filter((process) => process.fate === fate);
+  const planned = processes(await stopping(true), "FATE_PLANNED");
   const lines = planned.slice(0, MOST_PROCESSES).map(({ pid, command }) => inert(`${pid}  ${command.slice(0, 80)}`));
   if (planned.length > lines.length) lines.push(`and ${planned.length - lines.length} more`);
-  const owner = inert(`It belongs to ${entry.chat ?? "no chat"}, in ${entry.terminal.workspace}.`);
-  const options = { modal: true, detail: [owner, "", ...lines].join("\n") };
-  if (!(await vscode.window.showWarningMessage(`Stop ${inert(entry.name)}?`, options, "Stop"))) return;
-  const [survivor] = (await stopping(false)).filter(({ fate }) => fate === "FATE_SURVIVED");
+  const owners = entries.map(({ name, chat, terminal }) =>
+    inert(`${name} belongs to ${chat ?? "no chat"}, in ${terminal.workspace}.`),
+  );
+  const what = entries.length === 1 ? inert(entries[0]?.name ?? "") : count(entries.length, "terminal");
+  const options = { modal: true, detail: [...owners, "", ...lines].join("\n") };
+  if (!(await vscode.window.showWarningMessage(`Stop ${what}?`, options, "Stop"))) return;
+  const reply = await stopping(false);
+  const [survivor] = processes(reply, "FATE_SURVIVED");
   if (survivor) throw new Error(`process ${survivor.pid} survived: ${survivor.reason ?? survivor.command}`);
+  if (reply.continuingThreadIds.length > 0)
+    throw new Error("a chat works on in its agent's shared server; interrupt it from the list");
 }
 
 /** Returns the new terminal's id. The editor's environment stands in only where the original is gone. */
@@ -54,19 +55,21 @@ export async function pause(api: Api, scope: Scope): Promise<void> {
 }
 
 /** Releases the pause of just this scope. Any other that covers it is somebody's decision, so the user is asked. */
-export async function resume(api: Api, model: Model, entry: Entry, scope: Scope): Promise<void> {
-  let remaining = entry.terminal.pauseTokens.flatMap((token) => model.pauses.get(token) ?? []);
+export async function resume(api: Api, model: Model, name: string, scope: Scope, tokens: string[]): Promise<void> {
+  let remaining = tokens.flatMap((token) => model.pauses.get(token) ?? []);
   try {
     ({ remaining } = await call<ResumeResponse__Output>((done) => api.pauses.resume({ scope }, done)));
   } catch (error) {
     if (remaining.length === 0) throw error;
   }
   if (remaining.length === 0) return;
-  const detail = remaining.map(({ token, reason, scope }) => {
-    const covers = scope?.threadId ?? scope?.workspace ?? (scope?.all ? "everything" : scope?.terminals.join(", "));
-    return inert(`${token}, of ${covers ?? ""}: ${reason ?? "no reason given"}`);
+  const detail = remaining.map(({ reason, scope }) => {
+    const terminals = scope?.all ? "everything" : model.withNames(scope?.terminals.join(", ") ?? "");
+    const covers =
+      scope?.threadId === undefined ? (scope?.workspace ?? scope?.repo ?? terminals) : model.titleOf(scope.threadId);
+    return inert(`The pause of ${covers}: ${reason ?? "no reason given"}`);
   });
-  const message = `${inert(entry.name)} is still held by ${count(remaining.length, "pause")}.`;
+  const message = `${inert(name)} is still held by ${count(remaining.length, "pause")}.`;
   if (!(await vscode.window.showWarningMessage(message, { modal: true, detail: detail.join("\n") }, "Release"))) return;
   for (const { token } of remaining) await call((done) => api.pauses.resume({ token }, done));
 }
@@ -78,7 +81,7 @@ export async function rename(api: Api, { terminal }: Entry): Promise<void> {
 
 export async function keep(api: Api, entry: Entry): Promise<void> {
   await call((done) => api.terminals.update({ terminal: entry.terminal.id, keep: true }, done));
-  vscode.window.setStatusBarMessage(`${label(entry)} runs on until it ends or is stopped`, 5000);
+  vscode.window.setStatusBarMessage(`${fullName(entry)} runs on until it ends or is stopped`, 5000);
 }
 
 export async function openPort(api: Api, entry: Entry): Promise<void> {
@@ -86,7 +89,7 @@ export async function openPort(api: Api, entry: Entry): Promise<void> {
     api.terminals.get({ terminal: entry.terminal.id }, done),
   );
   const ports = terminal?.ports.map(String) ?? [];
-  if (ports.length === 0) throw new Error(`${label(entry)} listens on no port`);
+  if (ports.length === 0) throw new Error(`${fullName(entry)} listens on no port`);
   const port = ports.length === 1 ? ports[0] : await vscode.window.showQuickPick(ports, { placeHolder: "Which port?" });
   if (port) await vscode.env.openExternal(vscode.Uri.parse(`http://localhost:${port}/`));
 }

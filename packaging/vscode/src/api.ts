@@ -16,6 +16,7 @@ export type { Pause__Output as Pause } from "../generated/termd/v1/Pause";
 export type { Question__Output as Question } from "../generated/termd/v1/Question";
 export type { Scope } from "../generated/termd/v1/Scope";
 export type { Terminal__Output as Terminal } from "../generated/termd/v1/Terminal";
+export type { Thread__Output as Thread } from "../generated/termd/v1/Thread";
 
 const RETRY_MS = 200;
 

@@ -9,15 +9,16 @@ import { Session } from "./session";
 import { integrate, newShell, offerIntegration } from "./setup";
 import { startDaemon } from "./termctl";
 
-function report(error: unknown): void {
-  void vscode.window.showErrorMessage(`termd: ${inert(explain(error))}`);
-}
-
 export function activate(context: vscode.ExtensionContext): void {
   const status = vscode.window.createStatusBarItem("termd", vscode.StatusBarAlignment.Left);
   Object.assign(status, { name: "termd", text: "$(terminal) termd", command: "termd.list" });
   status.show();
   let session: Session | undefined;
+
+  function report(error: unknown): void {
+    const why = explain(error);
+    void vscode.window.showErrorMessage(`termd: ${inert(session?.model.withNames(why) ?? why)}`);
+  }
 
   async function connected(): Promise<Session> {
     if (session?.model.isConnected) return session;
@@ -26,7 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
       throw error;
     });
     if (!session) {
-      session = new Session(socket, context.globalStorageUri.fsPath, status);
+      session = new Session(socket, context.globalStorageUri.fsPath, status, report);
       context.subscriptions.push(session);
       session.model.follow().catch(report);
       offerIntegration(context).catch(report);
@@ -34,17 +35,17 @@ export function activate(context: vscode.ExtensionContext): void {
     return session;
   }
 
-  async function run(name: string, argument: unknown): Promise<void> {
+  async function run(name: string, first: unknown, second: unknown): Promise<void> {
     if (name === "integrate") await integrate(context);
     else if (name === "newShell") newShell();
-    else await (await connected()).commands()[name]?.(argument);
+    else await (await connected()).run(name, first, second);
   }
 
   context.subscriptions.push(
     status,
     ...contributes.commands.map(({ command }) =>
-      vscode.commands.registerCommand(command, (argument) =>
-        run(command.replace("termd.", ""), argument).catch(report),
+      vscode.commands.registerCommand(command, (first, second) =>
+        run(command.replace("termd.", ""), first, second).catch(report),
       ),
     ),
     vscode.workspace.onDidChangeConfiguration((change) => {

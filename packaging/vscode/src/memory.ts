@@ -5,15 +5,18 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as vscode from "vscode";
 
-/** A list that is kept for each workspace. Losing it costs only a hidden tab's return, so failures are ignored. */
+/** A list that is kept for each workspace, or for all.
+ *  Losing it costs only a hidden tab's return, so failures are ignored. */
 export class Memory<Item> {
   private readonly path: string;
 
   constructor(
     private readonly folder: string,
     name: string,
+    isShared = false,
   ) {
-    const workspace = vscode.workspace.workspaceFile ?? vscode.workspace.workspaceFolders?.[0]?.uri;
+    const own = vscode.workspace.workspaceFile ?? vscode.workspace.workspaceFolders?.[0]?.uri;
+    const workspace = isShared ? "" : own;
     this.path = join(folder, `${name}-${createHash("sha1").update(String(workspace)).digest("hex")}.json`);
   }
 

@@ -29,13 +29,14 @@ export class Natives implements vscode.Disposable {
       vscode.window.onDidOpenTerminal((tab) => {
         this.watch(tab);
       }),
-      vscode.window.onDidCloseTerminal((tab) => {
-        const pid = this.pids.get(tab);
-        if (pid === undefined || !this.pids.delete(tab)) return;
-        this.absent.add(pid);
-        this.later(RESTORE_MS, () => this.absent.delete(pid));
-      }),
     ];
+  }
+
+  forget(closed: vscode.Terminal): void {
+    const pid = this.pids.get(closed);
+    if (pid === undefined || !this.pids.delete(closed)) return;
+    this.absent.add(pid);
+    this.later(RESTORE_MS, () => this.absent.delete(pid));
   }
 
   private watch(tab: vscode.Terminal): void {

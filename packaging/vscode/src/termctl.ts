@@ -7,7 +7,7 @@ import { delimiter, join } from "node:path";
 import * as vscode from "vscode";
 
 /** Without it, a daemon would ignore fields that the extension counts on. */
-const FEATURE = "editors";
+const FEATURE = "interventions";
 const TIMEOUT_MS = 30_000;
 
 export function findTermctl(): string {
@@ -47,5 +47,5 @@ export async function startDaemon(): Promise<string> {
   await termctl("daemon", "start");
   const status = JSON.parse(await termctl("daemon", "status", "--json")) as { socket: string; features?: string[] };
   if (status.features?.includes(FEATURE)) return status.socket;
-  throw new Error("the daemon is too old; install termd 0.2 or later, and run `termctl daemon restart`");
+  throw new Error("the daemon is too old; install termd 0.3 or later, and run `termctl daemon restart`");
 }
