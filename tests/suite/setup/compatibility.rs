@@ -3,10 +3,16 @@
 use serde_json::json;
 
 use crate::harness::*;
+use crate::isolated;
+
+fn restore(w: &World, fixture: &str) {
+    w.write("state/config.toml", "keep_ended = \"36500d\"\nkeep_threads = \"36500d\"");
+    assert_eq!(w.shell(&format!("cp -R {}/tests/fixtures/{fixture}/. $D/state", env!("CARGO_MANIFEST_DIR"))).code, 0);
+}
 
 fn world_of(fixture: &str) -> World {
-    let w = World::with_config("keep_ended = \"36500d\"\nkeep_threads = \"36500d\"");
-    assert_eq!(w.shell(&format!("cp -R {}/tests/fixtures/{fixture}/. $D/state", env!("CARGO_MANIFEST_DIR"))).code, 0);
+    let w = World::new();
+    restore(&w, fixture);
     w
 }
 
@@ -55,4 +61,68 @@ fn a_state_folder_of_format_3_opens_whole() {
     );
     w.ok("integrate vscode --remove");
     assert_eq!(w.read("settings.json"), "{\"a\": 1}");
+}
+
+#[test]
+fn a_state_folder_that_release_0_2_left_at_work_opens_whole() {
+    // Its daemon adopts any process that names the stored chat.
+    isolated(|w| {
+        restore(&w, "release-0.2");
+        // It is from another boot, so whatever was live then has ended.
+        let listed = w.json("ls --ended")["terminals"].take();
+        let by_id = |id: &str| listed.as_array().unwrap().iter().find(|terminal| terminal["id"] == id).unwrap();
+        assert_eq!(each(&listed, "ended_at").iter().filter(|at| at.is_string()).count(), 7);
+        assert_eq!(by_id("7jyyku")["labels"]["role"], "agent");
+        assert_eq!((&by_id("1fjeis")["origin"], &by_id("1fjeis")["end_reason"]), (&json!("adopted"), &json!("stop")));
+        assert_eq!((&by_id("2cymgd")["origin"], &by_id("2cymgd")["thread_id"]), (&json!("adopted"), &json!("chat")));
+        assert_eq!(by_id("0ookbt")["restarts"], 3, "the run that was due never began");
+        assert_eq!(by_id("0ookbt")["options"]["max_restarts"], 1000);
+        assert_eq!(by_id("0ookbt")["options"]["memory_limit_bytes"], 1 << 30);
+        assert_eq!([w.ok("logs 1fjeis"), w.ok("logs 2cymgd"), w.ok("logs 4vpgoh")], ["one", "two", "up"]);
+
+        let brief = w.json("thread show chat");
+        assert_eq!(brief["thread"]["title"], "Start the servers");
+        assert_eq!(each(&brief["children"], "id"), ["helper"]);
+        assert_eq!(each(&w.json("turn ls --thread chat")["turns"], "prompt"), ["Start the servers"]);
+        assert_eq!(each(&w.json("pauses")["pauses"], "reason"), ["plan review", "deploy"]);
+    });
+}
+
+#[test]
+fn a_state_folder_that_release_0_3_left_at_work_opens_whole() {
+    isolated(|w| {
+        restore(&w, "release-0.3");
+        // With no daemon, the pause marker holds the thread that it names and no other.
+        let hook = |session| {
+            let event = json!({"hook_event_name": "BeforeTool", "session_id": session});
+            w.shell(&format!("echo '{event}' | TERMD_AUTOSTART=0 termctl hook gemini --deny-after 100ms")).code
+        };
+        assert_eq!(["chat", "other"].map(hook), [2, 0]);
+
+        let entry = w.terminal("3akknl");
+        assert_eq!((&entry["origin"], &entry["thread_id"]), (&json!("adopted"), &json!("chat")));
+        assert_eq!([w.ok("logs 9sjdqz"), w.ok("logs 2obiby")], ["up", "tab"]);
+        assert!(w.fails(6, "restart 2obiby").contains("editor"));
+        let thread = w.json("thread show chat")["thread"].take();
+        assert_eq!((&thread["agent"], &thread["agent_gone"]), (&json!("gemini"), &json!(true)));
+        assert_eq!(each(&w.json("turn ls --thread chat")["turns"], "prompt"), ["Start the server", "Make a folder"]);
+        assert_eq!(each(&w.json("pauses")["pauses"], "reason"), ["plan review"]);
+
+        w.write(".claude/settings.json", w.read("state/claude-settings.json"));
+        let record = w.read("state/integrated/claude.json").replace("/tmp/example", w.dir.to_str().unwrap());
+        w.write("state/integrated/claude.json", record);
+        w.ok("integrate claude --remove");
+        assert_eq!(w.read(".claude/settings.json"), r#"{"hooks": {"Stop": []},"a":1}"#);
+    });
+}
+
+#[test]
+fn a_database_is_copied_before_it_is_migrated() {
+    let w = world_of("format-1");
+    w.ok("ls");
+    let copy = rusqlite::Connection::open(w.dir.join("state/termd.db.format-1")).unwrap();
+    let number = |query| copy.query_row(query, [], |row| row.get::<_, i64>(0)).unwrap();
+    assert_eq!((number("PRAGMA user_version"), number("SELECT count(*) FROM terminals")), (1, 3));
+    w.ok("prune");
+    assert_eq!(number("SELECT count(*) FROM terminals"), 0, "what is pruned leaves the copy too");
 }

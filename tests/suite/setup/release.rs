@@ -1,12 +1,15 @@
-//! Today's daemon with the real binaries of release 0.1: it takes over what they started, and serves their termctl.
+//! Today's daemon with the real binaries of the previous release: it takes over what they started, and serves their termctl.
+//!
+//! `TERMD_BIN_PREVIOUS` names their folder, which `tests/previous-release` makes.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::harness::agent::{Agent, Kind};
 use crate::harness::*;
-use crate::{LISTENER, say_skipped};
+use crate::{LISTENER, isolated, say_skipped};
 
 /// A program that appends a letter to the file that it is given for each SIGTERM, and goes on.
 const COUNTS_SIGTERMS: &str =
@@ -20,18 +23,22 @@ enum Handover {
     Crash,
 }
 
-fn old_binaries() -> Option<PathBuf> {
-    release::binaries().map_err(say_skipped).ok()
+pub fn old_binaries() -> Option<PathBuf> {
+    let folder = std::env::var_os("TERMD_BIN_PREVIOUS").filter(|folder| !folder.is_empty());
+    if folder.is_none() {
+        say_skipped("a test against the previous release, which is slow to build; `tests/run --all` runs it");
+    }
+    folder.map(PathBuf::from)
 }
 
 #[track_caller]
-fn assert_daemon_is_beside(w: &World, termctl: &Path) {
+pub fn assert_daemon_is_beside(w: &World, termctl: &Path) {
     let running = std::fs::read_link(format!("/proc/{}/exe", w.daemon())).unwrap();
     assert_eq!(running, termctl.with_file_name("termd").canonicalize().unwrap());
 }
 
-/// A world whose client, daemon and keepers are those of 0.1.
-fn old_world() -> Option<World> {
+/// A world whose client, daemon and keepers are those of the previous release.
+pub fn old_world() -> Option<World> {
     let termctl = old_binaries()?.join("termctl");
     let mut w = World::new();
     w.termctl = termctl;
@@ -52,15 +59,17 @@ fn upgrade(w: &mut World, handover: Handover) {
     assert_daemon_is_beside(w, &w.termctl);
 }
 
-/// A world with today's daemon and the client of 0.1, which may not start a daemon of its own.
+/// A world with today's daemon and the previous release's client, which may not start a daemon of its own.
 fn old_client() -> Option<World> {
-    let termctl = old_binaries()?.join("termctl");
-    let mut w = World::new();
+    old_binaries().map(|old| with_old_client(World::new(), &old))
+}
+
+fn with_old_client(mut w: World, old: &Path) -> World {
     w.ok("daemon start");
     w.env.insert("TERMD_AUTOSTART", "0".into());
-    w.termctl = termctl;
+    w.termctl = old.join("termctl");
     assert_daemon_is_beside(&w, Path::new(TERMCTL));
-    Some(w)
+    w
 }
 
 /// Starts a program that greets, and then answers each line.
@@ -122,17 +131,17 @@ fn terminals_in_every_state_are_taken_over(handover: Handover) {
 }
 
 #[test]
-fn terminals_of_0_1_are_taken_over_at_a_restart() {
+fn old_terminals_are_taken_over_at_a_restart() {
     terminals_in_every_state_are_taken_over(Handover::Restart);
 }
 
 #[test]
-fn terminals_of_0_1_are_taken_over_after_a_crash() {
+fn old_terminals_are_taken_over_after_a_crash() {
     terminals_in_every_state_are_taken_over(Handover::Crash);
 }
 
 #[test]
-fn a_paused_and_a_held_terminal_of_0_1_can_be_stopped_without_a_resume() {
+fn a_paused_and_a_held_old_terminal_can_be_stopped_without_a_resume() {
     let Some(mut w) = old_world() else { return };
     let paused = w.idle("");
     w.ok("pause --all");
@@ -144,7 +153,7 @@ fn a_paused_and_a_held_terminal_of_0_1_can_be_stopped_without_a_resume() {
 }
 
 #[test]
-fn timeouts_and_ttls_of_0_1_run_out_neither_early_nor_never() {
+fn old_timeouts_and_ttls_run_out_neither_early_nor_never() {
     let Some(mut w) = old_world() else { return };
     let (long_timeout, long_pause, short_pause) = (w.idle("--timeout 1h"), w.idle(""), w.idle(""));
     w.ok(&format!("pause {long_pause} --ttl 1h"));
@@ -162,7 +171,7 @@ fn timeouts_and_ttls_of_0_1_run_out_neither_early_nor_never() {
 }
 
 #[test]
-fn a_stop_that_0_1_began_goes_on_with_no_second_signal() {
+fn a_stop_that_the_old_daemon_began_goes_on_with_no_second_signal() {
     for handover in [Handover::Restart, Handover::Crash] {
         let Some(mut w) = old_world() else { return };
         for (name, grace) in [("long", "1h"), ("short", "3s")] {
@@ -183,7 +192,7 @@ fn a_stop_that_0_1_began_goes_on_with_no_second_signal() {
 }
 
 #[test]
-fn the_termctl_of_0_1_starts_reads_and_stops_terminals() {
+fn the_old_termctl_starts_reads_and_stops_terminals() {
     let Some(w) = old_client() else { return };
     let first = parrot(&w, "web", "--ready-text hello --label role=front");
     assert_eq!(w.ok("ls -q --label role=front"), first);
@@ -221,7 +230,7 @@ fn the_termctl_of_0_1_starts_reads_and_stops_terminals() {
 }
 
 #[test]
-fn the_termctl_of_0_1_shows_windows_and_events() {
+fn the_old_termctl_shows_windows_and_events() {
     let Some(w) = old_client() else { return };
     let mut events = w.window("events", 200, 24);
     events.shows("snapshot");
@@ -234,7 +243,7 @@ fn the_termctl_of_0_1_shows_windows_and_events() {
 }
 
 #[test]
-fn the_termctl_of_0_1_pauses_and_keeps_threads() {
+fn the_old_termctl_pauses_and_keeps_threads() {
     let Some(w) = old_client() else { return };
     w.ok("thread new main --title 'Fix checkout'");
     w.ok("thread new helper --parent main");
@@ -266,59 +275,89 @@ fn the_termctl_of_0_1_pauses_and_keeps_threads() {
 }
 
 #[test]
-fn the_hook_and_the_mcp_server_of_0_1_serve_an_agent() {
-    let Some(mut w) = old_client() else { return };
-    let mut hook = w.background("hook codex");
-    let event = json!({"hook_event_name": "SessionStart", "session_id": "agent"});
-    write!(hook.0.stdin.take().unwrap(), "{event}").unwrap();
-    assert_eq!(hook.code(), 0);
-    assert_eq!(w.json("thread show agent")["thread"]["status"], "idle");
+fn the_old_hook_and_mcp_server_serve_an_agent() {
+    let Some(old) = old_binaries() else { return };
+    isolated(|w| {
+        let mut w = with_old_client(w, &old);
+        let mut hook = w.background("hook codex");
+        let event = json!({"hook_event_name": "SessionStart", "session_id": "agent"});
+        write!(hook.0.stdin.take().unwrap(), "{event}").unwrap();
+        assert_eq!(hook.code(), 0);
+        assert_eq!(w.json("thread show agent")["thread"]["status"], "idle");
 
-    let users = w.idle("");
-    w.env.insert("TERMD_THREAD", "agent".into());
-    let mut server = w.background("mcp");
-    let mut requests = server.0.stdin.take().unwrap();
-    let (sender, replies) = std::sync::mpsc::channel();
-    let lines = BufReader::new(server.0.stdout.take().unwrap()).lines();
-    std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
-    let next_result =
-        || serde_json::from_str::<Value>(&replies.recv_timeout(DEADLINE).unwrap()).unwrap()["result"].take();
+        let users = w.idle("");
+        w.env.insert("TERMD_THREAD", "agent".into());
+        let mut server = w.background("mcp");
+        let mut requests = server.0.stdin.take().unwrap();
+        let (sender, replies) = std::sync::mpsc::channel();
+        let lines = BufReader::new(server.0.stdout.take().unwrap()).lines();
+        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let next_result =
+            || serde_json::from_str::<Value>(&replies.recv_timeout(DEADLINE).unwrap()).unwrap()["result"].take();
 
-    let hello =
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-    writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})).unwrap();
-    assert_eq!(next_result()["serverInfo"]["name"], "termd");
-    writeln!(requests, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
-    let mut call = |tool: &str, arguments: Value| {
-        let params = json!({"name": tool, "arguments": arguments});
-        writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})).unwrap();
-        text(&next_result()["content"][0]["text"])
-    };
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})).unwrap();
+        assert_eq!(next_result()["serverInfo"]["name"], "termd");
+        writeln!(requests, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+        let mut call = |tool: &str, arguments: Value| {
+            let params = json!({"name": tool, "arguments": arguments});
+            writeln!(requests, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}))
+                .unwrap();
+            text(&next_result()["content"][0]["text"])
+        };
 
-    call("start_terminal", json!({"command": "echo up; cat", "name": "own", "ready_text": "up"}));
-    assert!(call("list_terminals", json!({})).contains("own"));
-    assert!(call("stop_terminal", json!({"terminal": users})).contains("belongs to the user"));
-    call("stop_terminal", json!({"terminal": "own"}));
-    assert_eq!([w.state("own"), w.state(&users)], ["stopped", "running"]);
+        call("start_terminal", json!({"command": "echo up; cat", "name": "own", "ready_text": "up"}));
+        assert!(call("list_terminals", json!({})).contains("own"));
+        assert!(call("stop_terminal", json!({"terminal": users})).contains("belongs to the user"));
+        call("stop_terminal", json!({"terminal": "own"}));
+        assert_eq!([w.state("own"), w.state(&users)], ["stopped", "running"]);
+    });
 }
 
 #[test]
-fn what_narrows_or_protects_fails_against_the_daemon_of_0_1_and_its_logs_have_no_times() {
-    let Some(mut w) = old_world() else { return };
-    let id = parrot(&w, "old", "--label job=7");
-    w.termctl = TERMCTL.into();
-    let lines = [
-        "stop --all --label job=8",
-        "pause --all --idle 1h",
-        "restart old --older-than 1h",
-        "ls --idle 1h",
-        "logs old -t",
-    ];
-    for line in lines.into_iter().chain(["logs old --previous", "run --pipe -- true", "run --restart always -- true"]) {
-        assert!(w.fails(1, line).contains("termctl daemon restart"), "{line}");
-    }
-    assert_eq!((w.ok("ls -aq"), w.ok("ls -q --label job=7"), w.state(&id)), (id.clone(), id, "running".into()));
-    upgrade(&mut w, Handover::Restart);
-    let done = w.exits(0, "logs old -t");
-    assert!(done.out.starts_with("- ") && done.err.contains("has no times"), "{done:?}");
+fn installing_over_the_old_programs_upgrades_live_tabs_entries_pauses_and_hooks() {
+    let Some(old) = old_binaries() else { return };
+    isolated(|mut w| {
+        let install = |w: &World, from: &Path| {
+            let copy = format!("cp --remove-destination {}/term{{d-keeper,d,ctl}} $D/bin", from.display());
+            assert_eq!(w.shell(&format!("mkdir -p $D/bin; bash -c '{copy}'")).code, 0);
+        };
+        install(&w, &old);
+        w.termctl = w.dir.join("bin/termctl");
+        let path = format!("{}/bin:{}", w.dir.display(), w.env["PATH"].display());
+        w.env.insert("PATH", path.into());
+        w.ok("integrate claude");
+        let mut tab = w.window("editor-shell -- sh -c 'echo hello; while read line; do echo got-$line; done'", 80, 24);
+        tab.shows("hello");
+        let mut agent = Agent::start(&w, Kind::Claude, "chat");
+        agent.background("$D/nap 600; true");
+        let (nap, old_daemon) = (w.until_naps(1)[0].pid, w.daemon());
+        let entry = until_some("the entry", || Some(w.ok("ls -q --thread chat")).filter(|id| !id.is_empty()));
+        let token = w.ok("pause --thread chat");
+
+        install(&w, Path::new(TERMCTL).parent().unwrap());
+
+        // The first to come is the agent, with the hook line that the old release wrote.
+        let settings: Value = serde_json::from_str(&w.read(".claude/settings.json")).unwrap();
+        let line = text(&settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]);
+        let event = json!({"hook_event_name": "PreToolUse", "session_id": "chat", "tool_name": "Read"});
+        let hook = w.program("sh").args(["-c", &format!("echo '{event}' | {line}")]).spawn().unwrap();
+        let mut hook = Background(hook);
+        until("the old daemon's end", || procs::is_gone(old_daemon));
+        assert_eq!(w.ok("ls -q --thread chat"), entry);
+        assert_eq!(w.json("daemon status")["version"], termd_proto::VERSION);
+        assert!(hook.is_waiting() && procs::is_frozen(nap));
+        w.ok(&format!("resume {token}"));
+        assert_eq!((hook.code(), procs::is_frozen(nap)), (0, false));
+
+        until("the tab to take keys", || {
+            tab.press("typed\r");
+            tab.read(std::time::Duration::from_millis(200));
+            tab.text().contains("got-typed")
+        });
+        agent.background("$D/nap 601; true");
+        w.until_naps(2);
+        w.ok(&format!("stop {entry}"));
+        assert!(procs::is_gone(nap) && w.naps().len() == 1);
+    });
 }
