@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 use super::{Background, World, until};
 
 /// Takes orders from a FIFO, each a line of tab-separated fields, and appends a line to a file when it has done one.
-const PROGRAM: &str = r#"
-use POSIX;
+const PROGRAM: &str = r#"use POSIX;
 open ORDERS, "+<$ARGV[0].orders";
 while (<ORDERS>) {
     chomp;
     my ($kind, $text, $variables, $output, $wait) = split /\t/;
     my $status = 0;
     if ($kind eq "hook") {
-        open HOOK, "|termctl hook claude >/dev/null; true"; print HOOK $text; close HOOK;
+        open HOOK, "|termctl hook $variables >/dev/null; true"; print HOOK $text; close HOOK;
+    } elsif ($kind eq "exit") {
+        close ORDERS;
     } elsif (my $pid = fork) {
         waitpid($pid, 0), $status = $? >> 8 if $wait;
     } else {
@@ -58,8 +59,13 @@ impl<'a> Agent<'a> {
 
     /// One that runs in a terminal with this name.
     pub fn hosted(world: &'a World, kind: Kind, session: &str, name: &str) -> Self {
+        Self::hosted_by(world, kind, session, name, "")
+    }
+
+    /// As `hosted`, with a command that starts it.
+    pub fn hosted_by(world: &'a World, kind: Kind, session: &str, name: &str, launcher: &str) -> Self {
         let mut agent = Self::prepare(world, kind, session);
-        world.ok(&format!("run --name {name} -- perl $D/agent.pl $D/{session}"));
+        world.ok(&format!("run --name {name} -- {launcher} perl $D/agent.pl $D/{session}"));
         agent.begin_session("startup");
         agent
     }
@@ -88,7 +94,15 @@ impl<'a> Agent<'a> {
     pub fn hook(&mut self, name: &str, mut event: Value) {
         (event["session_id"], event["agent_id"]) = (json!(self.session), json!(self.subagent));
         event["hook_event_name"] = name.into();
-        self.order(&["hook", &event.to_string()]);
+        self.order(&["hook", &event.to_string(), if self.kind == Kind::Codex { "codex" } else { "claude" }]);
+    }
+
+    /// Starts a hook that gets to its event only once the file `$D/late` is there.
+    pub fn start_late_hook(&mut self, name: &str) {
+        let event = json!({ "session_id": self.session, "hook_event_name": name, "prompt": "late" });
+        self.world.write("late.json", event.to_string());
+        let hook = "exec termctl hook claude < $D/late.json";
+        self.start_helper(&format!("until [ -e $D/late ]; do sleep 0.05; done; {hook}"));
     }
 
     /// Calls the hook before a shell call, and returns that call for the two functions below.
@@ -108,7 +122,9 @@ impl<'a> Agent<'a> {
                 (marks, "/dev/null".into())
             }
             Kind::Claude => {
-                let output = format!("{}/{session}-{id}.output", self.world.dir.display());
+                let folder = self.world.dir.join(format!("claude-0/project/{session}/tasks"));
+                std::fs::create_dir_all(&folder).unwrap();
+                let output = format!("{}/{id}.output", folder.display());
                 (format!("CLAUDE_CODE_SESSION_ID={session} AI_AGENT=claude-code_agent"), output)
             }
         };
@@ -119,6 +135,17 @@ impl<'a> Agent<'a> {
             &output,
             if wait { "1" } else { "0" },
         ])
+    }
+
+    /// Starts an MCP server, with the variables that Claude Code gives one.
+    pub fn start_helper(&mut self, command: &str) {
+        let marks = format!("CLAUDE_CODE_SESSION_ID={} AI_AGENT=claude-code_harness", self.session);
+        self.order(&["run", command, &marks, "/dev/null", "0"]);
+    }
+
+    /// Has it exit with no word to termd, as in a crash.
+    pub fn exit(mut self) {
+        self.order(&["exit"]);
     }
 
     pub fn finish(&mut self, call: Value) {

@@ -3,7 +3,6 @@
 pub mod agent;
 mod portable;
 pub mod procs;
-pub mod release;
 pub mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -89,8 +88,14 @@ impl Background {
         std::io::read_to_string(self.0.stdout.take().unwrap()).unwrap()
     }
 
+    /// A command that is still on its way to the wait gets the time to arrive.
     pub fn is_waiting(&mut self) -> bool {
+        until("a command to block", || procs::look(self.0.id() as i32).is_none_or(|it| !"RD".contains(it.state)));
         nothing_happens();
+        self.is_running()
+    }
+
+    pub fn is_running(&mut self) -> bool {
         self.0.try_wait().unwrap().is_none()
     }
 }

@@ -45,12 +45,12 @@ impl Window {
     }
 
     /// Reads what arrives within this time, and says whether anything did.
-    pub fn read(&mut self, patience: Duration) -> bool {
+    pub fn read(&mut self, timeout: Duration) -> bool {
         let mut chunk = [0; 8192];
         // macOS can select on a pty, but not poll it.
-        let (mut awaited, mut patience) = (FdSet::new(), TimeVal::microseconds(patience.as_micros() as i64));
+        let (mut awaited, mut timeout) = (FdSet::new(), TimeVal::microseconds(timeout.as_micros() as i64));
         awaited.insert(self.master.as_fd());
-        let ready = select(None, &mut awaited, None, None, &mut patience) == Ok(1);
+        let ready = select(None, &mut awaited, None, None, &mut timeout) == Ok(1);
         let length = if ready { self.master.read(&mut chunk).unwrap_or(0) } else { 0 };
         self.seen.extend(&chunk[..length]);
         length > 0

@@ -3,26 +3,24 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
+use super::entries::{entries, frozen_naps, id};
 use crate::harness::agent::{Agent, Kind};
 use crate::harness::*;
 use crate::{COUNTER, LISTENER, isolated};
 
-/// The live adopted entries, once there are this many.
-#[track_caller]
-fn entries(w: &World, count: usize) -> Vec<Value> {
-    until_some(&format!("{count} entries"), || {
-        let mut all = w.json("ls")["terminals"].as_array().unwrap().clone();
-        all.retain(|terminal| terminal["origin"] == "adopted");
-        (all.len() == count).then_some(all)
-    })
-}
-
-fn id(entry: &Value) -> String {
-    text(&entry["id"])
-}
-
-fn frozen_naps(w: &World) -> usize {
-    w.naps().iter().filter(|nap| procs::is_frozen(nap.pid)).count()
+#[test]
+fn an_entry_that_was_listed_during_its_call_has_its_servers_pid_afterwards() {
+    isolated(|w| {
+        w.shell("mkfifo $D/go");
+        let mut agent = Agent::start(&w, Kind::Claude, "chat");
+        agent.background("$D/nap 600 & read line < $D/go");
+        let nap = w.until_naps(1)[0].pid;
+        // By then termd no longer looks at the shell at each survey. The agent never reaps it.
+        std::thread::sleep(std::time::Duration::from_millis(1100));
+        assert_ne!(entries(&w, 1)[0]["pid"], nap);
+        w.shell("echo > $D/go");
+        until("the server's pid", || entries(&w, 1)[0]["pid"] == nap);
+    });
 }
 
 #[test]
@@ -78,7 +76,7 @@ fn an_entry_outlives_its_agent_and_the_daemon_and_so_does_its_pause() {
         w.ok(&format!("resume {token}"));
         assert_eq!(frozen_naps(&w), 0);
 
-        w.shell("rm $D/*.output");
+        w.shell("rm -r $D/claude-0");
         let mut waiter = w.background(&format!("wait {entry} --text down"));
         assert!(waiter.is_waiting());
         procs::signal(w.naps()[0].pid, Signal::SIGKILL);
@@ -128,10 +126,16 @@ fn an_interrupt_stops_the_turns_commands_and_an_undo_names_them() {
         agent.hook("UserPromptSubmit", json!({ "prompt": "again" }));
         agent.background("$D/nap 600; : later");
         w.until_naps(2);
-        assert_eq!(w.json("turn interrupt --thread chat")["outcomes"].as_array().unwrap().len(), 1);
+        let mut interrupt = w.background("--json turn interrupt --thread chat --wait 1m");
+        w.until_naps(1);
+        agent.hook("Interrupt", json!({}));
+        assert_eq!(interrupt.code(), 0);
+        assert_eq!(
+            serde_json::from_str::<Value>(&interrupt.output()).unwrap()["outcomes"].as_array().unwrap().len(),
+            1
+        );
         assert_eq!(entries(&w, 1)[0]["command"][0], "$D/nap 600; : earlier");
-        let effects = w.json("turn undo --thread chat 2")["effects"].take();
-        assert_eq!(each(&effects, "still_running").iter().filter(|running| **running == true).count(), 1);
+        assert!(w.fails(6, "turn undo --thread chat 2").contains(": earlier"));
     });
 }
 
@@ -169,49 +173,9 @@ fn a_hosted_agents_commands_are_entries_of_their_own_that_its_terminal_covers() 
         w.ok(&format!("resume {outer}"));
         assert_eq!(frozen_naps(&w), 0);
 
-        let outcomes = w.json("stop agent --grace 500ms")["outcomes"].take();
+        let outcomes = w.json("stop agent --grace 2s")["outcomes"].take();
         assert_eq!(outcomes[0]["terminal_id"], host["terminal"]["id"]);
         assert_eq!((w.read("terms"), w.workload(), w.live().len()), ("x".into(), vec![], 0));
-    });
-}
-
-#[test]
-fn a_stop_of_a_hosted_codex_spares_the_server_that_other_windows_share() {
-    isolated(|w| {
-        w.shell("ln -s $(command -v perl) $D/codex");
-        let id = w.sh("", "setsid $D/codex -e 'sleep 600' app-server & exec $D/nap 600");
-        until("both", || w.workload().iter().any(|it| it.name == "codex") && w.naps().len() == 1);
-        assert!(w.ok(&format!("stop {id}")).contains("codex app-server is to be spared"));
-        assert_eq!(w.workload().iter().map(|it| &*it.name).collect::<Vec<_>>(), ["codex"]);
-        w.ok(&format!("stop {id} --no-default-spare"));
-        assert_eq!(w.workload(), []);
-    });
-}
-
-#[test]
-fn what_no_hook_reported_and_the_users_own_work_are_strays_and_are_left_alone() {
-    isolated(|w| {
-        w.shell("ln -s $(command -v perl) $D/tmux");
-        let mut agent = Agent::start(&w, Kind::Codex, "chat");
-        agent.background("$D/tmux -e 'system \"$ENV{D}/nap\", 600'; true");
-        agent.foreground("termctl run --name own -- $D/nap 600");
-        w.ok("thread new quiet");
-        let marked = Background(w.program("sleep").arg("600").env("CODEX_THREAD_ID", "quiet").spawn().unwrap());
-        let server = Background(w.program("sh").args(["-c", &format!("exec {LISTENER} > $D/port")]).spawn().unwrap());
-        until("all", || w.naps().len() == 2 && w.read("port").ends_with('\n'));
-        assert_eq!(w.json(&format!("show {}", id(&entries(&w, 1)[0])))["processes"].as_array().unwrap().len(), 1);
-        w.ok("stop --all --force");
-        assert_eq!(w.naps().len(), 1);
-
-        let (strays, port) = (w.json("strays")["strays"].take(), w.read("port").trim().replace("port ", ""));
-        assert_eq!(each(&strays, "thread_id"), [json!("chat"), json!("quiet"), Value::Null]);
-        assert_eq!((&strays[1]["pid"], strays[2]["ports"].to_string()), (&json!(marked.0.id()), format!("[{port}]")));
-        let pid = server.0.id();
-        assert!(w.ok("strays").contains(&format!("termctl kill-tree {pid}")));
-        assert!(w.fails(3, &format!("who --port {port}")).contains(&format!("pid {pid} listens on it: perl")));
-        let plan = w.json(&format!("kill-tree {pid} --dry-run"))["outcomes"][0].take();
-        assert_eq!((&plan["result"], &plan["processes"][0]["pid"]), (&json!("planned"), &json!(pid)));
-        assert!(procs::look(pid as i32).is_some());
     });
 }
 

@@ -60,7 +60,7 @@ fn an_interrupt_before_any_visible_effect_gives_the_prompt_back() {
     w.ok("turn note --thread t --kind reasoning hmm");
     w.ok("turn note --thread t --kind output ' '");
     w.fails(127, "run --thread t -- no-such-program");
-    let expected = json!({"restored": {"prompt": "fix it", "attachments": ["a.png"], "mode": "plan"}, "effects": [], "outcomes": []});
+    let expected = json!({"restored": {"prompt": "fix it", "attachments": ["a.png"], "mode": "plan"}, "effects": [], "outcomes": [], "confirmed_by": null});
     assert_eq!(
         (w.json("turn interrupt --thread t"), w.json("turn ls --thread t --undone")),
         (expected, json!({"turns": []}))
