@@ -12,7 +12,7 @@ mod streams;
 mod terminals;
 
 /// A server that needs 300 ms after SIGTERM to write `$D/clean`, and dies of SIGHUP.
-const SLOW_SERVER: &str = r#"perl -e '$|=1; $SIG{TERM} = sub { select undef, undef, undef, .3; open F, ">$ENV{D}/clean"; exit }; print "ready\n"; sleep 600'"#;
+const SLOW_SERVER: &str = r#"perl -e '$|=1; $SIG{TERM} = sub { select undef, undef, undef, .3; open F, ">$ENV{D}/clean"; exit }; print "ready\n"; sleep 1 while 1'"#;
 
 /// A server that only appends to `$D/terms` at each SIGTERM.
 const COUNTER: &str = r#"exec perl -e '$|=1; $SIG{TERM} = sub { open F, ">>$ENV{D}/terms"; print F "x"; close F }; print "ready\n"; sleep 1 while 1'"#;
@@ -39,8 +39,15 @@ fn isolated(test: impl FnOnce(harness::World)) {
         let mut command = std::process::Command::new("unshare");
         command.args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"));
         command.args(["--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", r#""$@"; exit"#, "sh"]);
-        let kept = ["PATH", "TERMD_CONTAINMENT", "TERMD_CGROUP", "TERMD_CRASH_KILLS", "TERMD_CRASH_SEED"]
-            .map(|name| Some((name, std::env::var_os(name)?)));
+        let kept = [
+            "PATH",
+            "TERMD_CONTAINMENT",
+            "TERMD_CGROUP",
+            "TERMD_CRASH_KILLS",
+            "TERMD_CRASH_SEED",
+            "TERMD_BIN_PREVIOUS",
+        ]
+        .map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(kept.into_iter().flatten()).env(INSIDE, "1");
         command
     };

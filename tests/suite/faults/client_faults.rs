@@ -35,51 +35,55 @@ impl Drop for Suspended {
 
 #[test]
 fn a_paused_threads_tool_call_waits_out_a_stuck_daemon_and_then_the_pause() {
-    let w = World::new();
-    w.ok("thread new s");
-    let token = w.ok("pause --thread s");
-    w.write("state/paused", "");
-    let suspended = suspend_daemon(&w);
-    let mut hook = tool_call(&w, "");
-    std::thread::sleep(std::time::Duration::from_secs(4));
-    assert!(hook.is_waiting());
-    drop(suspended);
-    assert!(hook.is_waiting());
-    w.ok(&format!("resume {token}"));
-    assert_eq!(hook.code(), 0);
+    crate::isolated(|w| {
+        w.ok("thread new s");
+        let token = w.ok("pause --thread s");
+        w.write("state/paused", "");
+        let suspended = suspend_daemon(&w);
+        let mut hook = tool_call(&w, "");
+        assert!(hook.is_waiting());
+        drop(suspended);
+        assert!(hook.is_waiting());
+        w.ok(&format!("resume {token}"));
+        assert_eq!(hook.code(), 0);
+    });
 }
 
 #[test]
 fn a_stuck_daemon_denies_a_tool_call_only_while_a_pause_is_in_force() {
-    let w = World::new();
-    w.ok("thread new s");
-    let _suspended = suspend_daemon(&w);
-    assert_eq!(tool_call(&w, "").code(), 0);
-    w.write("state/paused", "");
-    assert_eq!(tool_call(&w, "--deny-after 1s").code(), 2);
-    assert!(w.read("said").contains("the daemon does not respond"), "{}", w.read("said"));
+    crate::isolated(|w| {
+        w.ok("thread new s");
+        let _suspended = suspend_daemon(&w);
+        assert_eq!(tool_call(&w, "").code(), 0);
+        w.write("state/paused", "");
+        assert_eq!(tool_call(&w, "--deny-after 1s").code(), 2);
+        assert!(w.read("said").contains("the daemon does not respond"), "{}", w.read("said"));
+    });
 }
 
 #[test]
 fn a_daemon_that_cannot_start_lets_a_tool_call_go_once_no_pause_is_in_force() {
-    let w = World::with_config("grace = [");
-    w.write("state/paused", "");
-    assert_eq!(tool_call(&w, "--deny-after 100ms").code(), 2);
-    assert!(w.read("said").contains("config.toml"), "{}", w.read("said"));
-    let mut hook = tool_call(&w, "");
-    assert!(hook.is_waiting());
-    std::fs::remove_file(w.dir.join("state/paused")).unwrap();
-    assert_eq!(hook.code(), 0);
+    crate::isolated(|w| {
+        w.write("state/config.toml", "grace = [");
+        w.write("state/paused", "");
+        assert_eq!(tool_call(&w, "--deny-after 100ms").code(), 2);
+        assert!(w.read("said").contains("config.toml"), "{}", w.read("said"));
+        let mut hook = tool_call(&w, "");
+        assert!(hook.is_waiting());
+        std::fs::remove_file(w.dir.join("state/paused")).unwrap();
+        assert_eq!(hook.code(), 0);
+    });
 }
 
 #[test]
 fn another_threads_pause_delays_no_tool_call_even_if_the_daemon_must_be_started() {
-    let w = World::new();
-    w.ok("thread new other");
-    w.ok("pause --thread other");
-    w.write("state/paused", "");
-    w.crash();
-    assert_eq!(tool_call(&w, "").code(), 0);
+    crate::isolated(|w| {
+        w.ok("thread new other");
+        w.ok("pause --thread other");
+        w.write("state/paused", "");
+        w.crash();
+        assert_eq!(tool_call(&w, "").code(), 0);
+    });
 }
 
 /// The JSON files that `integrate` edits, by agent.
@@ -154,7 +158,7 @@ fn integrate_keeps_a_text_that_claude_code_cut_in_the_middle_of_an_emoji() {
 fn a_quiet_attach_still_tells_of_a_timeout() {
     let w = World::new();
     let done = finish(&mut w.command("run --attach --quiet --timeout 100ms -- $D/nap 600"));
-    assert!(done.code == 143 && done.err.contains("timed out"), "{}", done.err);
+    assert!(done.code == 124 && done.err.contains("timed out"), "{}", done.err);
 }
 
 #[test]
@@ -224,7 +228,7 @@ fn a_client_of_another_user_is_told_so_and_starts_no_daemon() {
 #[test]
 fn an_attached_run_says_why_it_was_stopped() {
     let w = World::new();
-    let timed_out = w.exits(143, "run --attach --timeout 200ms -- $D/nap 600");
+    let timed_out = w.exits(124, "run --attach --timeout 200ms -- $D/nap 600");
     assert!(timed_out.err.contains("timed out") && timed_out.out.is_empty(), "{timed_out:?}");
     assert_eq!(w.exits(143, "run --attach -- sh -c 'kill $$'").err, "");
 
@@ -249,7 +253,7 @@ fn an_attached_run_says_why_it_was_stopped() {
 fn a_stop_is_explained_even_if_a_child_outlasts_the_command() {
     let w = World::with_config("grace = \"500ms\"");
     let script = quote("(trap '' TERM HUP; exec $D/nap 600) & wait");
-    let done = w.exits(143, &format!("run --attach --timeout 500ms -- sh -c {script}"));
+    let done = w.exits(124, &format!("run --attach --timeout 500ms -- sh -c {script}"));
     assert!(done.err.contains("timed out"), "{done:?}");
 }
 

@@ -16,12 +16,14 @@ pub fn setting(name: &str, default: u64) -> u64 {
 
 pub fn kill_daemons(w: &World, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
-    for _ in 0..setting("TERMD_CRASH_KILLS", 25) {
+    for round in 1..=setting("TERMD_CRASH_KILLS", 25) {
         // Found among the processes, so that it is also caught while it starts and recovers.
         // Its children have its name too until they are executed, but lead no session.
         let is_daemon = |process: &procs::Proc| process.name == "termd" && process.session == process.pid;
         let daemon = until_some("a daemon", || w.processes().into_iter().rfind(is_daemon));
-        std::thread::sleep(Duration::from_millis(random.u64(..150)));
+        // termctl gives up on a call that 20 daemons in a row have dropped at once, as all may on a busy machine.
+        let lifetime = if round % 12 == 0 { 2000 } else { random.u64(..150) };
+        std::thread::sleep(Duration::from_millis(lifetime));
         if w.processes().iter().any(|process| process.pid == daemon.pid && is_daemon(process)) {
             procs::signal(daemon.pid, Signal::SIGKILL);
         }

@@ -148,7 +148,50 @@ fn a_port_of_a_server_that_may_not_be_inspected_is_explained() {
 fn running_out_of_ptys_is_a_clear_error_that_harms_nobody() {
     let Some(w) = as_root() else { return };
     w.shell("unshare -m sh -c 'mount -t devpts -o newinstance,max=2 few /dev/pts && termctl daemon start'");
-    let ids = [w.idle(""), w.idle("")];
+    // A terminal with pipes neither holds a pty nor needs one.
+    let ids = [w.idle("--pipe"), w.idle(""), w.idle(""), w.idle("--pipe")];
     assert!(w.fails(6, "run -- true").contains("no pty"));
-    assert_eq!((w.ok("ls --ended -q"), w.naps().len()), (ids.join("\n"), 2));
+    assert_eq!((w.ok("ls --ended -q"), w.naps().len()), (ids.join("\n"), 4));
+}
+
+#[test]
+fn a_resume_on_a_full_disk_outlives_the_daemon() {
+    let Some(w) = on_a_small_disk(4) else { return };
+    let id = w.idle("");
+    let (pid, token) = (w.pid(&id), w.ok(&format!("pause {id}")));
+    let filler = w.sh(
+        "",
+        "cat /dev/zero > $TERMD_HOME/filler; touch $D/full; read go; termctl daemon restart; touch $D/restarted",
+    );
+    until("the disk to fill", || w.has("full"));
+    w.ok(&format!("resume {token}"));
+    w.ok(&format!("send {filler} '' --enter"));
+    until("the next daemon", || w.has("restarted"));
+    assert_eq!((w.json("pauses")["pauses"].take(), w.state(&id)), (serde_json::json!([]), "running".into()));
+    assert!(!procs::is_frozen(pid));
+}
+
+#[test]
+fn a_process_that_proc_hides_is_not_taken_for_gone() {
+    let Some(w) = as_root() else { return };
+    share(&w);
+    w.shell("cp $D/nap $D/secret; chmod 711 $D/secret; mkdir $D/state; chown 60001 $D/state");
+    let ctl = format!("TERMD_CONTAINMENT=subreaper {AS_USER} $D/bin/termctl");
+    let script = format!(
+        "mount -t proc -o hidepid=2 proc /proc; {ctl} run --name web -- $D/secret 600 >/dev/null
+         {ctl} pause web >/dev/null; echo $?; {ctl} stop web --force >/dev/null; echo $?"
+    );
+    let done = w.shell(&format!("unshare --mount --pid --fork --kill-child sh -c {}", quote(&script)));
+    assert!(done.out == "5\n5\n" && done.err.contains("hides it"), "{done:?}");
+}
+
+#[test]
+fn without_pidfds_no_daemon_starts() {
+    let Some(w) = as_root() else { return };
+    // A seccomp filter under which pidfd_open fails with ENOSYS.
+    let filter = r#"$code = pack "(SCCL)*", 0x20,0,0,0, 0x15,0,1,434, 6,0,0,0x50026, 6,0,0,0x7fff0000;
+        syscall(0 + $ARGV[0], 22, 2, pack("S x6 P", 4, $code)) == 0 or die $!; exec "termctl", "run", "--", "true""#;
+    let prctl = if cfg!(target_arch = "x86_64") { 157 } else { 167 };
+    let done = w.shell(&format!("perl -e {} {prctl}", quote(filter)));
+    assert!(done.code == 1 && done.err.contains("pidfd_open"), "{done:?}");
 }

@@ -188,3 +188,21 @@ fn starts_go_on_when_the_template_of_keepers_or_its_standby_is_killed_or_suspend
     w.ok("daemon stop");
     until("nothing to be left", || w.processes().is_empty());
 }
+
+#[test]
+fn a_tree_that_is_frozen_when_the_daemon_dies_is_thawed_by_the_next() {
+    let w = World::new();
+    let tree =
+        Background(w.program("sh").args(["-c", &format!("exec > $D/said; {}", crate::COUNTER)]).spawn().unwrap());
+    until("it is ready", || w.read("said").contains("ready"));
+    let pid = tree.0.id() as i32;
+    let killing = w.background(&format!("kill-tree {pid} --grace 10m"));
+    until("the stop is under way", || w.has("terms"));
+    drop(killing);
+    // The daemon does the same for a moment at each step.
+    procs::signal(pid, nix::sys::signal::Signal::SIGSTOP);
+    until("it is frozen", || procs::is_frozen(pid));
+    w.crash();
+    w.ok("ls");
+    until("it is thawed", || !procs::is_frozen(pid));
+}

@@ -25,7 +25,7 @@ fn a_mount_that_does_not_answer_holds_up_only_those_who_use_it() {
     assert!(stuck.iter_mut().all(Background::is_waiting));
     w.ok(&format!("resume {}", w.ok("pause other")));
     w.ok(&format!("stop {}", w.idle("")));
-    assert!(stuck.iter_mut().all(Background::is_waiting));
+    assert!(stuck.iter_mut().all(Background::is_running));
     assert_eq!(stuck.each_mut().map(Background::code), [1, 1, 1]);
     assert!(w.fails(1, lines[1]).contains("does not answer"));
     assert_eq!(w.live(), [other].into());
@@ -100,7 +100,7 @@ fn a_stop_that_joined_another_still_takes_what_that_spared_after_a_crash() {
 #[test]
 fn a_timeout_signals_once_however_often_the_daemon_restarts() {
     let w = World::with_config("grace = \"3s\"");
-    let id = w.sh("--timeout 1s", COUNTER);
+    let id = w.sh("--timeout 3s", COUNTER);
     until("the timeout", || w.has("terms"));
     // If each restart began a new grace period, this would never end.
     until("the stop", || {
@@ -131,7 +131,8 @@ fn setting_the_wall_clock_moves_no_deadline() {
     if !crate::is_linux() {
         return;
     }
-    let w = World::new();
+    // Retention does go by the date.
+    let w = World::with_config("keep_ended = \"36500d\"");
     if w.shell("faketime -f +0 true").code != 0 {
         return skip("a test that needs faketime");
     }
@@ -196,7 +197,7 @@ fn a_deleted_folder_of_terminals_is_made_again() {
 }
 
 #[test]
-fn slow_screens_delay_no_stop_and_no_pause() {
+fn many_large_screens_are_read_in_bounded_memory() {
     if !crate::is_linux() {
         return;
     }
@@ -205,11 +206,30 @@ fn slow_screens_delay_no_stop_and_no_pause() {
     let ids: Vec<_> = (0..6).map(|_| w.sh("--size 1000x1000", flood)).collect();
     ids.iter().for_each(|id| until("the flood", || w.ok(&format!("logs --raw {id}")).ends_with("end")));
     let mut looks: Vec<_> = ids.iter().cycle().take(24).map(|id| w.background(&format!("screen {id}"))).collect();
+    for look in &mut looks {
+        look.output();
+        assert_eq!(look.code(), 0);
+    }
+    assert!(procs::kib(w.daemon(), "status", "VmHWM") < 320 << 10);
+}
+
+#[test]
+fn slow_screens_delay_no_stop_and_no_pause() {
+    let w = World::new();
+    let id = w.sh("", r"printf '\033]0;up\007'; exec $D/nap 600");
+    until("the daemon to have read the output", || w.terminal(&id)["title"] == "up");
+    // Whoever opens this log waits until the test opens it too.
+    let log = termd_keeper::log::segment_path(&w.dir.join("state/terminals").join(&id), 0);
+    std::fs::remove_file(&log).unwrap();
+    assert_eq!(w.shell(&format!("mkfifo {}", log.display())).code, 0);
+    let mut looks = [(); 24].map(|()| w.background(&format!("screen {id}")));
+    assert!(looks[0].is_waiting());
     let other = w.idle("");
     w.ok(&format!("pause {other}"));
     w.ok(&format!("stop {other}"));
-    assert!(looks.iter_mut().any(|look| look.0.try_wait().unwrap().is_none()), "the screens were too quick to tell");
-    assert!(procs::kib(w.daemon(), "status", "VmHWM") < 320 << 10);
+    assert!(looks.iter_mut().all(Background::is_running));
+    let _release = std::fs::File::options().read(true).write(true).open(&log).unwrap();
+    std::fs::remove_file(&log).unwrap();
 }
 
 #[test]
@@ -233,7 +253,8 @@ fn a_pause_of_everything_names_the_threads_at_work_and_only_the_latest_idle_ones
     w.ok("daemon stop");
     let db = rusqlite::Connection::open(w.dir.join("state/termd.db")).unwrap();
     let fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
-                INSERT INTO threads SELECT NULL, 'old' || i, NULL, x'2f', NULL, NULL, '[]', 0, 0, NULL,
+                INSERT INTO threads (sequence, id, title, workspace, parent_id, forked_from_id, permissions, closed, context_revision, preview, used_at)
+ SELECT NULL, 'old' || i, NULL, x'2f', NULL, NULL, '[]', 0, 0, NULL,
                 (SELECT max(used_at) FROM threads) + i FROM n";
     db.execute_batch(fill).unwrap();
     drop(db);

@@ -73,6 +73,7 @@ fn a_socket_path_that_is_too_long_names_the_limit_and_the_way_out() {
     let error = w.fails(2, "ls");
     assert!(error.contains("108") && error.contains("TERMD_SOCKET"));
     w.env.insert("TERMD_SOCKET", w.dir.join("short").into());
+    w.ok("daemon start");
     let id = w.sh("", "termctl ls -q; $D/nap 600");
     w.printed(&id, &id);
     w.crash();

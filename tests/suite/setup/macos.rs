@@ -6,11 +6,12 @@ use crate::harness::*;
 
 /// Like launchd, it goes on unloading after `bootout` has returned, and starts a job after `bootstrap` has.
 const LAUNCHCTL: &str = r#"#!/bin/sh
+start() { touch "$D/starting.$$"; (sleep .4; termd --detach; rm "$D/starting.$$") >/dev/null 2>&1 & }
 case $1 in
 print) [ "${2##*/}" != dev.termd.daemon ] || [ -e "$D/loaded" ] ;;
 bootout) [ -e "$D/loaded" ] || exit 3; (termctl daemon stop; sleep .4; rm "$D/loaded") >/dev/null 2>&1 & ;;
-bootstrap) [ ! -e "$D/loaded" ] || exit 5; touch "$D/loaded"; (sleep .4; termd --detach) >/dev/null 2>&1 & ;;
-kickstart) [ -e "$D/loaded" ] || exit 113; (sleep .4; termd --detach) >/dev/null 2>&1 & ;;
+bootstrap) [ ! -e "$D/loaded" ] || exit 5; touch "$D/loaded"; start ;;
+kickstart) [ -e "$D/loaded" ] || exit 113; start ;;
 esac
 "#;
 
@@ -35,6 +36,7 @@ fn launchd_is_given_the_time_that_it_takes() {
     }
     let plist = "Library/LaunchAgents/dev.termd.daemon.plist";
     assert!(w.read(plist).contains(&format!("<string>{}/state/launchd.log</string>", w.dir.display())));
+    until("launchd to have made every start", || w.shell("find $D -name 'starting.*'").out.is_empty());
     w.ok("daemon stop");
     w.write("state/config.toml", "broken");
     assert!(finish(&mut w.command("ls")).err.contains("config.toml"));

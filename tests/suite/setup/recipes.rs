@@ -92,6 +92,16 @@ fn chores_touch_only_what_they_should() {
 }
 
 #[test]
+fn leftovers_are_cleared() {
+    let w = kitchen(World::new());
+    w.workspace("gone");
+    let (kept, _left) = (w.idle(""), w.idle("--cwd $D/gone"));
+    w.shell("rm -r $D/gone");
+    cook(&w, code("Clear the day's leftovers"));
+    assert_eq!(w.live(), [kept].into());
+}
+
+#[test]
 fn a_port_is_freed_whoever_has_it() {
     isolated(|w| {
         let (w, port) = (kitchen(w), free_port());

@@ -13,8 +13,12 @@ fn setting(w: &World, name: &str) -> Value {
     serde_json::from_str::<Value>(&w.read(FILE)).unwrap()[format!("terminal.integrated.{name}.{SYSTEM}")].take()
 }
 
+fn shim(w: &World) -> String {
+    text(&setting(w, "profiles")[text(&setting(w, "defaultProfile"))]["path"][0])
+}
+
 fn tab(w: &World, arguments: &[&str]) -> Window {
-    let mut command = w.program(&text(&setting(w, "automationProfile")["path"]));
+    let mut command = w.program(&shim(w));
     command.args(arguments);
     Window::open(command, 80, 24)
 }
@@ -35,7 +39,7 @@ fn settings_as_people_save_them_are_kept_and_restored_to_the_byte() {
         assert!(!old.contains('\r') || new.matches('\n').count() == new.matches("\r\n").count());
         assert_eq!(w.json(INTEGRATE)["changed_files"], json!([]));
         w.ok(&format!("{INTEGRATE} --remove"));
-        assert_eq!((w.read(FILE), w.has("state/vscode/shims/bin/sh")), (old.into(), false));
+        assert_eq!(w.read(FILE), old);
     }
     for broken in ["[]", "{\"a\": }", &format!("{{\"terminal.integrated.profiles.{SYSTEM}\": 5}}")] {
         w.write(FILE, broken);
@@ -55,7 +59,7 @@ fn the_users_own_profiles_are_carried_over_and_come_back_beside_later_edits() {
     w.write(FILE, format!("{old:#}"));
     w.ok(INTEGRATE);
     assert_eq!(setting(&w, "profiles")[text(&setting(&w, "defaultProfile"))]["args"], json!(["--norc"]));
-    assert_eq!(setting(&w, "automationProfile")["env"], json!({"A": "b"}));
+    assert_eq!(setting(&w, "automationProfile"), json!({"path": "/bin/sh", "env": {"A": "b"}}));
     let edit = |text: String| text.replacen('{', "{\n  // later", 1);
     w.write(FILE, edit(w.read(FILE)));
     w.ok("integrate vscode --remove");
@@ -63,14 +67,18 @@ fn the_users_own_profiles_are_carried_over_and_come_back_beside_later_edits() {
 }
 
 #[test]
-fn a_profile_for_tasks_that_runs_termctl_itself_is_replaced_and_restored_whole() {
+fn a_shell_opens_on_another_machine_without_the_state_folder_and_just_after_the_removal() {
     let w = World::new();
-    let old = json!({"path": "termctl", "args": ["run", "--attach", "--", "bash"]});
-    w.write(FILE, json!({ format!("terminal.integrated.automationProfile.{SYSTEM}"): old }).to_string());
     w.ok(INTEGRATE);
-    assert!(!setting(&w, "automationProfile")["args"].to_string().contains("--attach"));
+    let (cached, paths) = (shim(&w), setting(&w, "profiles")["sh (termd)"]["path"].take());
+    assert_eq!(
+        (&paths[1], &paths[2], setting(&w, "automationProfile")),
+        (&json!("/bin/sh"), &json!("sh"), Value::Null)
+    );
+    w.shell("rm -r $D/state");
+    tab(&w, &["-c", "echo in termd ${TERMD_TERMINAL:+yes}"]).shows("in termd yes");
     w.ok(&format!("{INTEGRATE} --remove"));
-    assert_eq!(setting(&w, "automationProfile"), old);
+    assert_eq!(w.shell(&format!("{cached} -c 'echo [$TERMD_TERMINAL]'")).out.trim(), "[]");
 }
 
 #[test]
@@ -78,10 +86,20 @@ fn a_profile_for_tasks_that_runs_termctl_itself_is_replaced_and_restored_whole()
 fn each_installed_editor_is_found() {
     let w = World::new();
     w.fails(3, "integrate vscode");
-    let roots = [".config/Code", ".config/VSCodium", ".config/Cursor", ".local/share/code-server"];
+    let roots = [
+        ".config/Code",
+        ".config/VSCodium",
+        ".config/Windsurf",
+        ".var/app/com.visualstudio.code/config/Code",
+        ".local/share/code-server",
+    ];
+    let others =
+        [".config/Code/User/profiles/-1a2b/settings.json", ".vscode-server-insiders/data/Machine/settings.json"];
+    others.iter().for_each(|file| w.write(file, "{}"));
     roots.iter().for_each(|root| w.write(&format!("{root}/machineid"), ""));
     w.ok("integrate vscode");
     assert!(roots.iter().all(|root| w.read(&format!("{root}/User/settings.json")).contains("(termd)")));
+    assert!(others.iter().all(|file| w.read(file).contains("(termd)")));
     w.ok("integrate vscode --remove");
     assert!(roots.iter().all(|root| !w.has(&format!("{root}/User/settings.json"))));
 }
@@ -119,8 +137,7 @@ fn a_shell_opens_whatever_is_wrong_with_termd() {
     w.write("state/config.toml", "");
     w.ok("pause --all");
     opens("pause p-");
-    let shim = w.read("state/vscode/shims/bin/sh");
-    w.write("state/vscode/shims/bin/sh", shim.replace("/termctl ", "/gone "));
+    w.write(&shim(&w), w.read(&shim(&w)).replace("/termctl ", "/gone "));
     opens("termctl does not run");
 }
 
@@ -135,7 +152,7 @@ fn variables_partial_profiles_later_choices_and_links_are_respected() {
         w.write(FILE, settings("bash", profile.clone()).to_string());
         w.ok(INTEGRATE);
         assert_eq!(
-            (setting(&w, "defaultProfile"), &setting(&w, "automationProfile")["args"]),
+            (setting(&w, "defaultProfile"), &setting(&w, "profiles")["bash (termd)"]["args"]),
             ("bash (termd)".into(), &json!(["-l"]))
         );
         w.ok(&format!("{INTEGRATE} --remove"));

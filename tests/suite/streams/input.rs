@@ -53,7 +53,7 @@ fn a_query_gets_exactly_one_answer_however_many_are_attached() {
     for clients in [0, 1, 3] {
         let script = r"stty raw -echo; echo ready; until [ -e $D/go ]; do sleep .02; done; printf '\033[5;9H\033['; sleep .1; printf '6n\033[casked'; cat > $D/answers";
         w.shell("rm -f $D/go $D/answers");
-        let id = w.sh("", script);
+        let id = w.sh("--ready-text ready", script);
         let mut windows: Vec<_> = (0..clients).map(|_| w.window(&format!("attach {id}"), 80, 24)).collect();
         windows.iter_mut().for_each(|window| window.shows("ready"));
         w.write("go", "");

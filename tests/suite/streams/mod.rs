@@ -1,5 +1,6 @@
 //! Input, output, logs and screens.
 
+mod editor_shells;
 mod fidelity;
 mod input;
 mod logs;

@@ -36,7 +36,7 @@ fn the_latest_writer_sets_the_size_and_a_viewer_changes_nothing() {
 #[test]
 fn an_attach_rides_out_a_restart_and_a_crash() {
     let w = World::new();
-    let id = w.sh("", ECHOER);
+    let id = w.sh("--ready-text earlier", ECHOER);
     let mut window = w.window(&format!("attach {id}"), 80, 24);
     window.shows("earlier");
     w.ok("daemon restart");
@@ -245,12 +245,11 @@ fn the_ui_switches_types_opens_pauses_and_asks_before_it_stops() {
     ui.shows("screen-one");
     ui.press("hello\r");
     ui.shows("got-hello");
-    ui.press("\x1dz");
-    w.reaches(&first, "paused");
-    ui.press("\x1dx");
+    // At once, so that the pause ends while the stop is about to ask.
+    ui.press("\x1dz\x1dx");
     ui.shows("Stop 1 terminal?");
     ui.shows("of one in ~/shop");
-    assert_eq!(w.state(&first), "paused");
+    w.reaches(&first, "paused");
     ui.press("y");
     w.reaches(&first, "stopped");
     ui.press("\x1dc");

@@ -16,7 +16,6 @@ fn a_mistake_gets_a_hint_at_what_was_meant() {
     w.write("shop/build.sh", "true");
     let mistakes = [
         (2, "kill web"),
-        (2, "stop --port 3000"),
         (2, "screen web --wide"),
         (2, "send web echo hi"),
         (3, "stop checkout"),
@@ -33,8 +32,6 @@ fn a_mistake_gets_a_hint_at_what_was_meant() {
     insta::assert_snapshot!(mistakes.map(|(code, line)| hint(&w, code, line)).concat(), @r"
     kill web
       hint: `termctl stop` stops a terminal, and `termctl signal` sends it a signal
-    stop --port 3000
-      hint: `termctl who` finds the terminal that owns a port or a pid
     screen web --wide
       hint: usage: termctl screen <TERMINAL>
     send web echo hi

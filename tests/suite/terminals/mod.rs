@@ -12,3 +12,5 @@ mod services;
 mod start;
 mod stop;
 mod stop_order;
+mod succession;
+mod worktrees;

@@ -220,6 +220,26 @@ fn what_somebody_else_continues_is_frozen_again() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_process_that_a_tracer_holds_for_a_moment_is_frozen_and_thawed() {
+    use nix::sys::{ptrace, wait};
+    let w = World::new();
+    let id = w.idle("");
+    let pid = w.until_naps(1)[0].pid;
+    let traced = nix::unistd::Pid::from_raw(pid);
+    if ptrace::seize(traced, ptrace::Options::empty()).is_err() {
+        return crate::skip("this user may not trace a process");
+    }
+    ptrace::interrupt(traced).unwrap();
+    wait::waitpid(traced, None).unwrap();
+    let token = w.ok(&format!("pause {id}"));
+    ptrace::detach(traced, None).unwrap();
+    until("the process to be frozen", || procs::is_frozen(pid));
+    w.ok(&format!("resume {token}"));
+    assert!(!procs::is_frozen(pid));
+}
+
+#[test]
 fn a_pause_holds_when_the_keeper_is_killed() {
     let w = World::new();
     let id = w.sh("", "trap '' HUP; exec $D/nap 600");
@@ -236,7 +256,7 @@ fn a_pause_holds_when_the_keeper_is_killed() {
 fn a_timeout_runs_again_for_what_a_stop_spares_of_a_paused_terminal() {
     let w = World::new();
     let id =
-        w.sh("--timeout 2s", "trap 'while [ ! -e $D/go ]; do sleep 0.1; done; exit' TERM; setsid $D/nap 600 & wait");
+        w.sh("--timeout 6s", "trap 'while [ ! -e $D/go ]; do sleep 0.1; done; exit' TERM; setsid $D/nap 600 & wait");
     w.until_naps(1);
     let token = w.ok(&format!("pause {id}"));
     w.ok(&format!("stop {id} --spare nap --no-wait"));

@@ -117,7 +117,8 @@ impl Model {
             };
             assert_eq!(shown["state"], expected);
             if terminal.started && !terminal.stopped {
-                assert_eq!(procs::is_frozen(shown["pid"].as_i64().unwrap() as i32), paused);
+                let pid = shown["pid"].as_i64().unwrap() as i32;
+                assert_eq!(procs::is_frozen(pid), paused, "{:?}", procs::look(pid));
                 processes += 1;
             }
         }

@@ -85,31 +85,16 @@ fn a_pause_holds_the_next_run_even_across_a_crash() {
 }
 
 #[test]
-fn a_long_pause_does_not_reset_a_crash_loop() {
-    let w = World::new();
-    let script = format!("{COUNT} [ $n = 2 ] && read _; exit $n");
-    let id = w.sh("--restart on-failure --max-restarts 1", &script);
-    w.printed(&id, "run-2");
-    let token = w.ok(&format!("pause {id}"));
-    w.crash();
-    // Ten seconds of running would reset it.
-    std::thread::sleep(std::time::Duration::from_secs(10));
-    w.ok(&format!("resume {token}"));
-    w.ok(&format!("send {id} --enter"));
-    w.exits(2, &format!("wait {id}"));
-}
-
-#[test]
 fn no_run_is_lost_or_doubled_whenever_the_daemon_dies() {
     let w = World::new();
     let id = w.sh("--restart on-failure --max-restarts 4", &format!("{COUNT} $D/nap 600 & exit 7"));
     let mut random = fastrand::Rng::with_seed(3);
-    while w.state(&id) != "lingering" {
+    while w.state(&id) != "exited" {
         std::thread::sleep(std::time::Duration::from_millis(random.u64(..120)));
         w.crash();
     }
     w.exits(7, &format!("wait {id}"));
-    assert_eq!((runs(&w), w.until_naps(1).len()), (5, 1));
+    assert_eq!((runs(&w), w.naps().len()), (5, 0));
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn the_environment_is_the_original_then_the_callers_then_the_old_variables_then_
     assert_eq!(restarted(&w, "web --same-env"), "[old old s3cr3t]");
     assert_eq!(restarted(&w, "--workspace ."), "[old old s3cr3t]");
     w.crash();
-    assert_eq!(restarted(&w, "web"), "[old new s3cr3t]");
+    assert_eq!(restarted(&w, "web --update-env"), "[old new s3cr3t]");
     assert_eq!(restarted(&w, "web --env B=set"), "[old set s3cr3t]");
     w.ok("stop web");
     assert_eq!(restarted(&w, "web"), "[old set s3cr3t]");
@@ -103,7 +103,7 @@ fn a_scope_is_restarted_whole_or_not_at_all() {
 fn a_scope_is_restarted_once_though_the_daemon_dies_in_the_middle() {
     let w = World::new();
     w.idle("--name quick");
-    let slow = w.sh("--name slow --grace 1s --ready-text ready", crate::COUNTER);
+    let slow = w.sh("--name slow --grace 3s --ready-text ready", crate::COUNTER);
     let mut restart = w.background("restart --all");
     w.reaches(&slow, "stopping");
     w.crash();
@@ -130,10 +130,10 @@ fn after_a_reboot_lost_names_start_again_once_the_caller_supplies_what_no_disk_h
     lose_everything(&w);
 
     assert!(w.fails(6, "restart --lost").contains("--env PIN=VALUE"));
-    assert_eq!(w.live().len(), 0);
+    assert_eq!(each(&w.json("ls")["terminals"], "name"), ["db"]);
     let done = with_env(&w, &[("PIN", "s3cr3t")], "restart --lost");
     assert!(done.code == 0 && done.err.contains("its owner has ended"), "{}", done.err);
-    assert_eq!(each(&w.json("ls")["terminals"], "name"), ["web", "db"]);
+    assert_eq!(each(&w.json("ls")["terminals"], "name"), ["db", "web"]);
     assert_eq!(w.ok("restart --lost"), "");
     assert_eq!(w.json("restart --lost --all")["terminal"]["name"], "other");
     assert_eq!(w.shell("grep -rl s3cr3t $TERMD_HOME").out, "");

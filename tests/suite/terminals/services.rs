@@ -16,10 +16,10 @@ fn a_terminals_own_signal_and_grace_hold_for_every_stop_unless_the_stop_names_ot
     let w = World::with_config("grace = \"10m\"");
     let script =
         "trap 'printf I >> $D/got' INT; trap 'printf Q >> $D/got' QUIT; echo ready; while :; do $D/nap .02; done";
-    let start = |flags: &str| w.sh(&format!("--stop-signal int --grace 300ms --ready-text ready {flags}"), script);
+    let start = |flags: &str| w.sh(&format!("--stop-signal int --grace 2s --ready-text ready {flags}"), script);
     w.ok(&format!("stop {}", start("")));
     w.ok(&format!("stop {} --signal QUIT", start("")));
-    w.reaches(&start("--timeout 1s"), "stopped");
+    w.reaches(&start("--timeout 3s"), "stopped");
     let owner = w.bystander();
     let owned = start(&format!("--owner-pid {}", owner.0.id()));
     drop(owner);

@@ -127,11 +127,11 @@ fn a_live_name_is_unique_in_its_workspace() {
 }
 
 #[test]
-fn restart_keeps_the_owner_and_takes_the_callers_environment() {
+fn restart_keeps_the_owner_and_can_take_the_callers_environment() {
     let w = World::new();
     let old = w.sh("--name web --thread t --label a=b", "echo $X; $D/nap 600");
     let pid = w.until_naps(1)[0].pid;
-    let new = finish(w.command("restart web").env("X", "new")).out;
+    let new = finish(w.command("restart web --update-env").env("X", "new")).out;
     w.printed(new.trim(), "new");
     let terminal = w.terminal("web");
     assert_eq!(

@@ -3,13 +3,15 @@
 use crate::harness::*;
 use crate::{COUNTER, SLOW_SERVER};
 
+// Perl puts off a signal that comes just before it blocks, so these parents poll for their children.
+
 /// A wrapper that passes SIGTERM on, above a server that cleans up at the first and dies of a second.
 const WRAPPED: &str = r#"
 $| = 1;
 if ($child = fork) {
     $SIG{TERM} = sub { select undef, undef, undef, .1; kill TERM => $child };
     print "ready\n";
-    1 while waitpid($child, 0) < 0;
+    select undef, undef, undef, .02 until waitpid($child, 1) > 0;
     exit;
 }
 $SIG{TERM} = sub { $terms++ and exit 1 };
@@ -29,7 +31,7 @@ for (1..3) {
 }
 $SIG{TERM} = sub { select undef, undef, undef, .1; open F, ">$ENV{D}/drain" };
 print "ready\n";
-1 while wait > 0;
+select undef, undef, undef, .02 until waitpid(-1, 1) < 0;
 "#;
 
 fn until_ready(w: &World, id: &str, count: usize) {
@@ -60,8 +62,8 @@ fn a_pool_loses_no_job_to_stop_or_to_kill_tree() {
     let log = std::fs::File::create(w.dir.join("log")).unwrap();
     let master = Background(w.program("perl").arg(w.dir.join("pool.pl")).stdout(log).spawn().unwrap());
     until("the pool", || w.read("log") == "ready\n");
-    w.ok(&format!("kill-tree {} --grace 10m", master.0.id()));
-    assert_eq!(w.read("jobs"), "xxxxxx");
+    let reply = w.json(&format!("kill-tree {} --grace 10m", master.0.id()));
+    assert_eq!(w.read("jobs"), "xxxxxx", "{reply}");
 }
 
 #[test]
