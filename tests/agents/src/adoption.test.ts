@@ -61,7 +61,9 @@ for (const agent of [codex, claude]) {
       agent.allowShell(session.user, sandbox);
       session.prompt("Run it");
       (await session.model.next()).reply(agent.shell(`'${TERMCTL}' run -- true; echo "status $?"`));
-      assert.match((await session.model.next()).result, sandbox ? /MCP tools.*status 6/ : /status 0/);
+      const { result } = await session.model.next();
+      assert.match(result, sandbox ? /status 6/ : /status 0/);
+      assert.equal(result.includes("MCP tools"), sandbox);
     });
   }
 }

@@ -1,12 +1,13 @@
 // The real agents after `termctl integrate`. Each test plays both the model and the user.
 
 import assert from "node:assert/strict";
-import { appendFileSync, existsSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { claude, CODEX, codex, Session, termd } from "./agents.js";
+import { claude, codex, Session, termd } from "./agents.js";
+import { Chat } from "./chat.js";
 import { until } from "./facts.js";
 import type { Exchange } from "./model.js";
 import type { Scratch } from "./scratch.js";
@@ -90,21 +91,20 @@ for (const agent of [codex, claude]) {
     assert.equal((await user.brief(parent)).thread.status, "working");
   });
 
-  test(`${agent.name} gets the answer to ask_human`, async (t) => {
+  test(`${agent.name} gets the answer to ask_human, and its server answers meanwhile`, async (t) => {
     const session = await Session.integrated(t, agent);
     const { user, model } = session;
     session.prompt("Migrate");
     const { request, web, thread } = await startServer(session);
     request.reply(termd("ask_human", { question: "Which database?" }));
     const question = await until("the question is asked", async () => (await user.brief(thread)).questions[0]);
-    await until("the server is paused", async () => (await user.terminal("web")).state === "paused");
-    const { pending } = await web.assertFrozen();
+    assert.equal(await web.hit(), 1);
+    assert((await user.brief(thread)).thread.paused);
     assert.match(await user.termctl("ls"), /Migrate \(waiting/);
 
     await user.termctl("answer", question.id, "The staging one");
     const last = await model.next();
     assert.match(last.result, /The staging one/);
-    assert.equal(await pending, 1);
     await finish(session, last);
   });
 
@@ -116,8 +116,12 @@ for (const agent of [codex, claude]) {
     });
     session.prompt("Edit");
     const { request, thread } = await startServer(session);
-    await session.user.termctl("pause", "--thread", thread, "--reason", "plan review");
+    const token = await session.user.termctl("pause", "--thread", thread, "--reason", "plan review");
     request.reply(agent.shell("touch edited"));
+    await reachesTheGate(session.user, thread, "touch edited");
+    await until("the hook has given up", () => !session.user.leftovers().some((it) => it.includes("--deny-after 1s")));
+    // The model call that follows is held too.
+    await session.user.termctl("resume", token);
     const last = await session.model.next();
     assert.match(last.result, /a human has paused this thread.*plan review/);
     await finish(session, last);
@@ -200,42 +204,20 @@ test("claude shows as waiting while it asks for permission", async (t) => {
 });
 
 test("interactive codex runs the hooks once trusted, reports Escape, and ends its terminals after /exit", async (t) => {
-  const { user, model } = await Session.integrated(t, codex);
-  appendFileSync(join(user.home, "codex/config.toml"), `\n[projects."${user.project}"]\ntrust_level = "trusted"\n`);
-  await user.termctl("run", "--name", "tui", "--", process.execPath, CODEX);
-  const screen = () => user.termctl("screen", "tui");
-  const shows = (text: string) =>
-    until("Codex shows it", async () => (await screen()).includes(text)).catch(async () =>
-      assert.fail(`Codex does not show "${text}":
-${await screen()}`),
-    );
-  const press = (key: string) => user.termctl("send", "tui", "--key", key);
-  await shows("Trust all and continue");
-  // A key that arrives as this prompt opens can be lost, so the choice is steered by what the screen shows.
-  await until("the second choice is selected", async () => {
-    const shown = await screen();
-    if (shown.includes("› 2. Trust all")) return true;
-    await press(shown.includes("› 3.") ? "Up" : "Down");
-    await sleep(1000);
-    return false;
-  });
-  await shows("› 2. Trust all");
-  await press("Enter");
-  await shows("scripted default");
-  await user.termctl("send", "tui", "Serve the shop", "--paste", "--enter");
+  const session = await Session.integrated(t, codex);
+  const [{ user, model }, chat] = [session, await Chat.open(session)];
+  await chat.say("Serve the shop");
 
-  // Codex also asks the model for a title, with no tools.
-  const hasTools = ({ body }: Exchange) => body.includes("mcp__termd");
-  (await model.next(hasTools)).reply(termd("start_terminal", serve("web")));
-  const web = new Web((await model.next(hasTools)).result);
+  (await model.next()).reply(termd("start_terminal", serve("web")));
+  const web = new Web((await model.next()).result);
   const thread = (await user.terminal("web")).thread_id ?? assert.fail("the terminal has no thread");
   assert.equal((await user.brief(thread)).thread.status, "working");
 
-  await press("Escape");
+  await chat.press("Escape");
   await until("the turn is interrupted", async () => (await user.brief(thread)).turns[0]?.state === "interrupted");
   assert.equal(await web.hit(), 1);
-  assert.equal((await user.brief(thread)).thread.host_terminal_id, (await user.terminal("tui")).id);
-  await user.termctl("send", "tui", "/exit", "--enter");
+  assert.equal((await user.brief(thread)).thread.host_terminal_id, chat.terminal);
+  await chat.say("/exit");
   await web.ends();
 });
 

@@ -2,17 +2,20 @@
 
 import assert from "node:assert/strict";
 import { type ChildProcess, spawn } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 
-import { until } from "./facts.js";
-import { messages, Model, type Protocol, responses, type ToolCall } from "./model.js";
+import { childrenOf, until } from "./facts.js";
+import { Model, type Protocol, type ToolCall } from "./model.js";
+import { messages, responses } from "./protocols.js";
 import { Scratch } from "./scratch.js";
 
-export const CODEX = join(import.meta.dirname, "../node_modules/@openai/codex/bin/codex.js");
-export const CLAUDE = join(import.meta.dirname, "../node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs");
+/** Another suite that compiles this file says where the agents are. */
+const PACKAGES = process.env.AGENT_PACKAGES ?? join(import.meta.dirname, "../node_modules");
+export const CODEX = join(PACKAGES, "@openai/codex/bin/codex.js");
+export const CLAUDE = join(PACKAGES, "@anthropic-ai/claude-code/cli-wrapper.cjs");
 
 export interface Agent {
   name: "codex" | "claude";
@@ -21,6 +24,13 @@ export interface Agent {
   hooks: string;
   /** Writes the settings that the user had before termd. */
   configure(user: Scratch, url: string): void;
+  /** Answers what it would ask on its first interactive start in this folder. */
+  welcome(user: Scratch, folder: string): void;
+  /** The script that starts it, and what its screen shows once it takes a prompt. */
+  program: string;
+  isReady: RegExp;
+  /** Gives it another MCP server. */
+  addServer(user: Scratch, name: string, command: string[]): void;
   /** Node's arguments for one turn with no human. */
   command(prompt: string): string[];
   shell(command: string): ToolCall;
@@ -28,6 +38,8 @@ export interface Agent {
   background(command: string): ToolCall;
   /** Lets it run any command, in its sandbox or with none, and reach termd's socket from there. */
   allowShell(user: Scratch, sandbox: boolean): void;
+  /** Makes it ask before it runs `mkdir`. */
+  guardMkdir(user: Scratch): void;
   subagent(task: string): ToolCall;
 }
 
@@ -54,6 +66,15 @@ export const codex: Agent = {
     ];
     writeFileSync(join(folder, "config.toml"), config.join("\n") + "\n");
   },
+  welcome(user, folder) {
+    appendFileSync(join(user.home, "codex/config.toml"), `\n[projects."${folder}"]\ntrust_level = "trusted"\n`);
+  },
+  program: CODEX,
+  isReady: /scripted default/,
+  addServer(user, name, [command, ...args]) {
+    const table = `\n[mcp_servers.${name}]\ncommand = ${JSON.stringify(command)}\nargs = ${JSON.stringify(args)}\n`;
+    appendFileSync(join(user.home, "codex/config.toml"), `${table}startup_timeout_sec = 60\n`);
+  },
   // The flag stands for the user's visit to /hooks.
   command: (prompt) => [CODEX, "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", prompt],
   shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
@@ -63,8 +84,23 @@ export const codex: Agent = {
     const mode = '"workspace-write"\nsandbox_workspace_write.network_access = true';
     if (sandbox) writeFileSync(path, readFileSync(path, "utf8").replace('"danger-full-access"', mode));
   },
+  guardMkdir(user) {
+    const path = join(user.home, "codex/config.toml");
+    writeFileSync(path, readFileSync(path, "utf8").replace('"never"', '"on-request"'));
+    mkdirSync(join(user.home, "codex/rules"));
+    writeFileSync(
+      join(user.home, "codex/rules/default.rules"),
+      'prefix_rule(pattern = ["mkdir"], decision = "prompt")',
+    );
+  },
   subagent: (message) => ({ namespace: "multi_agent_v1", name: "spawn_agent", input: { message } }),
 };
+
+function editClaudeState(user: Scratch, edit: (state: Record<string, object | undefined>) => object): void {
+  const path = join(user.home, "claude/.claude.json");
+  const state = JSON.parse(existsSync(path) ? readFileSync(path, "utf8") : "{}") as Record<string, object>;
+  writeFileSync(path, JSON.stringify(edit(state)));
+}
 
 export const claude: Agent = {
   name: "claude",
@@ -82,6 +118,21 @@ export const claude: Agent = {
     const permissions = { defaultMode: "default", allow: ["mcp__termd", "Bash(touch:*)"] };
     writeFileSync(join(folder, "settings.json"), JSON.stringify({ permissions }));
   },
+  welcome(user, folder) {
+    editClaudeState(user, (state) => ({
+      ...state,
+      hasCompletedOnboarding: true,
+      hasSeenAutoDefaultNudge: true,
+      customApiKeyResponses: { approved: ["dummy"] },
+      theme: "auto",
+      projects: { ...state.projects, [folder]: { hasTrustDialogAccepted: true } },
+    }));
+  },
+  program: CLAUDE,
+  isReady: /❯/,
+  addServer(user, name, [command, ...args]) {
+    editClaudeState(user, (state) => ({ ...state, mcpServers: { ...state.mcpServers, [name]: { command, args } } }));
+  },
   command: (prompt) => [CLAUDE, "--print", prompt],
   shell: (command) => ({ name: "Bash", input: { command } }),
   background: (command) => ({ name: "Bash", input: { command, run_in_background: true } }),
@@ -91,6 +142,12 @@ export const claude: Agent = {
     settings.permissions.allow.push("Bash");
     const sandbox = { enabled, failIfUnavailable: true, network: { allowAllUnixSockets: true } };
     writeFileSync(path, JSON.stringify({ ...settings, sandbox }));
+  },
+  guardMkdir(user) {
+    const path = join(user.home, "claude/settings.json");
+    const settings = JSON.parse(readFileSync(path, "utf8")) as { permissions: { ask: string[] } };
+    settings.permissions.ask = ["Bash(mkdir:*)"];
+    writeFileSync(path, JSON.stringify(settings));
   },
   subagent: (prompt) => ({ name: "Agent", input: { description: "Help", prompt, subagent_type: "general-purpose" } }),
 };
@@ -106,17 +163,19 @@ export class Session {
   readonly user: Scratch;
   readonly model: Model;
   output = "";
+  /** The folders in which the agent has been opened. */
+  readonly welcomed = new Set<string>();
   private child?: ChildProcess;
 
   private constructor(
     t: TestContext,
-    private readonly agent: Agent,
+    readonly agent: Agent,
   ) {
     this.user = new Scratch(t);
     this.model = new Model(agent.protocol);
     this.user.defer(() => {
       this.model.close();
-      if (this.child?.exitCode) t.diagnostic(this.output);
+      if (this.child?.exitCode || process.env.SHOW_AGENT) t.diagnostic(this.output);
       this.kill();
     });
   }
@@ -165,6 +224,12 @@ export class Session {
     if (this.child?.pid && this.child.exitCode === null && this.child.signalCode === null) {
       process.kill(-this.child.pid, "SIGKILL");
     }
+  }
+
+  /** Kills the program that npm's launcher started, and nothing that it has started in turn. */
+  killAgentAlone(): void {
+    for (const pid of childrenOf(this.child?.pid ?? assert.fail("the agent does not run")))
+      process.kill(pid, "SIGKILL");
   }
 
   /** The exit code, or the signal's name. */

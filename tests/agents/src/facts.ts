@@ -1,6 +1,6 @@
 // What the kernel says about processes, and waiting for a fact to hold.
 
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Long enough for an agent to start on a busy machine. Only a failing test waits this long. */
@@ -41,8 +41,23 @@ export function commandLine(pid: number): string {
   return procFile(pid, "cmdline").replaceAll("\0", " ").trim();
 }
 
+export function workingFolder(pid: number): string {
+  try {
+    return readlinkSync(`/proc/${pid}/cwd`);
+  } catch {
+    return "";
+  }
+}
+
+export function allProcesses(): number[] {
+  return readdirSync("/proc").map(Number).filter(Number.isInteger);
+}
+
+export function childrenOf(parent: number): number[] {
+  return allProcesses().filter((pid) => procFile(pid, "status").includes(`\nPPid:\t${parent}\n`));
+}
+
 /** The live processes that have this `NAME=value` in their environment. */
 export function processesWith(variable: string): number[] {
-  const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
-  return pids.filter((pid) => procFile(pid, "environ").split("\0").includes(variable) && isAlive(pid));
+  return allProcesses().filter((pid) => procFile(pid, "environ").split("\0").includes(variable) && isAlive(pid));
 }

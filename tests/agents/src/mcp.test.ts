@@ -1,6 +1,7 @@
 // `termctl mcp`, driven by the official TypeScript client.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -9,7 +10,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { CallToolResultSchema } from "@modelcontextprotocol/sdk/types.js";
 
-import { until } from "./facts.js";
+import { isStopped, until } from "./facts.js";
 import { Scratch, TERMCTL } from "./scratch.js";
 import { serve, SERVER, Web } from "./web.js";
 
@@ -50,7 +51,9 @@ test("the server lists its tools, and marks those that only read", async (t) => 
   const { client } = await connect(new Scratch(t));
   const { tools } = await client.listTools();
   assert.deepEqual(
-    Object.fromEntries(tools.map((tool) => [tool.name, [tool.annotations?.readOnlyHint, tool.inputSchema.required]])),
+    Object.fromEntries(
+      tools.map((tool) => [tool.name, [tool.annotations?.readOnlyHint, tool.inputSchema.required ?? []]]),
+    ),
     {
       start_terminal: [false, ["command"]],
       list_terminals: [true, []],
@@ -62,16 +65,19 @@ test("the server lists its tools, and marks those that only read", async (t) => 
       ask_human: [false, ["question"]],
     },
   );
+  // Some models' APIs refuse a list of types.
+  const types = tools.flatMap((tool) => Object.values(tool.inputSchema.properties ?? {}));
+  assert(types.every((argument) => typeof (argument as { type: unknown }).type === "string"));
 });
 
 test("a server is ready when it is returned, is listed, and is gone once stopped", async (t) => {
   const { call } = await connect(new Scratch(t));
   assert.equal(await call("list_terminals"), "no terminals");
   // The port is free because the network namespace is this suite's own.
-  await call("start_terminal", { command: `sleep 1; ${SERVER} 3000`, name: "web", ready_port: 3000 });
-  assert.equal(await (await fetch("http://127.0.0.1:3000/")).text(), "1");
+  await call("start_terminal", { command: `sleep 1; ${SERVER} 3100`, name: "web", ready_port: 3100 });
+  assert.equal(await (await fetch("http://127.0.0.1:3100/")).text(), "1");
   const web = new Web(await call("wait_terminal", { terminal: "web", text: "ready", cursor: 0 }));
-  await until("the port is listed", async () => /web +running +:3000/.test(await call("list_terminals")));
+  await until("the port is listed", async () => /web +running +:3100/.test(await call("list_terminals")));
 
   await call("stop_terminal", { terminal: "web" });
   assert(web.isGone);
@@ -107,6 +113,14 @@ test("a wait finds no text in the command just sent, nor in output already read"
   assert.match(await call("wait_terminal", { terminal: "sh", text: "done" }), /echo done\ndone\n/);
 });
 
+test("a wait finds no text in an echo that comes late, as over ssh", async (t) => {
+  const { call } = await connect(new Scratch(t));
+  const command = 'stty -echo; echo ready; read -r line; sleep 1; echo "$line"; sleep 1; echo all done; cat';
+  await call("start_terminal", { command, name: "remote", ready_text: "ready" });
+  await call("send_input", { terminal: "remote", text: "tell me when done" });
+  assert.match(await call("wait_terminal", { terminal: "remote", text: "done" }), /all done/);
+});
+
 test("several lines arrive as one paste, and git opens no editor", async (t) => {
   const { call } = await connect(new Scratch(t), [], { GIT_EDITOR: "vi", EDITOR: "vi" });
   const command = String.raw`stty raw -echo; printf '\033[?2004hready'; cat -v`;
@@ -130,15 +144,15 @@ test("a command runs in its cwd with no pager, and a flood makes a short reply",
 
 test("a wrong call gets a reason, and the session goes on", async (t) => {
   const { client, call, fail } = await connect(new Scratch(t));
-  assert.match(await fail("start_terminal"), /"command" is missing/);
-  assert.match(await fail("start_terminal", { command: "true", ready_port: "web" }), /an argument is wrong/);
+  assert.match(await fail("start_terminal"), /missing field `command`/);
+  assert.match(await fail("start_terminal", { command: "true", ready_port: "web" }), /invalid type: string "web"/);
   assert.match(
     await fail("start_terminal", { command: "echo no such module; exit 1", ready_text: "ready" }),
     /no such module/,
   );
-  assert.match(await fail("stop_terminal", { terminal: " " }), /"terminal" is missing or blank/);
+  assert.match(await fail("stop_terminal", { terminal: " " }), /"terminal" is blank/);
   assert.match(await fail("read_terminal", { terminal: "nothing" }), /nothing/);
-  await assert.rejects(client.callTool({ name: "reboot" }), /there is no tool/);
+  await assert.rejects(client.callTool({ name: "reboot" }), /tool not found/);
   assert.equal(await call("list_terminals"), "no terminals");
 });
 
@@ -177,6 +191,23 @@ test("an agent reads every terminal, and changes only those of its own tree", as
   assert(childs.isGone);
 });
 
+test("an editor's interactive shell cannot be read", async (t) => {
+  const user = new Scratch(t);
+  const { call, fail } = await connect(user);
+  const tab = spawn("script", ["-qc", `${TERMCTL} editor-shell -- sh`, "/dev/null"], {
+    cwd: user.project,
+    env: user.env,
+  });
+  user.defer(() => tab.kill("SIGKILL"));
+  tab.stdin.write("echo hunter$((1 + 1))\n");
+  const terminal = await until("it is listed", async () => (await user.termctl("ls", "-q")) || false);
+  await user.termctl("wait", terminal, "--text", "hunter2");
+  for (const input of [{}, { screen: true }])
+    assert.match(await fail("read_terminal", { terminal, ...input }), /own shell/);
+  assert.match(await fail("wait_terminal", { terminal, text: "hunter" }), /own shell/);
+  assert.doesNotMatch(await call("list_terminals"), /hunter/);
+});
+
 test("--any-thread lets an agent stop another thread's terminal", async (t) => {
   const { as, call } = await connect(new Scratch(t), ["--any-thread"]);
   const web = new Web(await as("other").call("start_terminal", serve("web")));
@@ -184,37 +215,42 @@ test("--any-thread lets an agent stop another thread's terminal", async (t) => {
   assert(web.isGone);
 });
 
-test("ask_human holds the thread's tree, and no other, until it is answered", async (t) => {
+test("ask_human holds the thread's tree, but no server and no other thread, until it is answered", async (t) => {
   const user = new Scratch(t);
   const { as, call } = await connect(user);
   await user.termctl("thread", "new", "mine");
   await user.termctl("thread", "new", "child", "--parent", "mine");
-  const start = async (thread: string) => new Web(await as(thread).call("start_terminal", serve(thread)));
-  const [mine, child, other] = await Promise.all([start("mine"), start("child"), start("other")]);
+  const start = async (thread: string) => {
+    await as(thread).call("start_terminal", { command: "echo up; exec sleep 600", name: thread, ready_text: "up" });
+    return (await user.terminal(thread)).pid;
+  };
+  const pids = await Promise.all(["mine", "child", "other"].map(start));
+  const web = new Web(await call("start_terminal", serve("web")));
 
   const answer = call("ask_human", { question: "Drop the table?" });
   const question = await until("the question is asked", async () => (await user.brief("mine")).questions[0]);
   assert.equal(question.text, "Drop the table?");
   for (const name of ["mine", "child"])
     await until(`${name} is paused`, async () => (await user.terminal(name)).state === "paused");
-  const held = await Promise.all([mine.assertFrozen(), child.assertFrozen()]);
-  assert.equal(await other.hit(), 1);
+  assert.deepEqual(pids.map(isStopped), [true, true, false]);
+  assert.equal(await web.hit(), 1);
 
   await user.termctl("answer", question.id, "Keep it");
   assert.equal(await answer, "Keep it");
-  assert.deepEqual(await Promise.all(held.map(({ pending }) => pending)), [1, 1]);
+  await until("all run again", () => !pids.some(isStopped));
 });
 
 test("a cancelled question lets the tree go", async (t) => {
   const user = new Scratch(t);
   const { call } = await connect(user);
-  const web = new Web(await call("start_terminal", serve("web")));
+  await call("start_terminal", { command: "echo up; exec sleep 600", name: "build", ready_text: "up" });
+  const { pid } = await user.terminal("build");
   const cancel = new AbortController();
   const answer = call("ask_human", { question: "Go on?" }, cancel.signal);
-  await until("the server is paused", async () => (await user.terminal("web")).state === "paused");
+  await until("the terminal is paused", () => isStopped(pid));
   cancel.abort();
   await assert.rejects(answer);
-  assert.equal(await web.hit(), 1);
+  await until("it runs again", () => !isStopped(pid));
   assert.deepEqual((await user.brief("mine")).questions, []);
 });
 

@@ -14,11 +14,11 @@ export interface ToolCall {
   input: object;
 }
 
-export type StreamEvent = { type: string } & Record<string, unknown>;
+export type StreamEvent = ({ type?: string } & Record<string, unknown>) | "[DONE]";
 
 /** One vendor's streaming API. */
 export interface Protocol {
-  path: string;
+  path: RegExp;
   events(id: string, reply: string | ToolCall): StreamEvent[];
   /** The newest tool result in a request. */
   result(body: string): string;
@@ -26,10 +26,16 @@ export interface Protocol {
 
 let replies = 0;
 
+function frame(event: StreamEvent): string {
+  if (event === "[DONE]") return `data: ${event}\n\n`;
+  return `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`;
+}
+
 export class Exchange {
   constructor(
     private readonly protocol: Protocol,
     readonly body: string,
+    readonly userAgent: string,
     private readonly response: ServerResponse,
   ) {}
 
@@ -37,10 +43,20 @@ export class Exchange {
     return this.protocol.result(this.body);
   }
 
+  /** Whether the agent has hung up before any reply. */
+  get isAborted(): boolean {
+    return this.response.destroyed && !this.response.writableEnded;
+  }
+
+  fail(message: string): void {
+    const error = { type: "invalid_request_error", message };
+    this.response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ type: "error", error }));
+  }
+
   reply(reply: string | ToolCall): void {
     const events = this.protocol.events(String(++replies), reply);
     this.response.writeHead(200, { "content-type": "text/event-stream" });
-    this.response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+    this.response.end(events.map(frame).join(""));
   }
 }
 
@@ -50,12 +66,17 @@ export class Model {
 
   constructor(protocol: Protocol) {
     this.server.on("request", (request, response) => {
-      if (request.method !== "POST" || request.url?.split("?")[0] !== protocol.path) {
+      if (request.method !== "POST" || !protocol.path.test(request.url?.split("?")[0] ?? "")) {
         response.writeHead(404).end();
         return;
       }
       text(request).then(
-        (body) => this.unanswered.push(new Exchange(protocol, body, response)),
+        (body) => {
+          const exchange = new Exchange(protocol, body, request.headers["user-agent"] ?? "", response);
+          // An interactive agent also asks for a title, without its tools.
+          if (/"name": ?"([Bb]ash|exec_command|run_shell_command)"/.test(body)) this.unanswered.push(exchange);
+          else exchange.reply("");
+        },
         () => response.destroy(),
       );
     });
@@ -79,67 +100,3 @@ export class Model {
     this.server.closeAllConnections();
   }
 }
-
-/** OpenAI's Responses API. */
-export const responses: Protocol = {
-  path: "/v1/responses",
-  events(id, reply) {
-    const item =
-      typeof reply === "string"
-        ? { type: "message", id: `msg_${id}`, role: "assistant", content: [{ type: "output_text", text: reply }] }
-        : {
-            type: "function_call",
-            call_id: `call_${id}`,
-            name: reply.name,
-            namespace: reply.namespace,
-            arguments: JSON.stringify(reply.input),
-          };
-    const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
-    return [
-      { type: "response.created", response: { id: `resp_${id}` } },
-      { type: "response.output_item.done", item },
-      { type: "response.completed", response: { id: `resp_${id}`, usage } },
-    ];
-  },
-  result(body) {
-    const { input } = JSON.parse(body) as { input: { type?: string; output?: unknown }[] };
-    return JSON.stringify(input.findLast((item) => item.type === "function_call_output")?.output ?? null);
-  },
-};
-
-/** Anthropic's Messages API. */
-export const messages: Protocol = {
-  path: "/v1/messages",
-  events(id, reply) {
-    const [block, delta, reason] =
-      typeof reply === "string"
-        ? [{ type: "text", text: "" }, { type: "text_delta", text: reply }, "end_turn"]
-        : [
-            {
-              type: "tool_use",
-              id: `toolu_${id}`,
-              name: [reply.namespace, reply.name].filter(Boolean).join("__"),
-              input: {},
-            },
-            { type: "input_json_delta", partial_json: JSON.stringify(reply.input) },
-            "tool_use",
-          ];
-    const usage = { input_tokens: 1, output_tokens: 1 };
-    return [
-      {
-        type: "message_start",
-        message: { id: `msg_${id}`, type: "message", role: "assistant", model: "scripted", content: [], usage },
-      },
-      { type: "content_block_start", index: 0, content_block: block },
-      { type: "content_block_delta", index: 0, delta },
-      { type: "content_block_stop", index: 0 },
-      { type: "message_delta", delta: { stop_reason: reason }, usage },
-      { type: "message_stop" },
-    ];
-  },
-  result(body) {
-    const request = JSON.parse(body) as { messages: { content: string | { type: string; content?: unknown }[] }[] };
-    const blocks = request.messages.flatMap(({ content }) => (typeof content === "string" ? [] : content));
-    return JSON.stringify(blocks.findLast((block) => block.type === "tool_result")?.content ?? null);
-  },
-};

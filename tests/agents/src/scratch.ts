@@ -20,22 +20,27 @@ export interface Terminal {
   origin: string;
   command: string[];
   ports: number[];
+  exit_code: number | null;
 }
 
 export interface Thread {
   id: string;
   title: string | null;
   parent_id: string | null;
+  agent: string | null;
   status: string;
   paused: boolean;
   active: boolean;
   host_terminal_id: string | null;
+  failure: string | null;
+  agent_gone: boolean;
+  interrupting: boolean;
 }
 
 export interface Brief {
   thread: Thread;
   children: Thread[];
-  questions: { id: string; text: string }[];
+  questions: { id: string; text: string; options: string[]; answer_in_agent: boolean }[];
   turns: { id: string; prompt: string; state: string; notes: { kind: string; text: string }[] }[];
 }
 
@@ -71,6 +76,19 @@ export class Scratch {
   async termctl(...args: string[]): Promise<string> {
     const options = { cwd: this.project, env: this.env, timeout: DEADLINE_MS };
     return (await promisify(execFile)(TERMCTL, args, options)).stdout.trim();
+  }
+
+  /** The exit code of a command that may fail. */
+  code(...args: string[]): Promise<number> {
+    return this.termctl(...args).then(
+      () => 0,
+      (error: unknown) => (error as { code: number }).code,
+    );
+  }
+
+  /** The first thread that an agent has reported, as it is now. */
+  chat(): Promise<Thread> {
+    return until("the agent reports", async () => (await this.threads())[0]);
   }
 
   async json<T>(...args: string[]): Promise<T> {

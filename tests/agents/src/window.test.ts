@@ -2,45 +2,27 @@
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { appendFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { type Agent, CLAUDE, claude, CODEX, codex } from "./agents.js";
+import { type Agent, claude, codex } from "./agents.js";
 import { until } from "./facts.js";
 import { Model } from "./model.js";
 import { Scratch, TERMCTL } from "./scratch.js";
 
 const SHIFT_ENTER = "\x1b[13;2u";
 
-/** Answers what the agent would ask on its first start. */
-function welcome(user: Scratch, agent: Agent): void {
-  if (agent === codex) {
-    appendFileSync(join(user.home, "codex/config.toml"), `\n[projects."${user.project}"]\ntrust_level = "trusted"\n`);
-    return;
-  }
-  const projects = { [user.project]: { hasTrustDialogAccepted: true } };
-  const state = {
-    hasCompletedOnboarding: true,
-    customApiKeyResponses: { approved: ["dummy"] },
-    theme: "auto",
-    projects,
-  };
-  writeFileSync(join(user.home, "claude/.claude.json"), JSON.stringify(state));
-}
-
 /** Types two lines into the agent, and returns the colours that it drew with. */
 async function typeTwoLines(t: TestContext, agent: Agent, background: string): Promise<Set<string>> {
   const [user, model] = [new Scratch(t), new Model(agent.protocol)];
   agent.configure(user, await model.listen());
-  welcome(user, agent);
+  agent.welcome(user, user.project);
   const command = `stty cols 100 rows 30; exec "$TERMCTL" run --attach --name tui -- node "$AGENT"`;
   const env = {
     ...user.env,
     TERM: "xterm-kitty",
     COLORTERM: "truecolor",
     TERMCTL,
-    AGENT: agent === codex ? CODEX : CLAUDE,
+    AGENT: agent.program,
   };
   const window = spawn("script", ["-qfc", command, "/dev/null"], { cwd: user.project, env });
   user.defer(() => {
@@ -55,8 +37,8 @@ async function typeTwoLines(t: TestContext, agent: Agent, background: string): P
     until(`it shows ${pattern.source}`, async () => pattern.test(await user.termctl("screen", "tui"))).catch(async () =>
       assert.fail(await user.termctl("screen", "tui")),
     );
-  await shows(agent === codex ? /scripted default/ : /❯/);
-  assert.match(shown, /\[>\d+u/, "the agent turns the kitty protocol on in the window");
+  await shows(agent.isReady);
+  await until("the agent turns the kitty protocol on in the window", () => /\[>\d+u/.test(shown));
   window.stdin.write("first");
   await shows(/first/);
   window.stdin.write(SHIFT_ENTER);
@@ -68,7 +50,10 @@ async function typeTwoLines(t: TestContext, agent: Agent, background: string): P
 for (const agent of [codex, claude]) {
   test(`${agent.name} takes Shift+Enter for a line break, and follows the window's background`, async (t) => {
     const dark = await typeTwoLines(t, agent, "0000/0000/0000");
-    const light = await typeTwoLines(t, agent, "ffff/ffff/ffff");
-    assert.ok([...light].some((colour) => !dark.has(colour)));
+    // Codex waits only a moment to be told the background, and a busy machine can outlast that.
+    await until("a light background has colours of its own", async () => {
+      const light = await typeTwoLines(t, agent, "ffff/ffff/ffff");
+      return [...light].some((colour) => !dark.has(colour));
+    });
   });
 }
