@@ -19,6 +19,7 @@ const SETTINGS = {
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "chat.disableAIFeatures": true,
   "git.enabled": false,
+  "window.autoDetectColorScheme": true,
   "termd.path": TERMCTL,
 };
 
@@ -29,8 +30,7 @@ export class Editor {
     private readonly url: string,
   ) {}
 
-  static async start(t: TestContext, settings: object = {}): Promise<Editor> {
-    const user = new Scratch(t);
+  static async start(t: TestContext, settings: object = {}, user = new Scratch(t)): Promise<Editor> {
     const data = join(user.home, ".local/share/code-server");
     mkdirSync(join(data, "User"), { recursive: true });
     writeFileSync(join(data, "User/settings.json"), JSON.stringify({ ...SETTINGS, ...settings }, null, 2));
@@ -65,12 +65,12 @@ export class Editor {
     return this.user.termctl("run", "--cwd", this.project(project), ...flags.split(" "), "--", "sh", "-c", script);
   }
 
-  async open(project: string): Promise<Window> {
-    const page = await this.browser.newPage({ viewport: { width: 1200, height: 700 }, colorScheme: "dark" });
+  async open(project: string, colorScheme: "dark" | "light" = "dark"): Promise<Window> {
+    const page = await this.browser.newPage({ viewport: { width: 1440, height: 900 }, colorScheme });
     page.setDefaultTimeout(DEADLINE_MS);
     await page.goto(`${this.url}?folder=${this.project(project)}`);
     const window = new Window(page);
-    await window.status.waitFor();
+    await window.ready();
     return window;
   }
 }
@@ -88,9 +88,20 @@ interface Xterm {
 
 export class Window {
   readonly status: Locator;
+  /** Says whose the active tab is. */
+  readonly owner: Locator;
 
   constructor(readonly page: Page) {
     this.status = page.locator('[id="termd.termd.termd"]');
+    this.owner = page.locator('[id="termd.termd.owner"]');
+  }
+
+  /** The extension may start before the editor has reconnected to its terminals. Until then that drops commands. */
+  async ready(): Promise<void> {
+    await this.status.waitFor();
+    await until("the editor has reconnected to its terminals", () =>
+      this.page.evaluate(() => performance.getEntriesByName("code/terminal/didReconnect").length > 0),
+    );
   }
 
   tab(text: string): Locator {
@@ -116,27 +127,77 @@ export class Window {
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: text }).first().click();
   }
 
+  /** Fills in the box that has this prompt. */
+  async answer(prompt: string, text: string, timeout = DEADLINE_MS): Promise<void> {
+    await this.page.locator(".quick-input-message", { hasText: prompt }).waitFor({ timeout });
+    await this.page.locator(".quick-input-box input").fill(text, { timeout });
+    await this.page.keyboard.press("Enter");
+  }
+
   async command(title: string): Promise<void> {
     await this.page.keyboard.press("F1");
     await this.choose(title, ">");
   }
 
+  /** Opens the list of tasks. The editor drops that command in silence until it has reconnected to its terminals. */
+  async listTasks(): Promise<void> {
+    const list = this.page.getByPlaceholder("Select the task to run");
+    await until("the list of tasks opens", async () => {
+      if (await list.isVisible()) return true;
+      await this.command("Tasks: Run Task");
+      return list.waitFor({ timeout: 5000 }).then(
+        () => true,
+        () => false,
+      );
+    });
+  }
+
   /** Loads the window again, waits for this count in the status bar, and shows the terminals. */
   async reload(count: string): Promise<void> {
     await this.page.reload();
+    await this.ready();
     await this.status.getByText(count, { exact: true }).waitFor();
     // The editor does not always reopen its panel.
     await this.command("Terminal: Focus on Terminal View");
   }
 
-  async menu(tab: string, item: string): Promise<void> {
+  /** Opens the panel as a user does in a new window, and waits for the shell's prompt. */
+  async openPanel(): Promise<void> {
+    await this.page.keyboard.press("Control+Backquote");
+    await this.shows(/[#$] $/m);
+    // The editor gives no focus to a shell that had to wait for its list of profiles.
+    await this.focusActiveTab();
+  }
+
+  /** The rows of the open list. */
+  get rows(): Locator {
+    return this.page.locator(".quick-input-list .monaco-list-row");
+  }
+
+  /** Returns all that the tab's menu offers, and leaves that open. */
+  async offers(tab: string): Promise<string[]> {
     await this.tab(tab).click({ button: "right" });
-    await this.page.getByRole("menuitem", { name: "termd" }).hover();
-    await this.page.getByRole("menuitem", { name: item, exact: true }).last().click({ delay: 200 });
+    await this.page.getByRole("menuitem", { name: "termd…" }).click({ delay: 200 });
+    await this.rows.first().waitFor();
+    return this.rows.locator(".label-name").allInnerTexts();
+  }
+
+  async menu(tab: string, item: string): Promise<void> {
+    await this.offers(tab);
+    await this.page.locator(".quick-input-box input").fill(item);
+    await this.rows.locator(".label-name", { hasText: new RegExp(`^${item}$`) }).click();
+  }
+
+  async press(button: string): Promise<void> {
+    await this.page.getByRole("button", { name: button, exact: true }).click();
+  }
+
+  private focusActiveTab(): Promise<void> {
+    return this.page.locator(".terminal-wrapper.active .xterm-helper-textarea").first().focus();
   }
 
   async enter(line: string): Promise<void> {
-    await this.page.locator(".terminal-wrapper.active .xterm-helper-textarea").focus();
+    await this.focusActiveTab();
     await this.page.keyboard.type(`${line}\n`);
   }
 
@@ -146,7 +207,9 @@ export class Window {
       const active = (wrapper as { xterm?: Xterm }).xterm?.buffer.active;
       if (!active) return "";
       const rows = Array.from({ length: active.length }, (_, row) => active.getLine(row));
-      return rows.map((row, index) => (index === 0 || row.isWrapped ? "" : "\n") + row.translateToString(true)).join("");
+      return rows
+        .map((row, index) => (index === 0 || row.isWrapped ? "" : "\n") + row.translateToString(true))
+        .join("");
     });
   }
 
@@ -158,7 +221,7 @@ export class Window {
 
   async shows(pattern: RegExp): Promise<RegExpExecArray> {
     return until("it shows", async () => pattern.exec(await this.text()) ?? false).catch(async () =>
-      Promise.reject(new Error(`${pattern.source} is not in:\n${await this.text()}`)),
+      Promise.reject(new Error(`${pattern.source} is not in:\n${(await this.text()).slice(-2000)}`)),
     );
   }
 }

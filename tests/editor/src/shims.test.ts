@@ -24,7 +24,7 @@ test("a shell runs in termd as it would without, once in its own window and once
     shop.page.waitForEvent("load"),
     shop.notification("After a reload").getByRole("button", { name: "Reload" }).click(),
   ]);
-  await shop.status.waitFor();
+  await shop.ready();
   await shop.command("Terminal: Create New Terminal");
   await shop.shows(/shop[#$] /);
   await shop.enter("echo pid=$$.; false");
@@ -37,10 +37,13 @@ test("a shell runs in termd as it would without, once in its own window and once
   await shop.hasTabs("bash");
 
   const blog = await editor.open("blog");
-  await blog.status.getByText("1", { exact: true }).waitFor();
-  await blog.command("View: Toggle Terminal");
-  await blog.hasTabs(/^shop · Fix checkout · /);
+  await blog.status.getByText("1 ▾1").waitFor();
+  await blog.openPanel();
+  await blog.hasTabs("bash", /^bash.*Fix checkout/);
+  await blog.tab("Fix checkout").click();
   await blog.shows(/pid=\d+\./);
+  await blog.tab("bash").first().click();
+  await blog.enter("exit");
   await blog.page.close();
 
   await shop.reload("1");
@@ -69,16 +72,19 @@ test("tasks have their exit codes and problems, and zsh and fish their integrati
     severity: 4,
     message: 5,
   };
-  const tasks = [{ label: "compile", type: "shell", command, problemMatcher: { owner: "c", pattern } }, { label: "serve", type: "shell", command: "echo serving; sleep 600", problemMatcher: [] }];
+  const tasks = [
+    { label: "compile", type: "shell", command, problemMatcher: { owner: "c", pattern } },
+    { label: "serve", type: "shell", command: "echo serving; sleep 600", problemMatcher: [] },
+  ];
   mkdirSync(join(editor.project("shop"), ".vscode"));
   writeFileSync(join(editor.project("shop"), ".vscode/tasks.json"), JSON.stringify({ version: "2.0.0", tasks }));
   const shop = await editor.open("shop");
-  await shop.command("Tasks: Run Task");
+  await shop.listTasks();
   await shop.choose("compile");
   await shop.shows(/^main\.c:3:1: error: in \d[a-z]{5}$[^]*exit code: 7/m);
   await shop.page.locator('[id="status.problems"] [aria-label*="Errors: 1"]').waitFor();
 
-  await shop.command("Tasks: Run Task");
+  await shop.listTasks();
   await shop.choose("serve");
   await shop.shows(/^serving/m);
 

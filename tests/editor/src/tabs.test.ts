@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { isAlive, isStopped, until } from "../../agents/src/facts.js";
-import { Editor } from "./editor.js";
+import { Editor, type Window } from "./editor.js";
 
 const ECHOER = "seq 300; while read line; do echo got-$line; done";
 
@@ -24,16 +24,25 @@ test("tabs come and go in two windows, and outlast a reload and the daemon", asy
   const web = await editor.run("shop", "--name web --thread fix", ECHOER);
   await user.termctl("thread", "new", "fix", "--title", "Fix checkout");
   const [shop, blog] = [await editor.open("shop"), await editor.open("blog")];
-  for (const window of [shop, blog]) await window.command("View: Toggle Terminal");
-  await shop.hasTabs("shop · Fix checkout · web", "blog · theme · site");
-  await blog.hasTabs("blog · theme · site", "shop · Fix checkout · web");
+  for (const window of [shop, blog]) await window.openPanel();
+  await shop.hasTabs("bash", "web · Fix checkout · shop", "site · theme · blog");
+  await blog.hasTabs("bash", "site · theme · blog", "web · Fix checkout · shop");
+  const look = (window: Window, tab: string) => window.tab(tab).locator(".monaco-icon-label").getAttribute("class");
+  const colours = async (window: Window) =>
+    [await look(window, "web"), await look(window, "site")].map((it) => /ansi\w+/.exec(it ?? "")?.[0]);
+  assert.deepEqual(await colours(shop), await colours(blog));
+  assert.equal(new Set(await colours(shop)).size, 2);
   await blog.page.close();
 
   await shop.tab("web").click();
   await shop.shows(/^1\n2\n[^]*\n300$/m);
   await shop.enter("one");
   await shop.shows(/got-one/);
-  assert.equal((await user.json<{ terminal: Shown }>("show", web)).terminal.size.cols, await shop.columns());
+  await shop.owner.getByText("shop · Fix checkout · web").waitFor();
+  await until("the terminal is as wide as its tab", async () => {
+    const { terminal } = await user.json<{ terminal: Shown }>("show", web);
+    return terminal.size.cols === (await shop.columns());
+  });
   const late = await editor.run("shop", "--name late", "echo late; cat");
   await shop.tab("late").waitFor();
   await shop.page.keyboard.type("two\n");
@@ -53,10 +62,11 @@ test("tabs come and go in two windows, and outlast a reload and the daemon", asy
 
   await shop.tab("site").click();
   await shop.command("Terminal: Kill the Active Terminal Instance");
-  await shop.hasTabs("shop · Fix checkout · web");
+  await shop.notification("site (blog · theme) is still running").getByRole("button", { name: "Stop…" }).waitFor();
+  await shop.hasTabs("bash", "web · Fix checkout · shop");
   await shop.reload("2 ▾1");
   await shop.tab("web").waitFor();
-  assert.equal(await shop.tab("site").count(), 0);
+  await shop.hasTabs("bash", "web · Fix checkout · shop");
   await shop.status.click();
   await shop.choose("site");
   await shop.tab("site").waitFor();
@@ -69,20 +79,26 @@ test("menus pause, rename, restart and stop, and questions can be answered", asy
   const id = await editor.run("shop", "--name web --thread fix", ECHOER);
   const { pid } = await user.terminal(id);
   const shop = await editor.open("shop");
-  await shop.command("View: Toggle Terminal");
-  await shop.menu("web", "Pause Its Chat");
+  await shop.openPanel();
+  const offered = ["Stop…", "Restart", "Pause", "Pause Its Chat", "Rename…", "Show Its Log", "Switch to Its Chat"];
+  assert.deepEqual(await shop.offers("web"), offered);
+  await shop.choose("Pause Its Chat");
   await until("it is frozen", () => isStopped(pid));
-  await shop.hasTabs("‖ shop · fix · web");
+  await shop.hasTabs("bash", "‖ web · fix · shop");
   await shop.menu("web", "Resume");
   await shop.page.getByRole("button", { name: "Release" }).click();
   await until("it runs", () => !isStopped(pid));
 
-  const answer = user.termctl("ask", "--thread", "fix", "Which [database](command:termd.stop)?");
-  await shop.hasTabs("? shop · fix · web");
+  const answer = user.termctl("ask", "--thread", "fix", "--pause", "Which [database](command:termd.stop)?");
+  await shop.hasTabs("bash", "?‖ web · fix · shop");
   assert.deepEqual(await shop.notification("asks").getByRole("link").allInnerTexts(), ["Answer"]);
-  await shop.notification("asks").getByRole("link").click();
-  await shop.page.locator(".quick-input-box input").fill("staging");
-  await shop.page.keyboard.press("Enter");
+  await shop.notification("shop · fix asks").getByRole("link").click();
+  await shop.answer("Which", "");
+  // An empty answer opens the box again, and what is typed in that moment goes with the old one.
+  await until("the answer is taken", async () => {
+    await shop.answer("Which", "staging", 2000).catch(() => undefined);
+    return (await user.brief("fix")).questions.length === 0;
+  });
   assert.equal(await answer, "staging");
   const second = user.termctl("ask", "--thread", "fix", "Go on?");
   await shop.notification("Go on?").waitFor();
@@ -91,20 +107,25 @@ test("menus pause, rename, restart and stop, and questions can be answered", asy
   await second;
 
   await shop.menu("web", "Rename…");
-  await shop.page.locator(".quick-input-box input").fill("api");
-  await shop.page.keyboard.press("Enter");
+  await shop.answer("new name", "api");
   await shop.menu("api", "Show Its Log");
   await shop.page.locator(".view-line", { hasText: "300" }).waitFor();
+  await user.termctl("send", id, "more", "--enter");
+  await shop.page.locator(".view-line", { hasText: "got-more" }).waitFor();
   await shop.command("termd: Restart");
   await shop.choose("api");
   await until("the first run is gone", () => !isAlive(pid));
   const next = await until(
     "it runs again",
-    async () => (await user.json<{ terminals: { pid: number }[] }>("ls")).terminals[0]?.pid,
+    async () => (await user.json<{ terminals: { pid: number | null }[] }>("ls")).terminals[0]?.pid ?? undefined,
   );
-  await shop.page.waitForTimeout(1000);
+  await until("the tab has the new run", async () => {
+    const offered = await shop.offers("api");
+    await shop.page.keyboard.press("Escape");
+    return offered.includes("Stop…");
+  });
   await shop.menu("api", "Stop…");
-  await shop.page.getByText(new RegExp(`It belongs to fix[^]*${next} +sh`)).waitFor();
+  await shop.page.getByText(new RegExp(`api belongs to fix[^]*${next} +sh`)).waitFor();
   assert.ok(isAlive(next));
   await shop.page.getByRole("button", { name: "Stop", exact: true }).click();
   await until("it is gone", () => !isAlive(next));
@@ -114,11 +135,12 @@ test("of 200 terminals a few have tabs, and only the one on show is attached", a
   const editor = await Editor.start(t, { "termd.maxTabs": 3 });
   for (let n = 0; n < 200; n++) await editor.run(n % 2 ? "shop" : "blog", `--name job${n}`, `echo I am ${n}; cat`);
   const shop = await editor.open("shop");
+  await shop.openPanel();
   await shop.status.getByText("200 ▾197").waitFor();
   await shop.page.waitForTimeout(1500);
   assert.equal((await shown(editor)).length, 0);
-  await shop.command("View: Toggle Terminal");
-  await shop.hasTabs("shop · job1", "shop · job3", "shop · job5");
+  await shop.hasTabs("bash", "job1 · shop", "job3 · shop", "job5 · shop");
+  await shop.tab("job3").click();
   await shop.shows(/I am \d/);
   assert.equal((await shown(editor)).length, 1);
   await shop.status.click();
