@@ -21,7 +21,7 @@ pub fn start_stop_list() {
 
     let empty = memory(&w);
     medians(IDLE_TERMINALS, start);
-    bound("PSS per idle terminal", "KiB", (memory(&w) - empty) / IDLE_TERMINALS as f64, 128.0);
+    bound("PSS per idle terminal", "KiB", (memory(&w) - empty) / IDLE_TERMINALS as f64, 72.0);
     w.ok("ls");
     let count = |key: &str| w.json("daemon status")[key].as_f64().unwrap();
     let scans = count("port_scans");

@@ -6,22 +6,9 @@ use crate::harness::World;
 use crate::harness::agent::{Agent, Kind};
 use crate::*;
 
-/// It runs in a pid namespace of its own, where termd sees no process that it did not start.
 pub fn adoption() {
-    if std::env::var_os("TERMD_TEST_ISOLATED").is_none() {
-        let mut inner = Command::new("unshare");
-        inner.args([
-            "--map-root-user",
-            "--pid",
-            "--fork",
-            "--kill-child",
-            "--mount-proc",
-            "sh",
-            "-c",
-            r#""$0" adoption; exit"#,
-        ]);
-        inner.arg(std::env::current_exe().unwrap()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        return assert!(inner.env("TERMD_TEST_ISOLATED", "1").status().unwrap().success());
+    if !is_isolated("adoption") {
+        return;
     }
     let w = World::new();
     let _others: Vec<_> = (0..1000).map(|_| w.bystander()).collect();
@@ -34,6 +21,32 @@ pub fn adoption() {
         ps
     };
     compare("ls of 20 adopted, 1,000 others / ps -e", "ms", medians(21, |_| [time(w.command("ls")), time(ps())]), 0.5);
+    w.write("event", r#"{"session_id": "other", "hook_event_name": "PostToolUse", "tool_name": "Bash"}"#);
+    let hook = || {
+        let mut hook = w.command("hook claude");
+        hook.stdin(std::fs::File::open(w.dir.join("event")).unwrap());
+        hook
+    };
+    compare(
+        "a hook, 1,000 others / daemon status",
+        "ms",
+        medians(41, |_| [time(hook()), time(w.command("daemon status"))]),
+        1.6,
+    );
+    w.ok("stop --all");
+
+    (0..400).for_each(|_| agent.background("exec $D/nap 600"));
+    let entries = cpu_to_stop(&w, 400);
+    (0..400).for_each(|_| drop(w.idle("")));
+    compare("CPU to stop 400 entries / 400 terminals", "ms", [entries, cpu_to_stop(&w, 400)], 3.0);
+}
+
+/// The daemon's milliseconds of CPU for `stop --all`.
+fn cpu_to_stop(w: &World, count: usize) -> f64 {
+    assert_eq!(w.live().len(), count);
+    let (daemon, before) = (w.daemon(), cpu(w.daemon()));
+    w.ok("stop --all");
+    cpu(daemon) - before
 }
 
 pub fn full_log() {

@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 
+mod board;
 mod commands;
 mod features;
 mod history;
@@ -17,13 +18,14 @@ use std::time::Instant;
 use harness::World;
 
 fn main() {
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("commands", commands::start_stop_list),
         ("pause", commands::pause),
         ("hook", commands::hook),
         ("echo", streams::echo),
         ("drain", streams::drain),
         ("adoption", features::adoption),
+        ("board", board::cost),
         ("logs", features::full_log),
         ("merge", features::merge),
         ("history", history::large_store),
@@ -104,4 +106,33 @@ fn supervisors(w: &World) -> Vec<harness::procs::Proc> {
 /// Their proportional set size, in KiB.
 fn memory(w: &World) -> f64 {
     supervisors(w).iter().map(|process| harness::procs::kib(process.pid, "smaps_rollup", "Pss")).sum::<u64>() as f64
+}
+
+/// The milliseconds of CPU that a process has used.
+fn cpu(pid: i32) -> f64 {
+    // What Linux's clock_getcpuclockid gives. macOS has no such call, and this file is compiled there too.
+    let clock = nix::time::ClockId::from_raw(((!pid << 3) | 2) as _);
+    std::time::Duration::from(clock.now().unwrap()).as_secs_f64() * 1e3
+}
+
+/// Whether this runs in a pid namespace of its own, where termd sees no process that it did not start. If not, the part is run in one.
+fn is_isolated(part: &str) -> bool {
+    if std::env::var_os("TERMD_TEST_ISOLATED").is_some() {
+        return true;
+    }
+    let mut inner = Command::new("unshare");
+    inner.args([
+        "--map-root-user",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        "sh",
+        "-c",
+        r#""$@"; exit"#,
+        "sh",
+    ]);
+    inner.arg(std::env::current_exe().unwrap()).arg(part).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    assert!(inner.env("TERMD_TEST_ISOLATED", "1").status().unwrap().success());
+    false
 }

@@ -32,10 +32,22 @@ pub fn echo() {
     let w = with_tmux();
     time(tmux(&w, &format!("new -d -s echo {}", quote(ECHOER))));
     let ours = w.window(&format!("attach {}", w.sh("", ECHOER)), 120, 30);
-    let mut windows = [ours, Window::open(tmux(&w, "attach -t echo"), 120, 30), shell(&w, ECHOER)];
+    let mut windows = [
+        ours,
+        Window::open(tmux(&w, "attach -t echo"), 120, 30),
+        shell(&w, ECHOER),
+        w.window(&format!("editor-shell -- sh -c {}", quote(ECHOER)), 120, 30),
+    ];
     windows.iter_mut().for_each(|window| window.shows("ready"));
-    let [quiet, theirs, bare] = medians(501, |_| windows.each_mut().map(keystroke));
+    let [quiet, theirs, bare, tab] = medians(501, |_| windows.each_mut().map(keystroke));
     compare("echo through attach / tmux", "µs", [quiet, theirs], 1.1);
+    compare("echo in a tab / tmux", "µs", [tab, theirs], 1.0);
+    compare(
+        "the prompt after Ctrl-C on yes / half a second",
+        "ms",
+        [medians(5, |_| [interrupt_flood(&w)])[0], 500.0],
+        1.0,
+    );
     compare("echo through attach / bare pty", "µs", [quiet, bare], f64::INFINITY);
     // Saving the cursor is no sequence that a keeper echoes by itself.
     let slow = medians(501, |_| [0, 1].map(|window| echo_of(&mut windows[window], "\x1b7~")));
@@ -73,4 +85,18 @@ pub fn drain() {
     });
     compare("drain 30 MB / bare pty", "ms", [ours, bare], 1.15);
     compare("drain 30 MB / tmux", "ms", [ours, theirs], 0.7);
+}
+
+/// The tab reads 8 KiB in a millisecond, about as fast as an editor draws.
+fn interrupt_flood(w: &World) -> f64 {
+    let mut tab = w.window("editor-shell -- sh -c \"trap 'echo prompt' INT; yes\"", 120, 30);
+    let read = |tab: &mut Window| {
+        tab.seen.drain(..tab.seen.len().saturating_sub(8));
+        std::thread::sleep(Duration::from_millis(1));
+        tab.read(Duration::from_millis(100));
+        tab.text().contains("prompt")
+    };
+    (0..1000).for_each(|_| _ = read(&mut tab));
+    tab.press("\x03");
+    timed(|| while !read(&mut tab) {})
 }

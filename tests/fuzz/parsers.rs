@@ -23,19 +23,42 @@ fn check(input: &[u8]) {
             encodes_again::<Report>(frames);
             encodes_again::<Echoed>(frames);
         }
-        [b'h', event @ ..] => termd_ctl::check_hook_input(event),
+        [b'h', event @ ..] => termd_agents::check_hook_input(event),
+        [b'a', text @ ..] => termd_agents::check_profile(&String::from_utf8_lossy(text)),
+        [b'r', lines @ ..] => {
+            let formats = termd_agents::all().iter().filter_map(|profile| profile.control.transcript.as_ref());
+            formats.for_each(|format| drop(format.ending_in(lines)));
+        }
+        [b's', message @ ..] => termd_daemon::invariants::any_server_message(folder().path(), message),
+        [b'g', files @ ..] => {
+            if let Ok(files) = files.splitn(3, |&byte| byte == 0xfe).collect::<Vec<_>>().try_into() {
+                termd_daemon::invariants::any_git_files(folder().path(), files);
+            }
+        }
+        [b'j', text @ ..] => termd_setup::any_agent_settings(&String::from_utf8_lossy(text)),
         [b't', text @ ..] => termd_ctl::invariants::any_text(text),
-        [b'p', words @ ..] => termd_daemon::invariants::any_process(words),
+        [b'p', words @ ..] => any_process(words),
         [b'l', from, files @ ..] => {
             // Each file is the offset that names it, and its content.
             let files = files.split(|&byte| byte == 0xfe).filter_map(<[u8]>::split_first);
             let files: Vec<_> =
                 files.take(8).map(|(&start, bytes)| (i64::from(start as i8) as u64, bytes.to_vec())).collect();
-            termd_daemon::invariants::damaged_log(tempfile::tempdir().unwrap().path(), &files, (*from).into());
+            termd_output::invariants::damaged_log(folder().path(), &files, (*from).into());
         }
-        [b'o', read_size, output @ ..] => termd_daemon::invariants::any_output(output, usize::from(read_size % 8) + 1),
+        [b'o', read_size, output @ ..] => termd_output::invariants::any_output(output, usize::from(read_size % 8) + 1),
         _ => {}
     }
+}
+
+fn folder() -> tempfile::TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+/// An agent's command line or environment, whose words are separated by NULs.
+fn any_process(bytes: &[u8]) {
+    let words = bytes.split(|&byte| byte == 0);
+    termd_agents::Marks::of(termd_agents::all(), words.clone());
+    termd_agents::wrapper::unwrap(&words.map(|word| String::from_utf8_lossy(word).into()).collect::<Vec<_>>());
 }
 
 fn encodes_again<M: Message + PartialEq + Debug>(frames: &[u8]) {
