@@ -24,11 +24,21 @@ isolate=(unshare --net --pid --fork --kill-child --mount-proc)
 TERMD_BIN=$(cd "${TERMD_BIN:-$(dirname "${BASH_SOURCE[0]}")/../target/debug}" && pwd)
 export TERMD_BIN
 
+as_user=()
+
+# Users are not root, so neither are the tests where another user can read the current folder.
+drop_root() {
+  local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+  if ((EUID == 0)) && "${nobody[@]}" test -r "$PWD/run" -a -x "$TERMD_BIN/termctl" -a -x "$(command -v node)"; then
+    as_user=("${nobody[@]}")
+  fi
+}
+
 # run_node_tests [FLAG]... FOLDER: compiles the current folder, and runs the tests that this puts in FOLDER.
 run_node_tests() {
   ../npm-install
   rm -rf build
   node_modules/.bin/tsc
-  exec "${isolate[@]}" sh -c 'ip link set lo up && "$@"; exit' sh \
+  exec "${isolate[@]}" sh -c 'ip link set lo up && "$@"; exit' sh "${as_user[@]}" \
     node --enable-source-maps --test --test-reporter=spec "${@:1:$#-1}" "${!#}"/*.test.js
 }

@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # Release 0.1 is built from the history.
+          # The previous release is built from the history.
           fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
