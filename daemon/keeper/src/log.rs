@@ -101,15 +101,20 @@ impl Writer {
         let created =
             options.write(true).create(true).truncate(true).mode(0o600).open(segment_path(&self.folder, self.end));
         // Older output is given up only once newer output is safely in its place.
-        let begun = created.and_then(|mut file| file.write_all(&bytes[..1]).map(|()| file));
-        self.open = Some(begun.inspect_err(|_| remove_segment(&self.folder, self.end))?);
+        let begun =
+            created.and_then(|mut file| match file.write(&bytes[..bytes.len().min(self.segment_size as usize)])? {
+                0 => Err(io::ErrorKind::WriteZero.into()),
+                written => Ok((file, written)),
+            });
+        let (file, written) = begun.inspect_err(|_| remove_segment(&self.folder, self.end))?;
+        self.open = Some(file);
         self.starts.push_back(self.end);
         if self.starts.len() > SEGMENTS
             && let Some(oldest) = self.starts.pop_front()
         {
             remove_segment(&self.folder, oldest);
         }
-        Ok(1)
+        Ok(written)
     }
 
     /// It comes before the bytes, so that a reader who sees them sees their time.
