@@ -4,13 +4,12 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
+use super::wire::{held_hook, start_hook};
 use crate::harness::*;
 
 fn hook(w: &World, flags: &str, name: &str, mut event: Value) -> Background {
-    (event["hook_event_name"], event["session_id"], event["unknown"]) = (json!(name), json!("s"), json!([1]));
-    let mut hook = w.background(&format!("hook codex {flags}"));
-    hook.0.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
-    hook
+    event["unknown"] = json!([1]);
+    start_hook(w, &format!("codex {flags}"), name, event)
 }
 
 #[track_caller]
@@ -41,7 +40,7 @@ fn a_paused_subagent_is_held_and_denied_before_its_hook_would_time_out() {
         let token = w.ok("pause --thread s");
         let call = json!({"agent_id": "a", "tool_name": "Bash"});
         assert_eq!(hook(&w, "--deny-after 50ms", "PreToolUse", call.clone()).code(), 2);
-        let mut held = hook(&w, "", "PreToolUse", call);
+        let mut held = held_hook(&w, "codex", "PreToolUse", call);
         assert!(held.is_waiting());
         w.ok(&format!("resume {token}"));
         assert_eq!(held.code(), 0);

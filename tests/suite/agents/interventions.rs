@@ -83,7 +83,7 @@ fn a_pause_holds_every_step_before_a_model_call_and_an_interrupt_gets_through_it
         assert!(held.iter_mut().all(Background::is_waiting));
         w.ok("turn interrupt --thread s");
         let mut next =
-            start_hook(&w, "claude --intervene", "UserPromptSubmit", json!({"prompt": "more", "prompt_id": "2"}));
+            held_hook(&w, "claude --intervene", "UserPromptSubmit", json!({"prompt": "more", "prompt_id": "2"}));
         assert!(next.is_waiting());
         w.ok(&format!("resume {token}"));
         assert_eq!(reply(next)["continue"], Value::Null);

@@ -1,6 +1,7 @@
 //! Sending hook events as an agent would. The test's own process is the agent, and its session is `s`.
 
 use std::io::Write;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -11,10 +12,24 @@ pub fn bash(command: &str) -> Value {
 }
 
 /// `words` are the agent's name and any flags.
-pub fn start_hook(w: &World, words: &str, name: &str, mut event: Value) -> Background {
+pub fn start_hook(w: &World, words: &str, name: &str, event: Value) -> Background {
+    send_event(w.background(&format!("hook {words}")), name, event)
+}
+
+/// Starts a hook, and returns once it has said that a pause holds it.
+#[track_caller]
+pub fn held_hook(w: &World, words: &str, name: &str, event: Value) -> Background {
+    let said = tempfile::NamedTempFile::new_in(&w.dir).unwrap();
+    let mut command = w.command(&format!("hook {words}"));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(said.reopen().unwrap());
+    let hook = send_event(Background(command.spawn().unwrap()), name, event);
+    until("the hook to be held", || std::fs::read_to_string(&said).unwrap().contains("this call is held"));
+    hook
+}
+
+fn send_event(mut hook: Background, name: &str, mut event: Value) -> Background {
     event["hook_event_name"] = json!(name);
     event.as_object_mut().unwrap().entry("session_id").or_insert(json!("s"));
-    let mut hook = w.background(&format!("hook {words}"));
     hook.0.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
     hook
 }
