@@ -25,7 +25,10 @@ impl Agents {
         let Some(server) = &server else {
             return Err(refusal(&self.state.read(), &chat, &turns, "termd cannot cut this agent's history")?);
         };
-        check_is_whole(&self.state.read(), &id, wanted)?;
+        if splits_a_turn(&self.state.read(), &id, wanted)? {
+            let error = refusal(&self.state.read(), &chat, &turns, "the agent would forget the turn before too")?;
+            return Err(error.hint(format!("to undo that as well, ask for {}", wanted + 1)));
+        }
         let mut keys: Vec<_> = turns.iter().map(|turn| turn.key.clone()).collect();
         keys.dedup();
         let known = server.latest_turns(&id, keys.len()).await;
@@ -73,15 +76,12 @@ impl Agents {
 }
 
 /// A prompt that comes while the hooks for a turn's end run joins that turn in the agent, which can only cut all of it.
-fn check_is_whole(state: &State, id: &ThreadId, wanted: usize) -> Result<()> {
+fn splits_a_turn(state: &State, id: &ThreadId, wanted: usize) -> Result<bool> {
     let turns = state.store().latest_turns(id, wanted + 1)?;
-    match turns.get(wanted.saturating_sub(1)..) {
-        Some([oldest, before]) if oldest.key.is_some() && oldest.key == before.key => {
-            Err(Error::refused("the agent would forget the turn before too; nothing was undone")
-                .hint(format!("to undo that as well, ask for {}", wanted + 1)))
-        }
-        _ => Ok(()),
-    }
+    Ok(match turns.get(wanted.saturating_sub(1)..) {
+        Some([oldest, before]) => oldest.key.is_some() && oldest.key == before.key,
+        _ => false,
+    })
 }
 
 /// The error says what those turns did, so that the user can take it back by hand.
