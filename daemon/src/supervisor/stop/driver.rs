@@ -14,8 +14,8 @@ use termd_proto::v1::{Fate, StopResult};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-use super::frozen_trees::Note;
 use super::ledger::Ledger;
+use super::tree_notes::Note;
 use crate::process;
 use crate::process::freeze::Attempt;
 use crate::process::members::{Listing, Members};
@@ -37,8 +37,8 @@ pub(super) enum Target {
         handle: Arc<Handle>,
         new_order: Arc<Notify>,
     },
-    /// A tree that termd did not start. Its stop is in memory only.
-    Tree(Option<Stop>, Box<Note>),
+    /// A tree that termd did not start.
+    Tree(Box<Note>),
 }
 
 pub(super) struct Driver {
@@ -87,6 +87,11 @@ impl Driver {
         loop {
             let slice = blocking(move || {
                 self.follow_terms();
+                if unfinished.is_none() && self.must_not_freeze() {
+                    let listing = self.ledger.group().lock().list();
+                    let next = self.act(listing, true);
+                    return (self, Ok(next));
+                }
                 let mut attempt = unfinished.unwrap_or_else(|| Attempt::begin(self.ledger.group(), FREEZE_TIMEOUT));
                 process::freeze::advance(std::slice::from_mut(&mut attempt), |_, _| {});
                 let next = if attempt.is_over() { Ok(self.act(attempt.finish().listing, true)) } else { Err(attempt) };
@@ -126,6 +131,14 @@ impl Driver {
         .await
     }
 
+    /// A shell that is no member would take its frozen job for suspended, take the terminal from it, and run its next
+    /// command. So such a job is frozen only if it has outlived a round of SIGKILL.
+    fn must_not_freeze(&self) -> bool {
+        let (Target::Tree(note), table) = (&self.target, self.settings.processes) else { return false };
+        let mut parents = note.tree.seen.iter().filter_map(|&id| table.inspect(table.current(id)?.parent));
+        !self.ledger.has_killed() && parents.any(|it| it.is_interactive_shell() && !note.tree.seen.contains(&it.id))
+    }
+
     /// Once a stop is to end the shared servers, they are members for good.
     fn follow_terms(&self) {
         if self.target.stop().as_ref().and_then(Stop::terms).is_some_and(|terms| terms.ends_shared) {
@@ -135,7 +148,7 @@ impl Driver {
 
     /// Takes steps on one look, until the stop needs another.
     fn act(&mut self, listing: Listing, frozen: bool) -> Next {
-        if let Target::Tree(_, note) = &mut self.target {
+        if let Target::Tree(note) = &mut self.target {
             note.add(listing.members.iter().map(|member| member.id));
         }
         let look = self.ledger.note(listing, frozen, self.target.stop().as_ref());
@@ -229,18 +242,18 @@ impl Target {
     fn stop(&self) -> Option<Stop> {
         match self {
             Self::Terminal { state, handle, .. } => state.read().live(handle.id())?.record().stop().cloned(),
-            Self::Tree(stop, _) => stop.clone(),
+            Self::Tree(note) => note.stop.clone(),
         }
     }
 
     fn step(&mut self, observation: Observation<'_>) -> Vec<Action> {
         let look = if let Observation::Look(look) = observation { Some(look) } else { None };
         match self {
-            Self::Tree(stop, _) => {
+            Self::Tree(note) => {
                 // No keeper will say that a tree has gone.
-                let current = stop.take().filter(|_| look.is_none_or(|look| !look.members.is_empty()));
-                let actions;
-                (*stop, actions) = stop::step(current, observation);
+                let current = note.stop.clone().filter(|_| look.is_none_or(|look| !look.members.is_empty()));
+                let (next, actions) = stop::step(current, observation);
+                note.set_stop(next);
                 actions
             }
             Self::Terminal { state, handle, .. } => state.update_always(|change| {

@@ -9,10 +9,11 @@ use termd_core::outcome::{Outcome, summary};
 use termd_core::stop::{Stop, Terms};
 use termd_proto::v1::{StopMethod, StopResult};
 use termd_proto::{Error, Result};
+use tokio::sync::watch;
 
 use super::driver::{Driver, Target};
-use super::frozen_trees::Note;
 use super::ledger::Ledger;
+use super::tree_notes::{self, Note};
 use super::{StopOrder, Stops};
 use crate::process::members::{Members, SharedServers, Tree};
 use crate::process::{self, Run};
@@ -60,44 +61,73 @@ impl Stops {
         dry_run: bool,
     ) -> Outcome {
         let settings = self.state.settings();
-        let audited = AuditRecord::new(Intervention::Stop, caller.actor(), None, settings.clock.now());
-        let mut outcome = Outcome {
-            attempted: !dry_run,
-            method: StopMethod::Pid,
-            result: StopResult::AlreadyEnded,
-            ..Outcome::default()
-        };
-        if !tree.seen.is_empty() {
-            let is_group = tree.process_group.is_some();
-            let mut members = Members::new(settings.processes).with(tree.clone());
-            members.servers = Some(SharedServers::new(&settings.shared_programs, move || Some(first)));
-            let members = Arc::new(Mutex::new(members));
-            let terms = Terms { spare: order.spare.clone(), ..order.terms(&settings.config, &<_>::default()) };
-            if dry_run {
-                outcome.processes = blocking(move || Ledger::new(settings, members).plan(terms)).await;
-                outcome.result = StopResult::Planned;
-            } else {
-                let driver = Driver::new(
-                    settings,
-                    Target::Tree(Some(Stop::Ordered { terms }), Note::make(&settings.paths.home, tree).into()),
-                    members,
-                    outcome,
-                )
-                .run()
-                .await;
-                let has_survivors = driver.gave_up();
-                outcome = driver.conclude(has_survivors);
+        let terms = order.terms(&settings.config, &<_>::default());
+        let terms = Terms { spare: order.spare, ..terms };
+        let entry = AuditRecord::new(Intervention::Stop, caller.actor(), None, settings.clock.now());
+        let entry = AuditRecord { reason: order.why, request_id: order.request_id, ..entry };
+        if tree.seen.is_empty() {
+            let (method, result) = (StopMethod::Pid, StopResult::AlreadyEnded);
+            let outcome = Outcome { attempted: !dry_run, method, result, ..Outcome::default() };
+            if !dry_run {
+                self.audit_tree(entry, &outcome);
             }
-            if is_group {
-                outcome.method = StopMethod::ProcessGroup;
-            } else if outcome.processes.len() > 1 {
-                outcome.method = StopMethod::Tree;
-            }
+            outcome
+        } else if dry_run {
+            let (is_group, members) = (tree.process_group.is_some(), self.members_of_tree(tree, first));
+            let processes = blocking(move || Ledger::new(settings, members).plan(terms)).await;
+            let method = method(is_group, processes.len());
+            Outcome { method, result: StopResult::Planned, processes, ..Outcome::default() }
+        } else {
+            self.drive_tree(Note::make(&settings.paths.home, tree, first, Stop::Ordered { terms }, entry)).await
         }
-        if !dry_run {
-            let result = Some(summary(std::slice::from_ref(&outcome)));
-            self.state.update_always(|change| change.audit(&AuditRecord { reason: order.why, result, ..audited }));
+    }
+
+    /// Goes on with the stops of trees that the last daemon began.
+    pub(super) async fn recover_trees(&'static self) {
+        let settings = self.state.settings();
+        for note in blocking(|| tree_notes::read_all(&settings.paths.home, settings.processes)).await {
+            let (done, outcome) = watch::channel(None);
+            self.recovered_trees.lock().extend(note.entry.request_id.clone().map(|request| (request, outcome)));
+            tokio::spawn(async move { done.send_replace(Some(self.drive_tree(note).await)) });
         }
+    }
+
+    /// The outcome of a tree's stop that this same request asked of the last daemon.
+    pub(super) async fn recovered_tree(&self, order: &StopOrder) -> Option<Outcome> {
+        let mut outcome = self.recovered_trees.lock().get(order.request_id.as_ref()?)?.clone();
+        outcome.wait_for(Option::is_some).await.ok()?.clone()
+    }
+
+    async fn drive_tree(&'static self, note: Note) -> Outcome {
+        let (path, entry, is_group) = (note.path.clone(), note.entry.clone(), note.tree.process_group.is_some());
+        let members = self.members_of_tree(note.tree.clone(), note.first);
+        let driver = Driver::new(self.state.settings(), Target::Tree(note.into()), members, Outcome::default());
+        let driver = driver.run().await;
+        let has_survivors = driver.gave_up();
+        let mut outcome = driver.conclude(has_survivors);
+        outcome.method = method(is_group, outcome.processes.len());
+        self.audit_tree(entry, &outcome);
+        let _ = std::fs::remove_file(path);
         outcome
+    }
+
+    fn members_of_tree(&self, tree: Tree, first: i32) -> Arc<Mutex<Members>> {
+        let settings = self.state.settings();
+        let mut members = Members::new(settings.processes).with(tree);
+        members.servers = Some(SharedServers::new(&settings.shared_programs, move || Some(first)));
+        Arc::new(Mutex::new(members))
+    }
+
+    fn audit_tree(&self, entry: AuditRecord, outcome: &Outcome) {
+        let result = Some(summary(std::slice::from_ref(outcome)));
+        self.state.update_always(|change| change.audit(&AuditRecord { result, ..entry }));
+    }
+}
+
+fn method(is_group: bool, processes: usize) -> StopMethod {
+    match processes {
+        _ if is_group => StopMethod::ProcessGroup,
+        0 | 1 => StopMethod::Pid,
+        _ => StopMethod::Tree,
     }
 }

@@ -4,12 +4,12 @@
 //! being stopped, which later stops of that terminal join.
 
 mod driver;
-mod frozen_trees;
 mod kill_tree;
 mod ledger;
 mod order;
 mod port;
 mod succession;
+mod tree_notes;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -42,6 +42,8 @@ pub struct Stops {
     adoption: &'static Adoption,
     drivers: Mutex<HashMap<TerminalId, DriverHandle>>,
     awaiting_successors: Mutex<Vec<TerminalId>>,
+    /// The outcomes of the stops of trees that the last daemon began, by request id.
+    recovered_trees: Mutex<HashMap<String, watch::Receiver<Option<Outcome>>>>,
 }
 
 /// How later stops reach the task that drives this one.
@@ -69,13 +71,13 @@ struct Awaited {
 
 impl Stops {
     pub(super) fn new(state: &'static SharedState, naming: &'static Naming, adoption: &'static Adoption) -> Self {
-        Self { state, naming, adoption, drivers: Mutex::default(), awaiting_successors: Mutex::default() }
+        let (drivers, awaiting_successors, recovered_trees) = Default::default();
+        Self { state, naming, adoption, drivers, awaiting_successors, recovered_trees }
     }
 
     /// Goes on with the stops that the last daemon recorded, and completes its audit entries.
     pub(super) async fn recover(&'static self) -> Result<()> {
-        let settings = self.state.settings();
-        super::tasks::blocking(|| frozen_trees::thaw_all(&settings.paths.home, settings.processes)).await;
+        self.recover_trees().await;
         let terminals = self.state.read().all_live().map(|live| live.id().clone()).collect::<Vec<_>>();
         for id in &terminals {
             self.drive(id);

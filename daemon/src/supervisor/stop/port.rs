@@ -16,7 +16,10 @@ impl Stops {
         mode: StopMode,
     ) -> Result<Stopped> {
         let located = self.naming.locate(&caller).await;
-        if let Some(first) = self.first_attempt(&order) {
+        // By the time of a repeated request, the port may be another's.
+        if let Some(outcome) = self.recovered_tree(&order).await {
+            return Ok(Stopped { outcomes: vec![outcome], skipped: Vec::new() });
+        } else if let Some(first) = self.first_attempt(&order) {
             return self.repeat(&located, first, &order, mode).await;
         }
         let holders = self.adoption.port_holders(port, &located.ancestry).await?;
