@@ -20,6 +20,11 @@ pub struct Node {
     pub parent: i32,
     pub group: i32,
     pub role: Role,
+    /// Whether a person may be working in it, as in an editor or a REPL.
+    pub may_be_in_use: bool,
+    /// The pipes at its standard input and output, where the system tells.
+    pub input_pipe: Option<u64>,
+    pub output_pipe: Option<u64>,
 }
 
 /// One user's processes.
@@ -76,12 +81,13 @@ impl Forest {
         self.tree(pid).into_iter().find(|node| node.role != Role::Ordinary)
     }
 
-    /// The first process of the job that this one is in. A parent belongs to it if it is in the same process group
-    /// and has no other child, or is one of the `holders` of the same port.
+    /// The first process of the job that this one is in. A parent belongs to it if it only waits for the job, or is one of
+    /// the `holders` of the same port.
     pub fn root_of_job<'a>(&'a self, member: &'a Node, holders: &HashSet<i32>) -> &'a Node {
         let mut root = member;
         for parent in self.ancestors(member.id.pid).take_while(|parent| parent.role == Role::Ordinary) {
-            let only_waits = parent.group == root.group && self.children(parent.id.pid).count() == 1;
+            let has_no_other_child = self.children(parent.id.pid).count() == 1 + self.rest_of_pipeline(root).len();
+            let only_waits = parent.group == root.group && !parent.may_be_in_use && has_no_other_child;
             if !only_waits && !holders.contains(&parent.id.pid) {
                 break;
             }
@@ -90,13 +96,33 @@ impl Forest {
         root
     }
 
-    /// The other parts of the pipeline that an interactive shell has started this process in.
-    pub fn rest_of_pipeline(&self, root: &Node) -> Vec<&Node> {
-        let shell =
-            self.get(root.parent).filter(|parent| parent.role == Role::InteractiveShell && parent.group != root.group);
-        let siblings = shell.into_iter().flat_map(|shell| self.children(shell.id.pid));
-        siblings.filter(|it| it.group == root.group && it.id != root.id && self.obstacle(it.id.pid).is_none()).collect()
+    /// The other parts of the pipeline that this process was started in.
+    pub fn rest_of_pipeline(&self, part: &Node) -> Vec<&Node> {
+        let Some(parent) = self.get(part.parent) else { return Vec::new() };
+        let group: Vec<_> = self.children(parent.id.pid).filter(|it| it.group == part.group).collect();
+        // An interactive shell gives each pipeline a process group.
+        let mut parts = if parent.role == Role::InteractiveShell && parent.group != part.group {
+            group
+        } else {
+            joined_by_pipes(part, &group, parent)
+        };
+        parts.retain(|it| it.id != part.id && self.obstacle(it.id.pid).is_none());
+        parts
     }
+}
+
+/// The siblings that pipes lead to from this one. A pipe with several writers, such as a script's own log, joins nobody.
+fn joined_by_pipes<'a>(first: &Node, siblings: &[&'a Node], parent: &Node) -> Vec<&'a Node> {
+    let feeds = |writer: &Node, reader: &Node| {
+        let pipe = writer.output_pipe;
+        let writers = || siblings.iter().filter(|it| it.output_pipe == pipe).count();
+        pipe.is_some() && pipe == reader.input_pipe && pipe != parent.output_pipe && writers() == 1
+    };
+    let (mut joined, mut rest): (Vec<&Node>, Vec<&Node>) = siblings.iter().partition(|it| it.id == first.id);
+    while let Some(next) = rest.iter().position(|it| joined.iter().any(|part| feeds(part, it) || feeds(it, part))) {
+        joined.push(rest.swap_remove(next));
+    }
+    joined
 }
 
 #[cfg(test)]
@@ -105,12 +131,12 @@ mod tests {
     use Role::*;
 
     fn forest(rows: &[(i32, i32, i32, Role)]) -> Forest {
-        Forest::new(rows.iter().map(|&(pid, parent, group, role)| Node {
-            id: Identity { pid, ..Identity::default() },
-            parent,
-            group,
-            role,
-        }))
+        Forest::new(rows.iter().map(|&(pid, parent, group, role)| Node { group, role, ..node(pid, parent) }))
+    }
+
+    fn node(pid: i32, parent: i32) -> Node {
+        let id = Identity { pid, ..Identity::default() };
+        Node { id, parent, group: 2, role: Ordinary, may_be_in_use: false, input_pipe: None, output_pipe: None }
     }
 
     fn root(forest: &Forest, holders: &[i32]) -> i32 {
@@ -134,6 +160,27 @@ mod tests {
     fn a_parent_with_other_work_is_no_part_of_the_job_unless_it_holds_the_port() {
         let script = forest(&[(2, 1, 2, Ordinary), (3, 2, 2, Ordinary), (4, 2, 2, Ordinary)]);
         assert_eq!((root(&script, &[3]), root(&script, &[3, 2, 4])), (3, 2));
+    }
+
+    #[test]
+    fn a_script_that_runs_only_a_pipeline_is_part_of_the_job() {
+        let (writer, reader) =
+            (Node { output_pipe: Some(7), ..node(3, 2) }, Node { input_pipe: Some(7), ..node(4, 2) });
+        let script = Forest::new([node(2, 1), writer, reader]);
+        assert_eq!((root(&script, &[3]), root(&script, &[4])), (2, 2));
+    }
+
+    #[test]
+    fn servers_that_share_a_logger_are_separate_jobs() {
+        let writer = |pid| Node { output_pipe: Some(7), ..node(pid, 2) };
+        let script = Forest::new([node(2, 1), writer(3), writer(4), Node { input_pipe: Some(7), ..node(5, 2) }]);
+        assert_eq!((root(&script, &[3]), script.rest_of_pipeline(&writer(3)).len()), (3, 0));
+    }
+
+    #[test]
+    fn a_program_that_somebody_works_in_is_no_wrapper() {
+        let editor = Forest::new([Node { may_be_in_use: true, ..node(2, 1) }, node(3, 2), node(4, 3)]);
+        assert_eq!(root(&editor, &[4]), 3);
     }
 
     #[test]

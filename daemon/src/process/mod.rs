@@ -52,7 +52,7 @@ pub use table::{Kernel, ProcessTable};
 pub use origin::Origin;
 pub use system::{
     FolderWatch, age, arguments, boot, clear_tag, cwd, foreign_pids, host, namespace_exists, open_outputs,
-    own_namespace,
+    own_namespace, pipe_at,
 };
 
 /// A longer command line is cut in reports.

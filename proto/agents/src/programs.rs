@@ -21,6 +21,10 @@ pub const SHELLS: [&str; 14] =
 pub const SYSTEM: [&str; 7] = ["termd-keeper", "systemd", "init", "sshd", "sshd-session", "login", "cron"];
 /// These run the script that is their first argument.
 const INTERPRETERS: [&str; 2] = ["node", "bun"];
+/// These start a command and wait for it, or start it again.
+const RUNNERS: &str = "npm npx pnpm yarn bun deno corepack turbo nx nodemon tsx ts-node
+    make just task cargo cargo-watch go air uv uvx poetry pipenv mvn gradle dotnet
+    watchexec entr timeout time";
 /// A browser detaches these from itself.
 const CRASH_HANDLERS: [&str; 2] = ["chrome_crashpad_handler", "crashhelper"];
 
@@ -38,6 +42,8 @@ pub struct Program {
     /// Whether it is a browser in the middle of its `exec` or its exit, which shows no arguments. It may be headless.
     pub is_unsettled: bool,
     is_desktop_app: bool,
+    /// Whether it is known to do nothing but run other commands.
+    pub is_runner: bool,
     /// The profile of the agent that it is.
     pub agent: Option<&'static str>,
     /// Whether it has the arguments of a server that an agent's windows share.
@@ -68,7 +74,12 @@ impl Program {
         let is_part = |word: &&str| {
             ["--headless", "-headless", "--type=", "-contentproc"].iter().any(|flag| word.starts_with(flag))
         };
+        let is_runner = |path: &&str| {
+            let stem = path.split(' ').next().and_then(|first| Path::new(first).file_stem());
+            RUNNERS.split_whitespace().any(|runner| stem.is_some_and(|stem| stem == runner))
+        };
         Self {
+            is_runner: paths.iter().any(is_runner) || words.contains(&"--watch"),
             is_unsettled: arguments.is_empty() && names.iter().any(|name| BROWSERS.contains(&name.as_str())),
             names,
             is_browser_part: words.iter().any(is_part),

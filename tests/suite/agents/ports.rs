@@ -59,6 +59,96 @@ fn stop_port_ends_one_job_of_a_shell_or_below_a_shared_server() {
     });
 }
 
+/// An interactive shell, in which this line has opened the port.
+fn shell_that_serves(w: &World, port: u16, line: &str) {
+    w.write("serve", format!("exec {}\n", server("127.0.0.1", port)));
+    w.ok("run --name shell -- bash --norc -i");
+    w.ok(&format!("send shell {} --enter", shlex::try_quote(line).unwrap()));
+    until("the server", || is_open(port));
+}
+
+#[test]
+fn a_shell_sees_its_foreground_job_end_and_never_sees_it_suspended() {
+    isolated(|w| {
+        let port = free_port();
+        shell_that_serves(&w, port, "sh $D/serve; echo $? > $D/status");
+        w.ok(&format!("stop --port {port}"));
+        until("the next command", || w.read("status").ends_with('\n'));
+        assert_eq!(w.read("status"), "143\n");
+    });
+}
+
+#[test]
+fn stop_port_spares_a_program_that_somebody_works_in() {
+    isolated(|w| {
+        let port = free_port();
+        shell_that_serves(&w, port, r#"perl -e 'system "sh", "$ENV{D}/serve"; exec "$ENV{D}/nap", 600'"#);
+        w.ok(&format!("stop --port {port}"));
+        w.until_naps(1);
+    });
+}
+
+#[test]
+fn stop_port_ends_a_scripts_whole_pipeline() {
+    if !crate::is_linux() {
+        return;
+    }
+    isolated(|w| {
+        let port = free_port();
+        shell_that_serves(&w, port, "sh -c 'while :; do $D/nap 600 | sh $D/serve; done' &");
+        w.until_naps(1);
+        w.ok(&format!("stop --port {port}"));
+        assert_eq!((is_open(port), w.naps().len()), (false, 0));
+    });
+}
+
+#[test]
+fn the_jobs_that_outlive_a_shell_stay_separate() {
+    isolated(|w| {
+        let port = free_port();
+        shell_that_serves(&w, port, "set -m; $D/nap 600 & sh $D/serve & disown -a; exit");
+        w.reaches("shell", "lingering");
+        w.until_naps(1);
+        w.ok(&format!("stop --port {port}"));
+        assert_eq!((is_open(port), w.naps().len()), (false, 1));
+    });
+}
+
+#[test]
+fn a_service_that_a_shell_with_job_control_runs_is_ended_whole() {
+    isolated(|w| {
+        let port = free_port();
+        w.write("serve", format!("exec {}\n", server("127.0.0.1", port)));
+        let id = w.ok(&format!("run --restart always --ready-port {port} -- bash --norc -ic 'sh $D/serve | cat'"));
+        w.ok(&format!("stop --port {port}"));
+        assert_eq!((is_open(port), w.state(&id)), (false, "stopped".into()));
+    });
+}
+
+#[test]
+fn a_stop_of_a_job_outlives_the_daemon_and_spares_the_ports_next_holder() {
+    isolated(|w| {
+        let port = free_port();
+        let start =
+            |command: &str| Background(w.program("sh").args(["-c", &format!("exec {command}")]).spawn().unwrap());
+        let drain = r#"select undef, undef, undef, 0.05 until -e "$ENV{D}/drained""#;
+        let draining = server("127.0.0.1", port).replace("'$s =", "'$SIG{TERM} = sub { close $s }; $s =");
+        let mut old = start(&draining.replace("sleep 600", drain));
+        until("the old server", || is_open(port));
+        let mut stop = w.background(&format!("--json stop --port {port} --grace 10m"));
+        until("the port to be free", || !is_open(port));
+        let mut new = start(&server("127.0.0.1", port));
+        until("the new server", || is_open(port));
+        w.crash();
+        w.ok("ls");
+        assert!(stop.is_waiting());
+        w.write("drained", "");
+        assert_eq!((stop.code(), old.code(), new.is_running()), (0, 0, true));
+        let reply: Value = serde_json::from_str(&stop.output()).unwrap();
+        assert_eq!(each(&reply["outcomes"][0]["processes"], "pid"), [json!(old.0.id())]);
+    });
+}
+
 #[test]
 fn stop_port_refuses_an_agent_and_a_shared_server() {
     isolated(|w| {

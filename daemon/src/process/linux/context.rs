@@ -103,6 +103,12 @@ pub fn reads_terminal(pid: i32) -> bool {
         .is_ok_and(|path| path.to_str().is_some_and(|it| it.starts_with("/dev/pts/") || it.starts_with("/dev/tty")))
 }
 
+/// The inode of the pipe at one of its descriptors.
+pub fn pipe_at(pid: i32, fd: i32) -> Option<u64> {
+    let link = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
+    link.to_str()?.strip_prefix("pipe:[")?.strip_suffix(']')?.parse().ok()
+}
+
 /// The last pid that was given out.
 pub fn births() -> Option<u64> {
     fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()

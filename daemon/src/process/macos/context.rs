@@ -95,6 +95,11 @@ pub fn reads_terminal(pid: i32) -> bool {
     open_file(pid, 0).and_then(|input| path_of(&input.vnode)).is_some_and(|path| path.0.starts_with(b"/dev/tty"))
 }
 
+/// The two ends of a pipe have no number in common here.
+pub fn pipe_at(_: i32, _: i32) -> Option<u64> {
+    None
+}
+
 // macOS has no limit that could serve as a tag, and does not tell the last pid.
 
 pub fn tag(_: i32) -> Option<Tag> {

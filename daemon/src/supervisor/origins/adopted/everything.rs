@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use termd_core::adoption::{CLIENT, DAEMON, KEEPER, Sighting};
 use termd_core::jobs::{Forest, Node, Role};
+use termd_core::kind::Kind;
 
 use super::Adoption;
-use crate::process::Process;
+use crate::process::{Process, pipe_at};
 
 /// A longer command line is cut.
 const COMMAND_BYTES: usize = 400;
@@ -38,7 +39,7 @@ impl Adoption {
                 Role::SharedServer
             } else if seen.program.agent.is_some() || agents.iter().any(|agent| agent.process == seen.id) {
                 Role::Agent
-            } else if now.is_interactive_shell() {
+            } else if now.is_interactive_shell() && !self.runs_a_task(now.pid()) {
                 Role::InteractiveShell
             } else if callers.contains(&now.pid()) || [DAEMON, KEEPER, "systemd"].iter().any(|own| seen.program.is(own))
             {
@@ -49,11 +50,26 @@ impl Adoption {
         };
         let node = |seen: &Arc<Sighting>| {
             let now = present.remove(&seen.id)?;
-            Some(Node { id: now.id, parent: now.parent, group: now.group, role: role(seen, &now) })
+            Some(Node {
+                id: now.id,
+                parent: now.parent,
+                group: now.group,
+                role: role(seen, &now),
+                may_be_in_use: seen.reads_terminal && !now.is_shell() && !seen.program.is_runner,
+                input_pipe: pipe_at(now.pid(), libc::STDIN_FILENO),
+                output_pipe: pipe_at(now.pid(), libc::STDOUT_FILENO),
+            })
         };
         let forest = Forest::new(sightings.iter().filter_map(node));
         sightings.retain(|sighting| !sighting.program.is(CLIENT));
         Everything { forest, sightings }
+    }
+
+    /// A shell that is started as `bash -ic COMMAND` has job control, and never shows a prompt.
+    fn runs_a_task(&self, shell: i32) -> bool {
+        let words = self.state.processes().arguments(shell);
+        let options: Vec<_> = words.iter().skip(1).map(|word| word.as_str().into()).collect();
+        Kind::of_editors_shell(&options) == Kind::EditorTask
     }
 
     /// The command line of a process as it was typed.

@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
+use termd_agents::SHELLS;
 use termd_core::ids::TerminalId;
 use termd_core::jobs::{Forest, Node, Role};
+use termd_core::kind::Kind;
+use termd_core::terminal::Terminal;
 use termd_core::{Identity, limits};
 use termd_proto::text::fit;
 use termd_proto::v1::ErrorReason;
@@ -124,14 +127,23 @@ impl Adoption {
         let is_workplace = |member: &Process| {
             forest.get(member.pid()).is_some_and(|it| !matches!(it.role, Role::Ordinary | Role::SharedServer))
         };
+        let had_a_prompt =
+            terminal.as_ref().is_some_and(|id| self.state.read().record(id).is_ok_and(|it| is_a_shell(&it)));
         let root = if holder.role == Role::Ordinary { forest.root_of_job(holder, holders) } else { holder };
         let extent = match forest.obstacle(root.id.pid) {
-            _ if members.is_some_and(|members| !members.iter().any(is_workplace)) => Extent::Terminal,
+            _ if !had_a_prompt && members.is_some_and(|members| !members.iter().any(is_workplace)) => Extent::Terminal,
             Some(obstacle) => Extent::Protected(obstacle.role),
             None => Extent::Job([root].into_iter().chain(forest.rest_of_pipeline(root)).map(|node| node.id).collect()),
         };
         (terminal, root.id.pid, extent)
     }
+}
+
+/// Whether its command is a shell that takes typed commands. The jobs that outlive that shell stay separate.
+fn is_a_shell(record: &Terminal) -> bool {
+    let has_only_options = record.command.iter().skip(1).all(|word| word.0.starts_with(b"-"));
+    let is_bare_shell = has_only_options && SHELLS.contains(&record.program().as_str());
+    record.kind == Kind::EditorShell || record.abilities().has_keeper() && is_bare_shell
 }
 
 /// The error for a port that has more than one holder.
