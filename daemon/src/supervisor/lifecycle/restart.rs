@@ -15,6 +15,7 @@ use super::start::{Plan, Predecessor, follow_links};
 use crate::process::inheritance::{EnvironmentSource, Renewal};
 use crate::process::{self, program};
 use crate::store::Subject;
+use crate::supervisor::checkouts::workspace;
 use crate::supervisor::naming::{Access, Caller, Located, ScopeName};
 use crate::supervisor::state::State;
 
@@ -190,6 +191,9 @@ impl Lifecycle {
             let hint = format!("`mkdir -p {}` makes it, or give another with --cwd", record.cwd.quoted());
             program::check_cwd(&record.cwd).map_err(|error| error.hint(hint))?;
             let (cwd, linked) = follow_links(&record.cwd, through_pwd);
+            if last_cwd.is_none() && !record.workspace.path().exists() {
+                record.workspace = workspace::of(&cwd, None);
+            }
             (record.cwd, record.linked_cwd) = (last_cwd.unwrap_or(cwd.clone()), linked);
             record.move_to(cwd);
             Ok(())

@@ -49,7 +49,11 @@ impl Change<'_> {
     pub fn put_checkout(&mut self, workspace: &OsText, mut checkout: Checkout) -> Result<()> {
         let old = self.checkout(workspace).cloned();
         let old_repo = old.as_ref().and_then(|old| old.repo.clone());
-        if checkout.is_deleted {
+        // A server that outlives its worktree may make the folder again, for its cache.
+        let is_remade = checkout.repo.is_none()
+            && old_repo.as_ref().is_some_and(|repo| !workspace.path().starts_with(repo.path()))
+            && self.all_live().any(|live| live.record.workspace == *workspace);
+        if checkout.is_deleted || is_remade {
             checkout.repo = old_repo.clone();
         }
         if old.as_ref() == Some(&checkout) {

@@ -181,6 +181,9 @@ impl Adoption {
         }
         let paths = vec![cwd.clone()];
         let find = move || {
+            if !cwd.path().is_dir() {
+                return Err(Error::not_found("the folder has been deleted"));
+            }
             let found =
                 home.as_ref().map_or_else(|| workspace::repository(&cwd), |home| workspace::of_command(&cwd, home));
             Ok((found.ok_or_else(|| Error::not_found("the folder is in no checkout"))?, ()))
