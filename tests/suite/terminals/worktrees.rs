@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::harness::agent::{Agent, Kind};
 use crate::harness::*;
 
 /// Makes `shop` a real checkout, with a worktree inside it and one beside it.
@@ -52,4 +53,47 @@ fn an_inherited_workspace_swallows_no_checkout_below_it() {
     w.shell("mkdir -p $D/blog/.git $D/shop/.git");
     w.shell("for d in shop blog; do cd $D/$d; TERMD_WORKSPACE=$D termctl run --name web --replace -- $D/nap 600; done");
     assert_eq!(w.naps().len(), 2);
+}
+
+#[test]
+fn a_removed_worktree_stays_in_its_repository_when_its_server_makes_the_folder_again() {
+    let w = checkout_with_worktrees();
+    let id = w.idle("--cwd $D/beside");
+    w.shell("git worktree remove ../beside; mkdir -p ../beside/.cache");
+    assert_eq!(w.terminal(&id)["branch"], Value::Null);
+    assert_eq!(w.ok("ls -q --repo ."), id);
+}
+
+#[test]
+fn a_mistyped_folder_is_no_repository_and_a_bare_one_is() {
+    let w = checkout_with_worktrees();
+    w.idle("");
+    w.fails(3, "stop --repo vendor/blgo");
+    w.shell("git clone -q --bare . $D/bare.git && git -C $D/bare.git worktree add -q $D/of-bare main");
+    let id = w.idle("--cwd $D/of-bare");
+    assert_eq!(w.ok("ls -q --repo $D/bare.git"), id);
+}
+
+#[test]
+fn a_restart_out_of_a_removed_worktree_is_no_leftover() {
+    let w = checkout_with_worktrees();
+    let old = w.idle("--name web --cwd $D/beside");
+    w.shell("git worktree remove ../beside");
+    w.ok(&format!("restart {old} --cwd ."));
+    let web = w.terminal("web");
+    assert_eq!((&web["orphaned"], &web["branch"]), (&Value::Null, &json!("main")));
+}
+
+#[test]
+fn an_entry_stays_in_a_nested_worktree_that_is_removed() {
+    crate::isolated(|w| {
+        w.shell("mkdir -p $D/shop/.git $D/shop/inner/.git");
+        let mut agent = Agent::hosted(&w, Kind::Claude, "chat", "agent");
+        agent.background("cd inner && exec $D/nap 600");
+        w.until_naps(1);
+        let entry = until_some("the entry", || Some(w.ok("ls -q --workspace inner")).filter(|id| !id.is_empty()));
+        w.shell("rm -r inner");
+        assert_eq!(w.ok("ls -q --orphaned"), entry);
+        assert!(text(&w.terminal(&entry)["workspace"]).ends_with("/inner"));
+    });
 }

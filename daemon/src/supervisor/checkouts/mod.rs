@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use termd_core::OsText;
 use termd_core::checkout::Checkout;
+use termd_core::pause::Scope;
 use termd_proto::Result;
 use tokio::task::JoinSet;
 
@@ -106,13 +107,17 @@ impl Checkouts {
             let folder = folder.clone();
             move || {
                 let folder = workspace::canonical(&folder);
-                (git::inspect(&folder), folder)
+                let missing = folder.path().ancestors().take_while(|it| !it.exists()).count();
+                (git::inspect(&folder), folder, missing)
             }
         };
-        let (checkout, folder) = self.on_disk(vec![folder], TIMEOUT, read).await?;
-        let remembered =
-            || folder.path().ancestors().find_map(|above| self.state.read().repo_of(&above.to_owned().into()));
-        Ok(if checkout.is_deleted { remembered() } else { checkout.repo })
+        let (checkout, folder, missing) = self.on_disk(vec![folder], TIMEOUT, read).await?;
+        let state = self.state.read();
+        // Only a workspace that has gone itself counts. A path that is merely mistyped must not mean the checkout around it.
+        let mut gone = folder.path().ancestors().take(missing.max(1));
+        let remembered = gone.find_map(|above| state.repo_of(&above.to_owned().into()));
+        let is_bare_repo = || !state.workspaces_of(&Scope::Repo(folder.clone())).is_empty();
+        Ok(checkout.repo.or(remembered).or_else(|| is_bare_repo().then(|| folder.clone())))
     }
 
     fn note(&self, checkouts: Vec<(OsText, Checkout)>) {
