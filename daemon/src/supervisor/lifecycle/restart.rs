@@ -48,6 +48,9 @@ impl Lifecycle {
         // The caller's variables were not meant for every terminal of a project, or of all projects.
         if order.renewal.source == EnvironmentSource::Both && !matches!(scope, Scope::Terminals(_)) {
             order.renewal.source = EnvironmentSource::Original;
+            restarted
+                .notes
+                .push("--update-env is only for terminals that you name, so each keeps its environment".into());
         }
         order.renewal.caller.limits = process::limits::of(caller.pid);
 
