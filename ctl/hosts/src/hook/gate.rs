@@ -63,12 +63,19 @@ pub async fn wait_while_paused(client: &Client, request: &ObserveRequest, deny_a
             Ok(reply) if reply.interrupted || !reply.paused => return Verdict::of(reply, held_by),
             Ok(_) => {
                 request.only_ask = true;
-                if let Ok(Some(pause)) = calls::pauses_of(client, &request.thread_id).await {
+                if held_by.is_none()
+                    && let Ok(Some(pause)) = calls::pauses_of(client, &request.thread_id).await
+                {
                     remark!("termd: this call is held: {}", held_by.insert(format!("paused by {}", inert(&pause))));
                 }
                 let (left, can_end_turn) =
                     (deadline.saturating_duration_since(Instant::now()), request.powers.is_some_and(|it| it.ends_turn));
-                match calls::pass_gate(client, Some(request.thread_id.clone()), Some(left), can_end_turn).await {
+                let gate = tokio::select! {
+                    gate = calls::pass_gate(client, Some(request.thread_id.clone()), Some(left), can_end_turn) => gate,
+                    // A daemon that is stopped or hung would never say that the pause has ended.
+                    () = unmarked(&client.paths, &request) => Ok(()),
+                };
+                match gate {
                     Ok(()) => continue,
                     Err(failure) if failure.code == TIMED_OUT => {
                         return Verdict::HeldTooLong(format!(
@@ -128,6 +135,13 @@ async fn judge_by_marker(paths: &Paths, request: &ObserveRequest, deadline: Inst
         sleep_until(deadline.min(Instant::now() + RETRY)).await;
     }
     Verdict::go()
+}
+
+async fn unmarked(paths: &Paths, request: &ObserveRequest) {
+    sleep(RETRY).await;
+    while is_marked(paths, request) {
+        sleep(RETRY).await;
+    }
 }
 
 /// A marker that cannot be understood holds everybody.
