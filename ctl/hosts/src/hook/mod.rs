@@ -90,7 +90,14 @@ impl Hook {
             // Another agent's hooks have no such checkpoint.
             Verdict::Interrupt if rule.has_checkpoint && request.route.is_none() => return Ok(0),
             Verdict::Interrupt => return Ok(replier.interrupt()),
-            Verdict::HeldTooLong(reason) => return Ok(replier.held_too_long(&reason, self.intervene)),
+            Verdict::HeldTooLong(reason) => {
+                if self.intervene && rule.ends_turn && rule.means != Meaning::ToolStarting {
+                    // No event follows a turn that a hook has ended.
+                    request.set_observation(Observation::Interrupted);
+                    gate::report(&client, &request).await;
+                }
+                return Ok(replier.held_too_long(&reason, self.intervene));
+            }
         };
         if let Some(question_id) = reply.question_id {
             // The agent's own dialog is up meanwhile, and decides unless an answer does come.
