@@ -62,8 +62,16 @@ impl<'a> Event<'a> {
 
     /// Whether a permission prompt shows all of what it is about.
     pub fn shows_whole_subject(&self) -> bool {
-        !self.is_over_budget
-            && self.first(&self.profile.fields.subject).is_none_or(|it| it.len() <= limits::PROMPTED_COMMAND)
+        let fields = &self.profile.fields;
+        let subject = fields.subject.iter().find_map(|path| Some((path, self.field(path)?)));
+        let is_accounted_for = |input: &str, key: &String, value: &Value| {
+            let is_off = value.is_null() || *value == false;
+            is_off || subject.is_some_and(|(path, _)| *path == format!("{input}.{key}") || fields.details.contains(key))
+        };
+        let hides_nothing = fields.input.iter().all(|input| {
+            self.value(input).as_object().into_iter().flatten().all(|(key, value)| is_accounted_for(input, key, value))
+        });
+        hides_nothing && !self.is_over_budget && subject.is_none_or(|(_, text)| text.len() <= limits::PROMPTED_COMMAND)
     }
 
     /// The text of the agent's own questions, and their options.
@@ -226,6 +234,25 @@ mod tests {
         #[test]
         fn any_event_is_ignored_or_fits_the_daemons_limits(event in value()) {
             check_hook_input(event.to_string().as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_prompt_is_whole_only_if_no_input_that_matters_is_hidden() {
+        for (input, is_whole) in [
+            (
+                json!({"command": "make", "description": "Build", "timeout": 9, "dangerouslyDisableSandbox": false}),
+                true,
+            ),
+            (json!({"file_path": "x.rs", "old_string": "a", "new_string": "b"}), true),
+            (json!({}), true),
+            (json!({"command": "make", "dangerouslyDisableSandbox": true}), false),
+            (json!({"sql": "DROP TABLE users", "description": "Look at the users"}), false),
+            (json!({"content": "Hello, all"}), false),
+        ] {
+            let event = json!({"tool_input": input}).to_string();
+            let event = Event::parse(crate::profile("claude").unwrap(), event.as_bytes()).unwrap();
+            assert_eq!(event.shows_whole_subject(), is_whole, "{input}");
         }
     }
 

@@ -119,6 +119,10 @@ pub struct Fields {
     pub command: Vec<String>,
     /// What a tool acts on. Its whole input may be a file's content, or something typed at a prompt.
     pub subject: Vec<String>,
+    /// The object with all of a tool's input. A prompt for one with more than its subject and `details` is not answered.
+    pub input: Option<String>,
+    /// The keys of an input that allow no more than its subject says.
+    pub details: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
