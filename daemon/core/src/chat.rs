@@ -20,6 +20,8 @@ pub struct Chat {
     pub last_event: Moment,
     /// The tool call in flight.
     pub tool: Option<String>,
+    /// The calls that began before it and are still in flight, the oldest first.
+    pub earlier_tools: Vec<String>,
     pub failure: Option<String>,
     pub transcript: Option<TranscriptMark>,
     /// The turn that a hook was told to end. Its other hooks are told the same.
@@ -97,6 +99,21 @@ impl Chat {
         }
     }
 
+    /// Other calls are remembered only for an agent that says when all are over, since some get no event of their own.
+    pub fn begin_call(&mut self, tool: Option<String>, remembers_others: bool) {
+        if let Some(earlier) = std::mem::replace(&mut self.tool, tool).filter(|_| remembers_others) {
+            remember(&mut self.earlier_tools, earlier);
+        }
+    }
+
+    /// `None` ends them all.
+    pub fn end_call(&mut self, tool: Option<&String>) {
+        self.earlier_tools.retain(|earlier| tool.is_some_and(|tool| tool != earlier));
+        if tool.is_none() || tool == self.tool.as_ref() {
+            self.tool = self.earlier_tools.pop();
+        }
+    }
+
     pub fn silence(&mut self, id: String) {
         remember(&mut self.silenced, id);
     }
@@ -141,6 +158,18 @@ mod tests {
         ];
         assert_eq!(steps.map(|step| chat.has_called_off(step, false)), [true, true, false, false, false]);
         assert_eq!(steps.map(|step| chat.has_called_off(step, true)), [true, true, true, true, false]);
+    }
+
+    #[test]
+    fn a_long_call_is_still_in_flight_when_a_later_one_has_ended() {
+        let (mut chat, [build, read]) = (Chat::default(), ["Bash: make", "Read: x"].map(String::from));
+        chat.begin_call(Some(build.clone()), true);
+        chat.begin_call(Some(read.clone()), true);
+        chat.end_call(Some(&read));
+        assert_eq!(chat.tool, Some(build));
+        chat.begin_call(Some(read), true);
+        chat.end_call(None);
+        assert_eq!(chat, Chat::default());
     }
 
     #[test]

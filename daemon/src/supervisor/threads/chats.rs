@@ -1,5 +1,6 @@
 //! What a hook event changes in an agent's chat, and what the hook is told to do about it.
 
+use termd_agents::Meaning;
 use termd_core::Holder;
 use termd_core::chat::{Chat, EndedTurn, Interrupt, Step};
 use termd_core::ids::ThreadId;
@@ -82,11 +83,12 @@ pub(super) fn take_event(thread: &mut Thread, event: &mut Observed, holder: &Opt
     }
     match event.observation {
         Observation::Prompted => {
-            (thread.closed, chat.closer, chat.ended_turn, chat.failure, chat.tool) = (false, None, None, None, None);
+            (thread.closed, chat.closer, chat.ended_turn, chat.failure) = (false, None, None, None);
+            chat.end_call(None);
             chat.transcript = event.transcript.clone();
         }
-        Observation::ToolStarting => chat.tool = event.tool.clone(),
-        Observation::ToolFinished if event.tool.is_none() || event.tool == chat.tool => chat.tool = None,
+        Observation::ToolStarting => chat.begin_call(event.tool.clone(), tells_of_model_calls(&chat.agent)),
+        Observation::ToolFinished => chat.end_call(event.tool.as_ref()),
         Observation::Interrupted if event.has_failed => note_failure(thread, &event.text),
         _ => {}
     }
