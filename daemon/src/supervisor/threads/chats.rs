@@ -95,6 +95,24 @@ pub(super) fn take_event(thread: &mut Thread, event: &mut Observed, holder: &Opt
     false
 }
 
+fn tells_of_model_calls(agent: &str) -> bool {
+    termd_agents::profile(agent).is_some_and(|it| it.events.iter().any(|rule| rule.means == Meaning::ModelStarting))
+}
+
+/// Calls off a subagent that begins when a hook has ended its session's turn, or that session is closed.
+pub(super) fn call_off_if_late(change: &mut Change<'_>, event: &Observed) -> Result<bool> {
+    let Some(session) = event.parent.as_ref().filter(|_| event.observation == Observation::Prompted) else {
+        return Ok(false);
+    };
+    let is_over = |it: Thread| it.chat.is_some_and(|chat| it.closed || chat.ended_turn.is_some());
+    let is_late = change.store().thread(session)?.is_some_and(is_over) && change.store().open_turn(session)?.is_none();
+    if is_late {
+        change.edit_chat(&event.thread, |chat| chat.ended_turn = Some(EndedTurn { key: event.turn_key.clone() }))?;
+        change.edit_chat(session, |chat| chat.silence(event.thread.0.clone()))?;
+    }
+    Ok(is_late)
+}
+
 fn note_failure(thread: &mut Thread, why: &str) {
     let why = if why.trim().is_empty() { "the agent gave no reason" } else { why.trim() };
     thread.chat.get_or_insert_default().failure = Some(fit(why, FAILURE_WIDTH));
@@ -102,13 +120,8 @@ fn note_failure(thread: &mut Thread, why: &str) {
     thread.preview = None;
 }
 
-/// A subagent that begins while its session is being interrupted is interrupted too, and any ends with its session.
+/// A subagent that begins while its session is being interrupted is interrupted too.
 pub(super) fn pass_down(change: &mut Change<'_>, event: &Observed) -> Result<()> {
-    if event.ends_session {
-        for child in change.store().children(&event.thread)? {
-            change.edit_chat(&child.id, |chat| chat.has_ended = true)?;
-        }
-    }
     let Some(session) = event.parent.as_ref().filter(|_| event.observation == Observation::Prompted) else {
         return Ok(());
     };
@@ -151,6 +164,16 @@ impl Threads {
         } else {
             Ok(Verdict::Go(None))
         }
+    }
+
+    /// A session's subagents end with it. An agent of its own that it has started does not.
+    pub(super) fn end_subagents(&self, change: &mut Change<'_>, session: &Thread) -> Result<()> {
+        let process = |thread: &Thread| thread.chat.as_ref().map(|chat| chat.process);
+        for child in change.store().children(&session.id)?.iter().filter(|child| process(child) == process(session)) {
+            change.edit_chat(&child.id, |chat| chat.has_ended = true)?;
+            self.end_agents_turn(change, &child.id, TurnState::Interrupted, None)?;
+        }
+        Ok(())
     }
 
     /// No event follows a turn that a hook has ended.

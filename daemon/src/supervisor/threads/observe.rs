@@ -119,10 +119,13 @@ impl Threads {
         let is_called_off = chats::take_event(&mut thread, event, holder, change.clock().now());
         change.put_thread(&thread)?;
         self.withdraw_all(change, &event.thread, |question| dialogs::is_closed_by(question, event))?;
-        if is_called_off {
+        if is_called_off || chats::call_off_if_late(change, event)? {
             return Ok(None);
         }
         fold(change, event, holder.clone())?;
+        if event.ends_session {
+            self.end_subagents(change, &thread)?;
+        }
         chats::pass_down(change, event)?;
         self.open_dialog_of(change, event, holder.clone(), hook)
     }
