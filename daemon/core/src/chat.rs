@@ -26,6 +26,8 @@ pub struct Chat {
     pub transcript: Option<TranscriptMark>,
     /// The turn that a hook was told to end. Its other hooks are told the same.
     pub ended_turn: Option<EndedTurn>,
+    /// The latest turn that termd ended without the agent's word, as the agent had gone.
+    pub abandoned_turn: Option<TurnId>,
     /// The agent's ids of the calls and subagents that an interrupt ended. News of those begins no turn.
     pub silenced: Vec<String>,
     /// The commands that a human has stopped, and that the model has not been told of.

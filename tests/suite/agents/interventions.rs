@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::entries::{entries, id};
@@ -78,8 +79,8 @@ fn a_pause_holds_every_step_before_a_model_call_and_an_interrupt_gets_through_it
     isolated(|w| {
         prompt(&w, "1");
         let token = w.ok("pause --thread s");
-        let mut held = ["PostToolUse", "PostToolUseFailure", "PostToolBatch"]
-            .map(|name| start_hook(&w, "claude", name, json!({})));
+        let mut held =
+            ["PostToolUse", "PostToolUseFailure", "PostToolBatch"].map(|name| held_hook(&w, "claude", name, json!({})));
         assert!(held.iter_mut().all(Background::is_waiting));
         w.ok("turn interrupt --thread s");
         let mut next =
@@ -170,5 +171,66 @@ fn the_model_is_told_once_of_a_command_that_a_human_stopped() {
         let told = text(&claude(&w, "PreToolUse", bash("ls"))["hookSpecificOutput"]["additionalContext"]);
         assert!(told.ends_with(r#"asked to: "exec $D/nap 600""#), "{told}");
         assert_eq!(claude(&w, "PostToolUse", bash("ls")), Value::Null);
+    });
+}
+
+#[test]
+fn a_held_call_goes_on_when_its_pause_ends_with_no_daemon() {
+    isolated(|w| {
+        prompt(&w, "1");
+        let owner = w.bystander();
+        w.ok(&format!("pause --thread s --owner-pid {}", owner.0.id()));
+        let mut hook = held_hook(&w, "claude", "PreToolUse", bash("ls"));
+        let daemon = w.daemon();
+        procs::signal(daemon, Signal::SIGSTOP);
+        drop(owner);
+        assert_eq!(hook.code(), 0);
+        procs::signal(daemon, Signal::SIGCONT);
+    });
+}
+
+#[test]
+fn a_turn_that_a_hook_ends_at_its_time_limit_is_over() {
+    isolated(|w| {
+        prompt(&w, "1");
+        w.ok("pause --thread s");
+        let said = reply(start_hook(&w, "claude --intervene --deny-after 50ms", "PostToolUse", json!({})));
+        assert_eq!((&said["continue"], &thread(&w, "s")["status"]), (&json!(false), &json!("idle")));
+    });
+}
+
+#[test]
+fn only_the_agent_confirms_an_interrupt() {
+    isolated(|w| {
+        let agent = w.bystander();
+        let holder = format!("--owner-pid {}", agent.0.id());
+        prompt(&w, "1");
+        claude(&w, "Stop", json!({}));
+        w.ok(&format!("turn begin --thread s {holder} work"));
+        let mut interrupt = w.background("--json turn interrupt --thread s --wait 1m");
+        until("the order", || thread(&w, "s")["interrupting"] == true);
+        w.fails(6, "turn end --thread s");
+        drop(agent);
+        assert_eq!(interrupt.code(), 0);
+        let reply: Value = serde_json::from_str(&interrupt.output()).unwrap();
+        assert_eq!((&reply["confirmed_by"], &reply["restored"]), (&Value::Null, &Value::Null));
+    });
+}
+
+#[test]
+fn a_subagent_that_begins_after_an_interrupt_does_no_work() {
+    isolated(|w| {
+        prompt(&w, "1");
+        w.exits(124, "turn interrupt --thread s --wait 1ms");
+        assert_eq!(claude(&w, "PreToolUse", bash("ls"))["continue"], false);
+        let first_call = |subagent: &str| {
+            claude(&w, "SubagentStart", json!({"agent_id": subagent}));
+            claude(&w, "PreToolUse", json!({"agent_id": subagent, "tool_name": "Read"}))["continue"].take()
+        };
+        assert_eq!((first_call("late"), &thread(&w, "late")["status"]), (json!(false), &json!("idle")));
+        prompt(&w, "2");
+        assert_eq!(first_call("next"), Value::Null);
+        claude(&w, "SessionEnd", json!({}));
+        assert_eq!(thread(&w, "next")["status"], "idle");
     });
 }

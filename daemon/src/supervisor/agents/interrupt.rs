@@ -46,6 +46,10 @@ impl Agents {
         for turn in &turns {
             notes.extend(state.store().notes(turn.id)?.into_iter().filter(Note::is_visible));
         }
+        let abandoned = state.chat(&id)?.and_then(|chat| chat.abandoned_turn);
+        if turns.iter().any(|turn| Some(turn.id) == abandoned) {
+            return Ok(Interrupted::Kept { effects: threads::effects(&state, notes), outcomes });
+        }
         let prompt = turns.into_iter().find(|turn| turn.thread == id && notes.is_empty()).map(|turn| turn.prompt);
         Ok(Interrupted::Confirmed { agent, prompt, effects: threads::effects(&state, notes), outcomes })
     }

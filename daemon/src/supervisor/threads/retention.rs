@@ -60,6 +60,7 @@ fn abandon(change: &mut Change<'_>, mut turn: Turn, why: &str) -> Result<()> {
     let scope = Scope::Thread { id: turn.thread.clone(), descendants: false };
     let entry = AuditRecord::new(Intervention::Interrupt, process::own_actor(), Some(scope), change.clock().now());
     change.end_turn(&mut turn, TurnState::Interrupted)?;
+    change.edit_chat(&turn.thread, |chat| chat.abandoned_turn = Some(turn.id))?;
     change.audit(&AuditRecord { result: Some("abandoned".into()), reason: Some(why.into()), ..entry });
     Ok(())
 }

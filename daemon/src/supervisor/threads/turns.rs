@@ -93,6 +93,10 @@ impl Threads {
     pub fn end_turn(&self, id: &ThreadId) -> Result<TurnView> {
         self.state.update_or_defer(|change| {
             let mut turn = open_turn(change, id)?;
+            if change.is_interrupting(id)? {
+                return Err(Error::refused("its agent has yet to confirm an interrupt; nothing was changed")
+                    .hint("end the turn in the agent's own window"));
+            }
             change.end_turn(&mut turn, TurnState::Completed)?;
             change.turn_view(turn)
         })
