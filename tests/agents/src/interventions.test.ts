@@ -183,3 +183,15 @@ test("claude's own question shows its text and options, and goes with Escape", a
   });
   await until("the thread is idle", async () => (await user.chat()).status === "idle");
 });
+
+test("claude gets its Escape once its paused terminal is resumed", async (t) => {
+  const { session, user, model } = await prepare(t, claude);
+  const chat = await Chat.open(session);
+  await chat.say("Work");
+  const thinking = await model.next();
+  const token = await user.termctl("pause", chat.terminal);
+  assert.equal(await user.code("turn", "interrupt", "--thread", (await user.chat()).id, "--wait", "200ms"), 124);
+  await user.termctl("resume", token);
+  await until("the model call is aborted", () => thinking.isAborted);
+  await until("the turn ends", async () => (await user.chat()).status === "idle");
+});

@@ -33,6 +33,20 @@ fn an_answer_reaches_the_hook_once_and_is_audited() {
 }
 
 #[test]
+fn an_interrupt_denies_the_prompt_that_its_turn_waits_at() {
+    isolated(|w| {
+        prompt(&w, "1");
+        let (hook, _) = ask(&w, "git push");
+        let mut interrupt = w.background("turn interrupt --thread s --wait 1m");
+        assert_eq!(reply(hook)["hookSpecificOutput"]["decision"]["behavior"], "deny");
+        let (_hook, next) = ask(&w, "git push --force");
+        w.fails(6, &format!("answer {next} allow"));
+        assert_eq!(claude(&w, "PostToolBatch", json!({}))["continue"], false);
+        assert_eq!(interrupt.code(), 0);
+    });
+}
+
+#[test]
 fn doubt_leaves_the_decision_to_the_agents_dialog() {
     isolated(|w| {
         prompt(&w, "1");

@@ -30,6 +30,9 @@ impl Agents {
             return Err(refuse("the thread is paused, and an answer would set its agent to work")
                 .hint("resume it first; `termctl pauses` lists the pauses"));
         }
+        if answer == "allow" && self.state.read().is_interrupting(&question.thread)? {
+            return Err(refuse("its turn is being interrupted").hint("answer deny"));
+        }
         let answered = self.threads.answer(caller, id, answer.clone()).await?;
         // A hook is waiting for the stored answer itself.
         if let Some(Channel::Server(request)) = &answered.dialog.channel {

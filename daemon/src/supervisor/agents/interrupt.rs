@@ -126,15 +126,21 @@ impl Agents {
         let turn = self.state.read().store().turn(interrupt.turn)?;
         if let Some(turn) = turn {
             let ended = || self.state.until(|state| Ok((!is_open(state, &turn)?).then_some(())));
+            let was_paused = self.state.read().is_thread_paused(thread)?;
             if is_open(&self.state.read(), &turn)?
                 && (self.profile_of(&turn).is_some_and(Profile::listens)
                     || self.interrupt_by_server(&turn).await
                     || self.interrupt_by_escape(&turn).await?)
             {
                 let _ = tokio::time::timeout(HEAD_START, ended()).await;
+            } else {
+                self.state.update_or_defer(|change| self.threads.deny_prompts(change, &turn, &interrupt.actor))?;
             }
             let mut outcomes = self.stop_terminals_of(&turn, interrupt).await?;
             progress.send_replace(Some(outcomes.clone()));
+            if was_paused {
+                self.interrupt_by_escape_once_resumed(&turn).await?;
+            }
             ended().await?;
             // A call that had passed its hook may have started something meanwhile.
             outcomes.extend(self.stop_terminals_of(&turn, interrupt).await?);
@@ -175,6 +181,6 @@ fn silence(change: &mut Change<'_>, thread: &ThreadId, calls: impl Iterator<Item
     change.edit_chat(&session, |chat| calls.for_each(|call| chat.silence(call)))
 }
 
-fn is_open(state: &State, turn: &Turn) -> Result<bool> {
+pub(super) fn is_open(state: &State, turn: &Turn) -> Result<bool> {
     Ok(state.store().open_turn(&turn.thread)?.is_some_and(|open| open.id == turn.id))
 }

@@ -6,11 +6,24 @@ use termd_core::turn::Turn;
 use termd_proto::Result;
 
 use super::Agents;
+use super::interrupt::is_open;
+use crate::supervisor::state::State;
 
 /// Typing waits behind a paste that the program does not read.
 const TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Agents {
+    /// A paused terminal takes no keys.
+    pub(super) async fn interrupt_by_escape_once_resumed(&self, turn: &Turn) -> Result<()> {
+        let may_go_on = |state: &State| Ok(!is_open(state, turn)? || !state.is_thread_paused(&turn.thread)?);
+        self.state.until(|state| may_go_on(state).map(|may| may.then_some(()))).await?;
+        let terminal = self.state.read().terminal_showing(&turn.thread).cloned();
+        if let Some(terminal) = terminal {
+            self.state.settled(&terminal).await;
+        }
+        self.interrupt_by_escape(turn).await.map(drop)
+    }
+
     /// Returns whether Escape has been pressed. That ends the turn of the chat on the screen, and no subagent's alone.
     pub(super) async fn interrupt_by_escape(&self, turn: &Turn) -> Result<bool> {
         let (agent, handle) = {

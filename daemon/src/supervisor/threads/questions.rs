@@ -3,7 +3,8 @@
 use termd_core::audit::{Actor, AuditRecord, Intervention};
 use termd_core::ids::{self, QuestionId, ThreadId};
 use termd_core::pause::{Pause, Scope};
-use termd_core::thread::{Question, Standing};
+use termd_core::thread::{Channel, Question, Standing};
+use termd_core::turn::Turn;
 use termd_core::{Holder, limits};
 use termd_proto::text::fit;
 use termd_proto::{Error, Result};
@@ -81,23 +82,40 @@ impl Threads {
                 Standing::Open if question.is_for_the_agents_window() => {
                     refuse("is the agent's own prompt", "answer it in the agent's window")
                 }
-                Standing::Open => {
-                    let scope = Scope::Thread { id: question.thread.clone(), descendants: false };
-                    // Any other answer may be a secret, and the question keeps it.
-                    let result = if question.dialog.is_permission { answer.clone() } else { "answered".into() };
-                    let entry =
-                        AuditRecord::new(Intervention::Answer, caller.actor(), Some(scope), change.clock().now());
-                    change.audit(&AuditRecord {
-                        result: Some(result),
-                        reason: Some(fit(&question.text, limits::LINE.0 / 4)),
-                        ..entry
-                    });
-                    self.close_question(change, question, Standing::Answered(answer), &caller.actor())
-                }
+                Standing::Open => self.record_answer(change, question, answer, &caller.actor()),
             }
         })?;
         self.pauses.await_thaw().await;
         Ok(question)
+    }
+
+    /// An agent takes no next step, at which an interrupt could end its turn, while a hook waits for an answer.
+    pub fn deny_prompts(&self, change: &mut Change<'_>, turn: &Turn, actor: &Actor) -> Result<()> {
+        if change.store().open_turn(&turn.thread)?.is_none_or(|open| open.id != turn.id) {
+            return Ok(());
+        }
+        for question in change.store().open_questions_of(&turn.thread)? {
+            if matches!(question.dialog.channel, Some(Channel::Hook(_))) {
+                self.record_answer(change, question, "deny".into(), actor)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn record_answer(
+        &self,
+        change: &mut Change<'_>,
+        question: Question,
+        answer: String,
+        actor: &Actor,
+    ) -> Result<Question> {
+        let scope = Scope::Thread { id: question.thread.clone(), descendants: false };
+        // Any other answer may be a secret, and the question keeps it.
+        let result = if question.dialog.is_permission { answer.clone() } else { "answered".into() };
+        let entry = AuditRecord::new(Intervention::Answer, actor.clone(), Some(scope), change.clock().now());
+        let reason = Some(fit(&question.text, limits::LINE.0 / 4));
+        change.audit(&AuditRecord { result: Some(result), reason, ..entry });
+        self.close_question(change, question, Standing::Answered(answer), actor)
     }
 
     pub fn withdraw(&self, change: &mut Change<'_>, question: Question) -> Result<()> {
