@@ -62,6 +62,19 @@ fn a_turn_that_finishes_fails_or_stalls_is_told_once() {
 }
 
 #[test]
+fn a_turn_that_ends_with_no_message_is_not_given_the_last_ones() {
+    isolated(|w| {
+        notify_on(&w, "notify_on = ['turn_done']");
+        let mut agent = Agent::start(&w, Kind::Claude, "chat");
+        agent.hook("Stop", json!({"last_assistant_message": "Built."}));
+        assert_eq!(last_summary(&w, 1), "shop · serve has finished: Built.");
+        agent.hook("PreToolUse", bash("make"));
+        agent.hook("Stop", json!({}));
+        assert_eq!(last_summary(&w, 2), "shop · serve has finished");
+    });
+}
+
+#[test]
 fn an_entry_that_dies_after_its_call_is_a_failure_and_one_that_was_stopped_is_none() {
     isolated(|w| {
         notify_on(&w, "");

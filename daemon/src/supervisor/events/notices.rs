@@ -7,7 +7,9 @@ use termd_core::ids::ThreadId;
 use termd_core::terminal::{EndReason, Exit, Life};
 use termd_core::thread::Standing;
 use termd_core::views::{Event, TerminalView};
+use termd_proto::Result;
 use termd_proto::text::fit;
+use termd_proto::v1::NoteKind;
 
 use super::{Events, Update};
 use crate::config::Occasion;
@@ -70,7 +72,8 @@ impl Events {
                     // A subagent reports to its parent, and not to the user.
                     Occasion::TurnDone if thread.parent.is_some() => return None,
                     Occasion::TurnDone => {
-                        thread.preview.as_ref().map_or("has finished".into(), |line| format!("has finished: {line}"))
+                        let last_words = thread.preview.as_ref().filter(|_| self.has_spoken(&id).unwrap_or_default());
+                        last_words.map_or("has finished".into(), |line| format!("has finished: {line}"))
                     }
                     Occasion::TurnFailed => format!("has failed: {}", thread.chat.as_ref()?.failure.as_ref()?),
                     _ => format!("has stalled: nothing for {:?}", self.state.settings().config.stalled_after),
@@ -79,6 +82,13 @@ impl Events {
                 Some((occasion, summary, Event::Thread(self.state.read().thread_viewer()(thread).ok()?)))
             }
         }
+    }
+
+    /// Whether the thread's preview is from its latest turn.
+    fn has_spoken(&self, thread: &ThreadId) -> Result<bool> {
+        let state = self.state.read();
+        let Some(turn) = state.store().latest_turns(thread, 1)?.pop() else { return Ok(false) };
+        Ok(state.store().notes(turn.id)?.iter().any(|note| note.kind == NoteKind::Output))
     }
 
     /// The project, and the chat if there is one.
