@@ -57,7 +57,7 @@ impl PauseService for Api {
 
     async fn gate(&self, request: Request<GateRequest>) -> Reply<GateResponse> {
         let (r, peer) = parse::open(request);
-        let (caller, thread) = (parse::caller(peer, r.caller)?, self.any_thread(r.thread_id)?);
+        let (caller, thread) = (self.caller_with_thread(peer, r.caller)?, self.any_thread(r.thread_id)?);
         if r.only_ask {
             return reply(GateResponse { paused_by: self.0.pauses.describe_blockers(&caller, thread).await? });
         }

@@ -28,7 +28,7 @@ impl TerminalService for Api {
         let (mut r, peer) = parse::open(request);
         r.thread_id = self.any_thread(r.thread_id)?.map(|id| id.0);
         let confinement = starts::confinement(peer, r.can_replace_daemon)?;
-        let (caller, order) = (parse::caller(peer, r.caller.take())?, starts::start(peer, r)?);
+        let (caller, order) = (self.caller_with_thread(peer, r.caller.take())?, starts::start(peer, r)?);
         let StartReply { terminal, similar_thread, notes } = detached(self.0.lifecycle.start(caller, order)).await?;
         reply(StartResponse {
             terminal: Some(terminal.render()),
@@ -319,7 +319,7 @@ impl TerminalService for Api {
 
     async fn get_tabs(&self, request: Request<GetTabsRequest>) -> Reply<GetTabsResponse> {
         let (r, peer) = parse::open(request);
-        let (caller, thread) = (parse::caller(peer, r.caller)?, self.any_thread(r.thread_id)?);
+        let (caller, thread) = (self.caller_with_thread(peer, r.caller)?, self.any_thread(r.thread_id)?);
         reply(self.0.listing.tabs(&caller, thread, r.width as usize, r.active_terminal_id, r.include_adopted).await?)
     }
 }

@@ -10,6 +10,7 @@ use tonic::Request;
 use super::render::{self, Render};
 use super::{Api, Reply, hook_event, parse, reply};
 use crate::supervisor::detached;
+use crate::supervisor::naming::Caller;
 use crate::supervisor::naming::ScopeName;
 use crate::supervisor::threads::{AskOrder, ThreadChange, Verdict};
 
@@ -21,6 +22,16 @@ impl Api {
 
     pub(super) fn any_thread(&self, word: Option<String>) -> termd_proto::Result<Option<ThreadId>> {
         word.map(|word| self.thread(word)).transpose()
+    }
+
+    /// The caller, for a request that may fall back on its thread. `TERMD_THREAD` may hold a handle too.
+    pub(super) fn caller_with_thread(
+        &self,
+        peer: i32,
+        caller: Option<termd_proto::v1::Caller>,
+    ) -> termd_proto::Result<Caller> {
+        let caller = parse::caller(peer, caller)?;
+        Ok(Caller { thread: self.any_thread(caller.thread.clone().map(|id| id.0))?, ..caller })
     }
 }
 

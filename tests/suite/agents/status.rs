@@ -57,6 +57,8 @@ fn a_handle_or_the_start_of_an_agents_id_names_a_thread_and_makes_none() {
         assert!(w.ok("thread ls").contains(&handle) && w.fails(4, "stop --thread 01a2ca1a").contains(&handle));
         assert_eq!(w.terminal(&w.idle(&format!("--thread {handle}")))["thread_id"], ids[1]);
         assert_eq!(w.ok(&format!("thread new {handle}")), ids[1]);
+        let by_variable = w.shell(&format!("TERMD_THREAD={handle} termctl run -- true")).out;
+        assert_eq!(w.terminal(by_variable.trim())["thread_id"], ids[1]);
         w.fails(3, "run --thread @1234567 -- true");
         w.ok("thread new a-hosts-own-thread");
         w.fails(3, "stop --thread a-hosts-own");
