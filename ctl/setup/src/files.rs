@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Access, access};
 use termd_client::Result;
 use termd_proto::Error;
 
@@ -23,13 +24,24 @@ impl Change {
     }
 }
 
+/// Fails if a file is read-only, or the folder in which it would be replaced, made or removed.
+pub fn check(changes: &[Change]) -> Result<()> {
+    for Change { path, content, .. } in changes {
+        let target = if content.is_some() { resolved(path.clone()) } else { path.clone() };
+        let folder = target.ancestors().skip(1).find(|folder| folder.exists());
+        let locked_folder = folder.filter(|folder| access(*folder, Access::WRITE_OK).is_err());
+        let locked_file = path.metadata().is_ok_and(|file| file.permissions().readonly()).then_some(path.as_path());
+        if let Some(locked) = locked_file.or(locked_folder) {
+            let message = format!("{} is read-only; nothing was changed", locked.display());
+            Err(Error::failed(message).hint("make it writable, or change it where it comes from"))?;
+        }
+    }
+    Ok(())
+}
+
 /// Makes the changes in order. If one of them cannot be written, none is made.
 pub fn apply(changes: &[Change]) -> Result<()> {
-    let is_locked = |change: &&Change| change.path.metadata().is_ok_and(|file| file.permissions().readonly());
-    if let Some(locked) = changes.iter().find(is_locked) {
-        let message = format!("{} is read-only; nothing was changed", locked.path.display());
-        Err(Error::failed(message).hint("make it writable, or change it where it comes from"))?;
-    }
+    check(changes)?;
     let draft = |change: &Change| change.content.as_ref().map(|text| Draft::new(&change.path, text, change.is_program));
     let drafts = changes.iter().map(|change| draft(change).transpose()).collect::<Result<Vec<_>>>()?;
     for (change, draft) in changes.iter().zip(drafts) {

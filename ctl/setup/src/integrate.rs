@@ -139,7 +139,9 @@ impl Integrate {
     }
 
     fn apply(&self, name: &str, changes: &[Change], next_step: &str) -> Result<Outcome> {
-        if !self.dry_run {
+        if self.dry_run {
+            files::check(changes)?;
+        } else {
             files::apply(changes)?;
         }
         Ok(Outcome {
