@@ -50,7 +50,8 @@ impl Setup {
             }
             for event in events {
                 let mut ours = our_handlers(self.profile, root, handlers, &event.name).into_iter();
-                if !self.remove && !is_too_new(event) {
+                let is_wrapped = has_wrapped_call(self.profile, root, handlers, &event.name);
+                if !self.remove && !is_too_new(event) && !is_wrapped {
                     // The first stays where it is: an agent may tie its trust in a hook to the hook's position.
                     self.write_handler(root, handlers, event, ours.next())?;
                 }
@@ -119,6 +120,33 @@ fn event_names(root: &CstObject) -> Vec<String> {
 }
 
 fn our_handlers(profile: &Profile, root: &CstObject, handlers: &Handlers, event: &str) -> Vec<CstObject> {
+    let is_ours = |handler: &CstObject| our_words(handlers, handler).is_some_and(|words| words[2] == profile.name);
+    handlers_of(root, handlers, event).into_iter().filter(is_ours).collect()
+}
+
+/// Whether a handler of the user's own runs termd's hook, as in `nice termctl hook AGENT`. A second would repeat each event.
+fn has_wrapped_call(profile: &Profile, root: &CstObject, handlers: &Handlers, event: &str) -> bool {
+    let runs_hook = |handler: &CstObject| {
+        let words = shlex::split(jsonc::value(handler, &handlers.command_key)?.as_str()?)?;
+        Some(words.windows(3).any(|call| is_termctl(&call[0]) && call[1] == "hook" && call[2] == profile.name))
+    };
+    handlers_of(root, handlers, event).iter().any(|it| our_words(handlers, it).is_none() && runs_hook(it) == Some(true))
+}
+
+/// The events for which the user's own handlers in this text run termd's hook.
+pub(super) fn wrapped_in(profile: &Profile, text: &str) -> Vec<String> {
+    let mut events = Vec::new();
+    if let Layout::Handlers(handlers) = &profile.hooks.layout {
+        let _ = jsonc::edit(text, |root| {
+            events
+                .extend(event_names(root).into_iter().filter(|event| has_wrapped_call(profile, root, handlers, event)));
+            Ok(())
+        });
+    }
+    events
+}
+
+fn handlers_of(root: &CstObject, handlers: &Handlers, event: &str) -> Vec<CstObject> {
     let objects_in = |parent: &CstObject, key: &str| -> Vec<CstObject> {
         let list = jsonc::property(parent, key).and_then(|list| list.array_value());
         list.iter().flat_map(|list| list.elements()).filter_map(|element| element.as_object()).collect()
@@ -128,9 +156,7 @@ fn our_handlers(profile: &Profile, root: &CstObject, handlers: &Handlers, event:
     if handlers.grouped {
         all = all.iter().flat_map(|group| objects_in(group, "hooks")).collect();
     }
-    all.into_iter()
-        .filter(|handler| our_words(handlers, handler).is_some_and(|words| words[2] == profile.name))
-        .collect()
+    all
 }
 
 /// Removes a handler, and its group if that has no other.

@@ -35,8 +35,7 @@ impl Agents {
         let mut rows = vec![["NAME", "AGENT", "INSTALLED", "SET UP", "REPORTED", "CAN"].map(String::from).to_vec()];
         let mut agents = Vec::new();
         for profile @ Profile { name, title, .. } in termd_agents::all() {
-            let (installed, integrated) =
-                (installed::program(profile).is_some(), !standing::hooks_of(profile).is_empty());
+            let (installed, integrated) = (installed::program(profile).is_some(), standing::has_hooks(profile));
             let (report, can) =
                 (reports.iter().find(|it| it.agent == *name).and_then(|it| it.at.as_ref()), profile.abilities());
             let word = |fact| if fact { "yes" } else { "no" }.to_owned();

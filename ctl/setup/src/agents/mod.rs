@@ -59,11 +59,13 @@ impl Setup {
 
     /// What the user must know of the result.
     pub fn remarks(&self) -> Vec<String> {
-        let Standing { server, switched_off, .. } = Standing::of(self.profile);
+        let Standing { server, switched_off, wrapped, .. } = Standing::of(self.profile);
         let wrapper = server.filter(|program| !is_termctl(program));
         let wrapper = wrapper
             .map(|program| format!("the MCP server named termd runs {program}, so it is yours and was left as it is"));
-        switched_off.filter(|_| !self.remove).into_iter().chain(wrapper).collect()
+        let own_hooks = (!wrapped.is_empty())
+            .then(|| format!("your own hooks run termd's for {}, and were left as they are", wrapped.join(", ")));
+        switched_off.filter(|_| !self.remove).into_iter().chain(wrapper).chain(own_hooks).collect()
     }
 
     /// A byte order mark is kept. A file that termd has made goes again if nothing else is in it.
@@ -144,7 +146,7 @@ fn path_of(file: &File) -> Result<PathBuf> {
 pub fn integrated_agents() -> Vec<String> {
     termd_agents::all()
         .iter()
-        .filter(|profile| !standing::hooks_of(profile).is_empty())
+        .filter(|profile| standing::has_hooks(profile))
         .map(|profile| profile.name.clone())
         .collect()
 }

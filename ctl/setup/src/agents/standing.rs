@@ -13,6 +13,8 @@ pub struct Standing {
     pub hooks: Vec<Vec<String>>,
     /// Whether one of them is for the start of a tool call, where a pause holds it.
     pub holds_calls: bool,
+    /// The events for which the user runs the hook in a way of their own.
+    pub wrapped: Vec<String>,
     /// The program of the MCP server that is named termd.
     pub server: Option<String>,
     /// Why the agent would not run the hook.
@@ -29,9 +31,12 @@ impl Standing {
         let path = |file| path_of(file).unwrap_or_default();
         let (hooks_text, is_before_call) =
             (text(&profile.hooks.file), |rule: &EventRule| rule.means == Meaning::ToolStarting);
+        let wrapped = hooks::wrapped_in(profile, &hooks_text);
         Self {
             hooks: hooks::installed_in(profile, &hooks_text),
-            holds_calls: !hooks::installed_for(profile, &hooks_text, is_before_call).is_empty(),
+            holds_calls: !hooks::installed_for(profile, &hooks_text, is_before_call).is_empty()
+                || profile.events.iter().any(|rule| is_before_call(rule) && wrapped.contains(&rule.name)),
+            wrapped,
             server: profile.mcp.as_ref().and_then(|mcp| server_program(mcp, &text(&mcp.file))),
             switched_off: switch
                 .map(|it| format!("{} in {} switches termd's hooks off", it.key, path(&it.file).display())),
@@ -43,8 +48,9 @@ fn text(file: &File) -> String {
     path_of(file).ok().and_then(|path| files::read(&path).ok()?).unwrap_or_default()
 }
 
-pub(super) fn hooks_of(profile: &Profile) -> Vec<Vec<String>> {
-    hooks::installed_in(profile, &text(&profile.hooks.file))
+pub(super) fn has_hooks(profile: &Profile) -> bool {
+    let text = text(&profile.hooks.file);
+    !hooks::installed_in(profile, &text).is_empty() || !hooks::wrapped_in(profile, &text).is_empty()
 }
 
 pub fn is_termctl(program: &str) -> bool {
