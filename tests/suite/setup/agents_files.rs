@@ -65,8 +65,34 @@ fn a_users_wrapper_and_a_read_only_file_are_left_whole() {
     }
     w.write(".codex/config.toml", "");
     w.shell("chmod 444 $D/.codex/config.toml");
-    assert!(w.fails(1, "integrate codex").contains("read-only"));
+    for flag in ["--dry-run", ""] {
+        assert!(w.fails(1, &format!("integrate codex {flag}")).contains("read-only"));
+    }
     assert!(!w.has(".codex/hooks.json"));
+}
+
+#[test]
+fn a_hook_that_the_user_has_wrapped_gets_no_twin() {
+    let w = World::new();
+    w.ok("integrate codex");
+    let wrapped = w.read(".codex/hooks.json").replace(r#""command": ""#, r#""command": "nice "#);
+    w.write(".codex/hooks.json", &wrapped);
+    assert!(w.exits(0, "integrate codex").err.contains("PreToolUse"));
+    assert_eq!(w.read(".codex/hooks.json"), wrapped);
+    assert!(w.shell("termctl doctor | grep codex").out.starts_with("ok"));
+}
+
+#[test]
+fn doctor_sees_what_is_missing_or_unreadable() {
+    let w = World::new();
+    let finding = || w.shell("termctl doctor | grep codex").out;
+    w.ok("integrate codex");
+    w.write(".codex/config.toml", "");
+    assert!(finding().starts_with("warning") && finding().contains("config.toml"), "{}", finding());
+    w.shell("TERMD_HOME=$D/other termctl integrate codex");
+    assert!(finding().contains("another instance"), "{}", finding());
+    w.write(".codex/hooks.json", "{");
+    assert!(finding().starts_with("problem") && finding().contains("hooks.json"), "{}", finding());
 }
 
 #[test]
