@@ -11,7 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::termios::{self, OptionalActions};
+use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
 use crate::passing;
 use crate::tty::Tty;
@@ -36,9 +36,10 @@ impl Tab {
         let window = window.ok_or(io::ErrorKind::InvalidData)?;
         let mut modes = termios::tcgetattr(&window)?;
         termios::tcsetattr(&tty.slave, OptionalActions::Now, &modes)?;
+        let untyped = read_lines(&window, &modes);
         modes.make_raw();
         termios::tcsetattr(&window, OptionalActions::Now, &modes)?;
-        Ok((Self { window, unsent: Vec::new(), untyped: Vec::new(), is_closed: false }, stream))
+        Ok((Self { window, unsent: Vec::new(), untyped, is_closed: false }, stream))
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -84,6 +85,21 @@ impl Tab {
         termios::tcsetwinsize(&tty.slave, size).ok()?;
         Some([size.ws_col, size.ws_row, size.ws_xpixel, size.ws_ypixel].map(Into::into))
     }
+}
+
+/// The lines that were typed before the keeper took the window. Once that is raw, a Ctrl-D among them reads as a NUL.
+fn read_lines(window: &OwnedFd, modes: &Termios) -> Vec<u8> {
+    let (mut keys, mut line) = (Vec::new(), [0; 4096]);
+    while modes.local_modes.contains(LocalModes::ICANON)
+        && keys.len() < line.len()
+        && let Ok(length) = rustix::io::read(window, &mut line)
+    {
+        keys.extend_from_slice(&line[..length]);
+        if !line[..length].ends_with(b"\n") {
+            keys.push(modes.special_codes[SpecialCodeIndex::VEOF]);
+        }
+    }
+    keys
 }
 
 /// Returns whether the descriptor can still be written.

@@ -43,6 +43,18 @@ fn a_shell_works_with_no_daemon_starts_none_and_is_still_logged() {
 }
 
 #[test]
+fn lines_and_a_ctrl_d_that_are_typed_ahead_arrive() {
+    let w = World::new();
+    let mut command = w.program("sh");
+    command.args(["-c", "until [ -e $D/go ]; do sleep 0.05; done; exec termctl editor-shell -- sh -c 'cat > $D/read'"]);
+    let mut tab = Window::open(command, 80, 24);
+    tab.press("one\rtwo\x04\x04three");
+    tab.shows("three");
+    w.write("go", "");
+    assert_eq!((tab.process.code(), w.read("read")), (0, "one\ntwo".into()));
+}
+
+#[test]
 fn a_slow_tab_slows_its_program_and_loses_nothing_and_its_death_frees_the_program() {
     let w = World::with_config("log_limit = \"64KiB\"");
     let flood = "trap '' HUP; head -c 3000000 /dev/zero | tr '\\0' x; echo END; touch $D/printed";
