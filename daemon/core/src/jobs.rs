@@ -100,14 +100,20 @@ impl Forest {
     pub fn rest_of_pipeline(&self, part: &Node) -> Vec<&Node> {
         let Some(parent) = self.get(part.parent) else { return Vec::new() };
         let group: Vec<_> = self.children(parent.id.pid).filter(|it| it.group == part.group).collect();
-        // An interactive shell gives each pipeline a process group.
-        let mut parts = if parent.role == Role::InteractiveShell && parent.group != part.group {
-            group
-        } else {
-            joined_by_pipes(part, &group, parent)
-        };
+        let mut parts = if self.is_typed_job(part) { group } else { joined_by_pipes(part, &group, parent) };
         parts.retain(|it| it.id != part.id && self.obstacle(it.id.pid).is_none());
         parts
+    }
+
+    /// The process group of a job that was typed at a prompt, if all of that may be stopped.
+    pub fn own_group(&self, root: &Node) -> Option<i32> {
+        let mut members = self.nodes.values().filter(|it| it.group == root.group);
+        (self.is_typed_job(root) && members.all(|it| self.obstacle(it.id.pid).is_none())).then_some(root.group)
+    }
+
+    /// An interactive shell gives each pipeline a process group.
+    fn is_typed_job(&self, part: &Node) -> bool {
+        self.get(part.parent).is_some_and(|shell| shell.role == Role::InteractiveShell && shell.group != part.group)
     }
 }
 
@@ -153,6 +159,7 @@ mod tests {
             (6, 2, 6, Ordinary),
         ]);
         assert_eq!(root(&shell, &[4]), 3);
+        assert_eq!([3, 4].map(|pid| shell.own_group(shell.get(pid).unwrap())), [Some(3), None]);
         assert_eq!(shell.rest_of_pipeline(shell.get(3).unwrap()).iter().map(|it| it.id.pid).collect::<Vec<_>>(), [5]);
     }
 

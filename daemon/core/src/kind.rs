@@ -31,6 +31,7 @@ impl Kind {
     pub fn of_editors_shell(command: &[OsText]) -> Self {
         let gives_a_task = |word: &OsText| match &word.0[..] {
             [b'-', b'-', name @ ..] => name == b"command",
+            b"-norc" | b"-rcfile" | b"-restricted" => false,
             [b'-', letters @ ..] => letters.contains(&b'c'),
             _ => false,
         };
@@ -64,6 +65,6 @@ mod tests {
     fn only_a_shell_that_is_given_a_command_is_a_task() {
         let kind = |line: &str| Kind::of_editors_shell(&line.split(' ').map(OsText::from).collect::<Vec<_>>());
         assert_eq!(["bash -c make", "zsh -lc make", "fish --command make"].map(kind), [Kind::EditorTask; 3]);
-        assert_eq!(["bash", "bash --norc -l", "csh --init-file c"].map(kind), [Kind::EditorShell; 3]);
+        assert_eq!(["bash", "bash --norc -norc -l", "csh --init-file c"].map(kind), [Kind::EditorShell; 3]);
     }
 }

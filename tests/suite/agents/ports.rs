@@ -79,6 +79,17 @@ fn a_shell_sees_its_foreground_job_end_and_never_sees_it_suspended() {
 }
 
 #[test]
+fn a_shells_job_includes_what_has_lost_its_parent() {
+    isolated(|w| {
+        let port = free_port();
+        shell_that_serves(&w, port, "sh -c '($D/nap 600 &); exec sh $D/serve'");
+        w.until_naps(1);
+        w.ok(&format!("stop --port {port}"));
+        assert_eq!(w.naps(), []);
+    });
+}
+
+#[test]
 fn stop_port_spares_a_program_that_somebody_works_in() {
     isolated(|w| {
         let port = free_port();
@@ -145,7 +156,7 @@ fn a_stop_of_a_job_outlives_the_daemon_and_spares_the_ports_next_holder() {
         w.write("drained", "");
         assert_eq!((stop.code(), old.code(), new.is_running()), (0, 0, true));
         let reply: Value = serde_json::from_str(&stop.output()).unwrap();
-        assert_eq!(each(&reply["outcomes"][0]["processes"], "pid"), [json!(old.0.id())]);
+        assert_eq!(reply["outcomes"][0]["result"], "graceful");
     });
 }
 

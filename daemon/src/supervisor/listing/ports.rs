@@ -36,7 +36,7 @@ impl Listing {
                     Extent::Protected(role) => {
                         format!("it is or runs {}, so termd does not stop it for a port", role.describe())
                     }
-                    Extent::Terminal | Extent::Job(_) => format!("`termctl stop --port {port}` stops it"),
+                    Extent::Terminal | Extent::Job { .. } => format!("`termctl stop --port {port}` stops it"),
                 };
                 Err(Error::not_found(format!(
                     "no terminal owns port {port}; pid {pid} listens on it: {}",

@@ -27,8 +27,8 @@ impl Stops {
             return Err(port_holders::several(&self.state.read(), port, &holders, "; nothing was stopped"));
         };
         let order = StopOrder { why: Some(format!("it held port {port}")), ..order };
-        let roots = match (extent, terminal) {
-            (Extent::Job(roots), _) => roots,
+        let (roots, process_group) = match (extent, terminal) {
+            (Extent::Job { roots, group }, _) => (roots, *group),
             (Extent::Protected(role), _) => {
                 let holder = holder.describe(&self.state.read());
                 let message =
@@ -45,7 +45,7 @@ impl Stops {
             return Err(Error::refused(format!("port {port} is held by no terminal of yours; nothing was stopped"))
                 .hint("ask the user"));
         }
-        let (tree, pid) = (Tree { seen: roots.iter().copied().collect(), ..Tree::default() }, *pid);
+        let (tree, pid) = (Tree { seen: roots.iter().copied().collect(), process_group, ..Tree::default() }, *pid);
         Ok(Stopped {
             outcomes: vec![self.stop_tree(&located, tree, pid, order, mode == StopMode::DryRun).await],
             skipped: Vec::new(),

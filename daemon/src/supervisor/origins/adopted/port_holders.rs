@@ -8,7 +8,7 @@ use termd_core::ids::TerminalId;
 use termd_core::jobs::{Forest, Node, Role};
 use termd_core::kind::Kind;
 use termd_core::terminal::Terminal;
-use termd_core::{Identity, limits};
+use termd_core::{Identity, OsText, limits};
 use termd_proto::text::fit;
 use termd_proto::v1::ErrorReason;
 use termd_proto::{Error, Result};
@@ -32,8 +32,8 @@ pub struct PortHolder {
 pub enum Extent {
     /// All of the terminal, which is an entry or a service.
     Terminal,
-    /// These processes, and all below them.
-    Job(Vec<Identity>),
+    /// These processes and all below them, with their process group if that is the job's alone.
+    Job { roots: Vec<Identity>, group: Option<i32> },
     /// It is this, or has this below it, and so is never stopped for a port.
     Protected(Role),
 }
@@ -80,7 +80,9 @@ impl Adoption {
                         || it.sockets.iter().any(|socket| sockets.contains(socket)))
             };
             match (holders.iter_mut().find(is_same), extent) {
-                (Some(PortHolder { extent: Extent::Job(known), .. }), Extent::Job(more)) => known.extend(more),
+                (Some(PortHolder { extent: Extent::Job { roots, .. }, .. }), Extent::Job { roots: more, .. }) => {
+                    roots.extend(more)
+                }
                 (Some(known), extent @ Extent::Protected(_)) => known.extent = extent,
                 (Some(_), _) => {}
                 (None, extent) => holders.push(PortHolder {
@@ -133,7 +135,10 @@ impl Adoption {
         let extent = match forest.obstacle(root.id.pid) {
             _ if !had_a_prompt && members.is_some_and(|members| !members.iter().any(is_workplace)) => Extent::Terminal,
             Some(obstacle) => Extent::Protected(obstacle.role),
-            None => Extent::Job([root].into_iter().chain(forest.rest_of_pipeline(root)).map(|node| node.id).collect()),
+            None => Extent::Job {
+                roots: [root].into_iter().chain(forest.rest_of_pipeline(root)).map(|node| node.id).collect(),
+                group: forest.own_group(root),
+            },
         };
         (terminal, root.id.pid, extent)
     }
@@ -141,7 +146,8 @@ impl Adoption {
 
 /// Whether its command is a shell that takes typed commands. The jobs that outlive that shell stay separate.
 fn is_a_shell(record: &Terminal) -> bool {
-    let has_only_options = record.command.iter().skip(1).all(|word| word.0.starts_with(b"-"));
+    let takes_a_value = |word: &OsText| ["--rcfile", "--init-file", "-o", "-O"].contains(&word.lossy().as_str());
+    let has_only_options = record.command.windows(2).all(|pair| pair[1].0.starts_with(b"-") || takes_a_value(&pair[0]));
     let is_bare_shell = has_only_options && SHELLS.contains(&record.program().as_str());
     record.kind == Kind::EditorShell || record.abilities().has_keeper() && is_bare_shell
 }
