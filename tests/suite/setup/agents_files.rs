@@ -80,6 +80,12 @@ fn a_hook_that_the_user_has_wrapped_gets_no_twin() {
     assert!(w.exits(0, "integrate codex").err.contains("PreToolUse"));
     assert_eq!(w.read(".codex/hooks.json"), wrapped);
     assert!(w.shell("termctl doctor | grep codex").out.starts_with("ok"));
+
+    let for_one_tool = r#"{"matcher": "WebFetch", "hooks": [{"command": "nice termctl hook codex"}]}"#;
+    w.write(".codex/hooks.json", format!(r#"{{"hooks": {{"PreToolUse": [{for_one_tool}]}}}}"#));
+    w.ok("integrate codex");
+    let settings: serde_json::Value = serde_json::from_str(&w.read(".codex/hooks.json")).unwrap();
+    assert_eq!(settings["hooks"]["PreToolUse"].as_array().unwrap().len(), 2);
 }
 
 #[test]

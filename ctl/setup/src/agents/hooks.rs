@@ -50,7 +50,7 @@ impl Setup {
             }
             for event in events {
                 let mut ours = our_handlers(self.profile, root, handlers, &event.name).into_iter();
-                let is_wrapped = has_wrapped_call(self.profile, root, handlers, &event.name);
+                let is_wrapped = ours.len() == 0 && has_wrapped_call(self.profile, root, handlers, &event.name);
                 if !self.remove && !is_too_new(event) && !is_wrapped {
                     // The first stays where it is: an agent may tie its trust in a hook to the hook's position.
                     self.write_handler(root, handlers, event, ours.next())?;
@@ -124,9 +124,14 @@ fn our_handlers(profile: &Profile, root: &CstObject, handlers: &Handlers, event:
     handlers_of(root, handlers, event).into_iter().filter(is_ours).collect()
 }
 
-/// Whether a handler of the user's own runs termd's hook, as in `nice termctl hook AGENT`. A second would repeat each event.
+/// Whether a handler of the user's own runs termd's hook for every tool, as `nice termctl hook AGENT` does.
 fn has_wrapped_call(profile: &Profile, root: &CstObject, handlers: &Handlers, event: &str) -> bool {
     let runs_hook = |handler: &CstObject| {
+        let group = handler.ancestors().find_map(|node| node.as_object());
+        let mut matchers = group.iter().chain([handler]).filter_map(|object| jsonc::value(object, "matcher"));
+        if matchers.any(|matcher| matcher != "" && matcher != "*") {
+            return None;
+        }
         let words = shlex::split(jsonc::value(handler, &handlers.command_key)?.as_str()?)?;
         Some(words.windows(3).any(|call| is_termctl(&call[0]) && call[1] == "hook" && call[2] == profile.name))
     };
