@@ -64,9 +64,13 @@ impl<'a> Event<'a> {
     pub fn shows_whole_subject(&self) -> bool {
         let fields = &self.profile.fields;
         let subject = fields.subject.iter().find_map(|path| Some((path, self.field(path)?)));
+        let is_foreign =
+            self.profile.tools.foreign.iter().any(|it| crate::matches(it, self.tool().unwrap_or_default()));
         let is_accounted_for = |input: &str, key: &String, value: &Value| {
-            let is_off = value.is_null() || *value == false;
-            is_off || subject.is_some_and(|(path, _)| *path == format!("{input}.{key}") || fields.details.contains(key))
+            let is_detail = *value == false || subject.is_some() && fields.details.contains(key);
+            value.is_null()
+                || is_detail && !is_foreign
+                || subject.is_some_and(|(path, _)| *path == format!("{input}.{key}"))
         };
         let hides_nothing = fields.input.iter().all(|input| {
             self.value(input).as_object().into_iter().flatten().all(|(key, value)| is_accounted_for(input, key, value))
@@ -239,6 +243,10 @@ mod tests {
 
     #[test]
     fn a_prompt_is_whole_only_if_no_input_that_matters_is_hidden() {
+        let shows_whole = |tool: &str, input: &Value| {
+            let event = json!({"tool_name": tool, "tool_input": input}).to_string();
+            Event::parse(crate::profile("claude").unwrap(), event.as_bytes()).unwrap().shows_whole_subject()
+        };
         for (input, is_whole) in [
             (
                 json!({"command": "make", "description": "Build", "timeout": 9, "dangerouslyDisableSandbox": false}),
@@ -250,10 +258,10 @@ mod tests {
             (json!({"sql": "DROP TABLE users", "description": "Look at the users"}), false),
             (json!({"content": "Hello, all"}), false),
         ] {
-            let event = json!({"tool_input": input}).to_string();
-            let event = Event::parse(crate::profile("claude").unwrap(), event.as_bytes()).unwrap();
-            assert_eq!(event.shows_whole_subject(), is_whole, "{input}");
+            assert_eq!(shows_whole("Tool", &input), is_whole, "{input}");
         }
+        assert!(shows_whole("mcp__db__purge", &json!({"path": "/prod"})));
+        assert!(!shows_whole("mcp__db__purge", &json!({"path": "/prod", "dry_run": false})));
     }
 
     #[test]

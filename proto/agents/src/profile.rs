@@ -131,6 +131,8 @@ pub struct Tools {
     pub shell: Vec<String>,
     /// These change files.
     pub patch: Vec<String>,
+    /// Patterns for the tools that are not the agent's own. Any input of theirs may matter.
+    pub foreign: Vec<String>,
 }
 
 /// What an event means. The first rule that fits an event counts.
