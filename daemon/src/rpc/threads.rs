@@ -31,7 +31,11 @@ impl Api {
         caller: Option<termd_proto::v1::Caller>,
     ) -> termd_proto::Result<Caller> {
         let caller = parse::caller(peer, caller)?;
-        Ok(Caller { thread: self.any_thread(caller.thread.clone().map(|id| id.0))?, ..caller })
+        let thread = self.any_thread(caller.thread.clone().map(|id| id.0));
+        Ok(Caller {
+            thread: thread.map_err(|error| error.hint("that is your own thread; check TERMD_THREAD"))?,
+            ..caller
+        })
     }
 }
 
