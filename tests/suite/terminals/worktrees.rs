@@ -60,7 +60,7 @@ fn a_removed_worktree_stays_in_its_repository_when_its_server_makes_the_folder_a
     let w = checkout_with_worktrees();
     let id = w.idle("--cwd $D/beside");
     w.shell("git worktree remove ../beside; mkdir -p ../beside/.cache");
-    assert_eq!(w.terminal(&id)["branch"], Value::Null);
+    until("the folder to be read again", || w.terminal(&id)["branch"].is_null());
     assert_eq!(w.ok("ls -q --repo ."), id);
 }
 
@@ -93,7 +93,7 @@ fn an_entry_stays_in_a_nested_worktree_that_is_removed() {
         w.until_naps(1);
         let entry = until_some("the entry", || Some(w.ok("ls -q --workspace inner")).filter(|id| !id.is_empty()));
         w.shell("rm -r inner");
-        assert_eq!(w.ok("ls -q --orphaned"), entry);
+        until("it is a leftover", || w.ok("ls -q --orphaned") == entry);
         assert!(text(&w.terminal(&entry)["workspace"]).ends_with("/inner"));
     });
 }
