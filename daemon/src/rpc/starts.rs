@@ -92,6 +92,7 @@ pub fn restart(r: RestartRequest) -> Result<RestartOrder> {
         new_variables: parse::environment(<_>::default(), r.set_env)?,
     };
     Ok(RestartOrder {
+        can_replace_daemon: r.can_replace_daemon,
         scope,
         filter: parse::filter(r.filter)?,
         lost: r.lost,

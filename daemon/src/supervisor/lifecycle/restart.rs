@@ -13,7 +13,7 @@ use termd_proto::{Error, Result};
 use super::Lifecycle;
 use super::start::{Plan, Predecessor, follow_links};
 use crate::process::inheritance::{EnvironmentSource, Renewal};
-use crate::process::{self, program};
+use crate::process::{self, confinement, program};
 use crate::store::Subject;
 use crate::supervisor::checkouts::workspace;
 use crate::supervisor::naming::{Access, Caller, Located, ScopeName};
@@ -29,6 +29,7 @@ pub struct RestartOrder {
     pub readiness: Readiness,
     pub renewal: Renewal,
     pub request_id: Option<String>,
+    pub can_replace_daemon: bool,
 }
 
 #[derive(Default)]
@@ -45,6 +46,13 @@ impl Lifecycle {
         let request = order.request_id.take().unwrap_or_else(|| ids::random("r-", 12));
         let mut restarted = Restarted::default();
         let (scope, old) = self.choose(&caller, &order, &request, &mut restarted).await?;
+        if order.can_replace_daemon
+            && !old.is_empty()
+            && old.iter().all(|id| self.state.read().live(id).is_some())
+            && let Some(excess) = confinement::beyond(caller.pid).filter(|excess| excess.is_curable)
+        {
+            return Err(Error::new(ErrorReason::Confined, excess.description));
+        }
         // The caller's variables were not meant for every terminal of a project, or of all projects.
         if order.renewal.source == EnvironmentSource::Both && !matches!(scope, Scope::Terminals(_)) {
             order.renewal.source = EnvironmentSource::Original;

@@ -62,11 +62,16 @@ pub async fn start(client: &Client, mut request: StartRequest) -> Result<StartRe
         Err(failure) if failure.error.reason == ErrorReason::Confined => failure.error.message,
         reply => return reply,
     };
-    let is_replaced = client.restart_daemon().await.is_ok();
+    let note = replace_daemon(client, &confined).await;
     request.can_replace_daemon = false;
     let mut reply = call!(client, Repeat, terminals.start(request.clone()))?;
-    reply.notes.extend(is_replaced.then(|| format!("{confined}, so it was restarted; every terminal goes on")));
+    reply.notes.extend(note);
     Ok(reply)
+}
+
+/// Restarts a daemon that is more confined than this process, and returns what to tell the user if that has worked.
+async fn replace_daemon(client: &Client, confined: &str) -> Option<String> {
+    client.restart_daemon().await.ok().map(|_| format!("{confined}, so it was restarted; every terminal goes on"))
 }
 
 /// What may go to another machine: the variables that were set on purpose, and the kind of this window.
@@ -81,7 +86,16 @@ pub async fn restart(client: &Client, mut request: RestartRequest) -> Result<Res
         keep_only(&[], &mut request.env, &mut request.env_bytes);
         request.on_daemons_env = true;
     }
-    call!(client, Repeat, terminals.restart(request.clone()))
+    request.can_replace_daemon = !request.on_daemons_env;
+    let confined = match call!(client, Repeat, terminals.restart(request.clone())) {
+        Err(failure) if failure.error.reason == ErrorReason::Confined => failure.error.message,
+        reply => return reply,
+    };
+    let note = replace_daemon(client, &confined).await;
+    request.can_replace_daemon = false;
+    let mut reply = call!(client, Repeat, terminals.restart(request.clone()))?;
+    reply.notes.extend(note);
+    Ok(reply)
 }
 
 pub async fn get(client: &Client, terminal: &str) -> Result<GetResponse> {
