@@ -6,6 +6,7 @@ use std::process::{Output, Stdio};
 
 use termd_proto::{Error, Paths};
 use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{Failure, NO_DAEMON, Result, own_thread, service, transient};
 
@@ -97,6 +98,8 @@ fn environment(paths: &Paths) -> Vec<(&'static str, OsString)> {
 }
 
 async fn run(program: &Path, paths: &Paths, arguments: &[&str]) -> Result<Output> {
+    // While SIGCHLD is ignored, as it may be by inheritance, no child can be waited for.
+    let _handler = signal(SignalKind::child())?;
     let mut command = Command::new(program);
     command.args(arguments).env_clear().envs(environment(paths)).current_dir("/");
     command.stdin(Stdio::null()).output().await.map_err(|cause| {

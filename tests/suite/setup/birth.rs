@@ -53,6 +53,39 @@ fn the_first_callers_confinement_binds_no_later_terminal() {
 }
 
 #[test]
+fn a_restart_and_a_start_leave_the_namespace_that_the_daemon_was_born_in() {
+    let w = World::new();
+    if !is_linux() || w.shell("unshare --user --map-current-user --net true").code != 0 {
+        return crate::skip("this test needs user namespaces");
+    }
+    let network = |pid: String| std::fs::read_link(format!("/proc/{pid}/ns/net")).unwrap();
+    for command in ["run --name web -- $D/nap 600", "restart web"] {
+        w.shell("termctl daemon stop; unshare --user --map-current-user --net termctl daemon start");
+        let id = w.ok(command);
+        assert_eq!(network(w.terminal(&id)["pid"].to_string()), network("self".into()), "{command}");
+    }
+}
+
+#[test]
+fn the_first_callers_priorities_and_ignored_signals_do_no_harm() {
+    if !is_linux() {
+        return;
+    }
+    let w = World::new();
+    let first = "ionice -c 3 chrt --batch 0 perl -e '$SIG{CHLD} = q(IGNORE); exec qw(termctl ls)'";
+    assert_eq!(w.shell(first).code, 0);
+    let said = w.ok("run --pipe --attach -- sh -c 'ionice; chrt -p $$'");
+    assert!(!said.contains("idle") && said.contains("SCHED_OTHER"), "{said}");
+}
+
+#[test]
+fn a_low_limit_on_open_files_is_said() {
+    let w = World::new();
+    w.shell("ulimit -n 200; termctl ls");
+    assert_eq!(w.exits(0, "run --quiet -- true").err.contains("open files"), is_linux());
+}
+
+#[test]
 fn a_command_that_must_be_more_confined_than_its_caller_is_not_started_in_silence() {
     let mut w = World::new();
     if !is_linux() || w.shell("grep -q 'NoNewPrivs:.1' /proc/self/status").code == 0 {
