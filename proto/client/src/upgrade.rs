@@ -1,7 +1,9 @@
 //! Replacing a daemon that is older than this client. No terminal notices.
 
+use std::path::PathBuf;
+
 use termd_proto::version::is_older;
-use termd_proto::{Error, VERSION};
+use termd_proto::{Error, Paths, VERSION};
 
 use super::Client;
 use crate::{NO_DAEMON, Result, launch};
@@ -38,6 +40,11 @@ impl Client {
             Err(refusal(&format!("{}, which would take its place, is {to}", program.display()))
                 .hint("install termd and termctl together; if they have moved, run `termctl service install`"))?;
         }
+        if !has_room_to_migrate(&self.paths) {
+            let logs = self.paths.home.join("terminals/*/*.log");
+            Err(refusal("the disk has no room to migrate its database")
+                .hint(format!("free some space, for example by deleting {}", logs.display())))?;
+        }
         // A configuration that the new daemon cannot read leaves the old one running.
         launch::check(&self.paths).await?;
         match self.shut_down(&old, false).await {
@@ -50,4 +57,11 @@ impl Client {
         (self.on_upgrade)(&Upgrade { from, to });
         Ok(())
     }
+}
+
+/// A migration makes a copy of the database, and may write all of it to the journal.
+fn has_room_to_migrate(paths: &Paths) -> bool {
+    let size = |path: PathBuf| path.metadata().map_or(0, |file| file.len());
+    let needed = 2 * (size(paths.database()) + size(paths.database().with_extension("db-wal")));
+    rustix::fs::statvfs(&paths.home).ok().is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= needed)
 }
