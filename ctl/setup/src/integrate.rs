@@ -117,7 +117,7 @@ impl Integrate {
 
     fn change_editors(&self, client: &Client) -> Result<Outcome> {
         let setup = editor_setup(client, self.remove)?;
-        let next_step = "Reload the editor's windows, and their new terminals and tasks run in termd.";
+        let next_step = "Reload the editor's windows, and their new terminals run in termd. So do tasks, unless you have an automationProfile.";
         let outcome = self.apply(EDITOR, &setup.changes(self.settings.as_deref())?, next_step)?;
         Ok(Outcome { notes: setup.change_extension(self.dry_run)?, ..outcome })
     }

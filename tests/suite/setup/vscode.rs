@@ -161,3 +161,17 @@ fn variables_partial_profiles_later_choices_and_links_are_respected() {
     w.write(FILE, settings("mine", json!({"path": "/no/shell"})).to_string());
     assert!(w.fails(1, INTEGRATE).contains("/no/shell"));
 }
+
+#[test]
+fn a_profile_that_opens_a_shell_by_a_command_is_no_task() {
+    let mut w = World::new();
+    let profiles = json!({"mine": {"path": "sh", "args": ["-c", "exec cat"]}});
+    let key = |name: &str| format!("terminal.integrated.{name}.{SYSTEM}");
+    w.write(FILE, json!({key("profiles"): profiles, key("defaultProfile"): "mine"}).to_string());
+    w.ok(INTEGRATE);
+    let variables = setting(&w, "profiles")["sh (termd)"]["env"].take();
+    w.env.insert("TERMD_INTERACTIVE", text(&variables["TERMD_INTERACTIVE"]).into());
+    let mut tab = tab(&w, &["-c", "echo up; exec cat"]);
+    tab.shows("up");
+    assert_eq!(w.ok("logs --workspace ."), "");
+}

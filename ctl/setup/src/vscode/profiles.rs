@@ -125,6 +125,13 @@ fn through_shim(profile: &Value, shims: &mut Shims) -> Option<Value> {
     // On a machine that has no such shim, as after Settings Sync, the editor goes on to the shell itself.
     let shell = shims::shell_of(&shim);
     profile["path"] = json!([shim, shell, shell.rsplit('/').next()]);
+    // As `bash -c "exec zsh"` does, it opens a shell to type into, though it looks like a task.
+    let gives_a_command = |word: &str| word.starts_with('-') && !word.starts_with("--") && word.ends_with('c');
+    if profile["args"].as_array().into_iter().flatten().filter_map(Value::as_str).any(gives_a_command) {
+        let mut variables = profile["env"].as_object().cloned().unwrap_or_default();
+        variables.insert("TERMD_INTERACTIVE".into(), "1".into());
+        profile["env"] = variables.into();
+    }
     if IS_MAC {
         // There a tab is named after its process's file, which is termctl.
         profile["overrideName"] = true.into();

@@ -86,7 +86,7 @@ pub(super) struct Predecessor {
 }
 
 impl Lifecycle {
-    pub async fn start(&'static self, caller: Caller, order: StartOrder) -> Result<StartReply> {
+    pub async fn start(&'static self, caller: Caller, mut order: StartOrder) -> Result<StartReply> {
         let caller = self.naming.with_entrys_thread(caller).await;
         let cwd = caller.absolute(order.cwd.as_ref().unwrap_or(&".".into()))?;
         let named_workspace = order.workspace.map(|folder| caller.absolute(&folder)).transpose()?;
@@ -95,7 +95,11 @@ impl Lifecycle {
             let shell = order.inheritance.environment.get(&"SHELL".into()).filter(|shell| !shell.0.is_empty());
             command.push(shell.cloned().unwrap_or("/bin/sh".into()));
         }
-        let kind = if order.is_for_editor { Kind::of_editors_shell(&command) } else { Kind::Command };
+        let kind = match order.is_for_editor {
+            true if order.inheritance.environment.remove(&"TERMD_INTERACTIVE".into()).is_some() => Kind::EditorShell,
+            true => Kind::of_editors_shell(&command),
+            false => Kind::Command,
+        };
         let record = Spec {
             kind,
             tab: (order.is_for_editor && order.streams_socket.is_some())
