@@ -5,13 +5,14 @@ use std::path::Path;
 
 use crate::Profile;
 
-/// Programs that an agent may be the first to start, and in which the user then works: multiplexers, key agents, process
+/// Programs that an agent may be the first to start, and in which the user then works: multiplexers, process
 /// managers, editors and terminal emulators.
-const NEVER_ADOPT: &str = "tmux screen zellij
-    ssh-agent gpg-agent dirmngr keyboxd scdaemon PM2*
+const NEVER_ADOPT: &str = "tmux screen zellij PM2*
     code code-insiders code-server codium cursor windsurf zed zed-editor sublime_text emacs gvim idea
     alacritty foot ghostty gnome-terminal-server kitty konsole wezterm-gui xterm";
-/// So are these, unless they are headless.
+/// These serve everybody too, but nobody works in them.
+const KEY_AGENTS: [&str; 5] = ["ssh-agent", "gpg-agent", "dirmngr", "keyboxd", "scdaemon"];
+/// People work in these, unless they are headless.
 const BROWSERS: [&str; 8] =
     ["brave", "chrome", "chromium", "firefox", "firefox-bin", "firefox-esr", "google-chrome", "msedge"];
 
@@ -29,7 +30,7 @@ const RUNNERS: &str = "npm npx pnpm yarn bun deno corepack turbo nx nodemon tsx 
 const CRASH_HANDLERS: [&str; 2] = ["chrome_crashpad_handler", "crashhelper"];
 
 pub fn never_adopt_by_default() -> Vec<String> {
-    NEVER_ADOPT.split_whitespace().chain(BROWSERS).map(Into::into).collect()
+    NEVER_ADOPT.split_whitespace().chain(KEY_AGENTS).chain(BROWSERS).map(Into::into).collect()
 }
 
 /// What a process runs.
@@ -96,6 +97,10 @@ impl Program {
     /// The name must be in lower case.
     pub fn is(&self, name: &str) -> bool {
         self.names.iter().any(|own| own == name)
+    }
+
+    pub fn is_key_agent(&self) -> bool {
+        KEY_AGENTS.iter().any(|name| self.is(name))
     }
 
     pub fn is_crash_handler(&self) -> bool {

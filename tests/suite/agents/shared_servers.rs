@@ -31,6 +31,22 @@ fn a_pause_or_stop_of_the_terminal_that_started_one_leaves_it_and_its_work_alone
 }
 
 #[test]
+fn one_that_hides_its_environment_takes_none_of_the_terminals_own_orphans_with_it() {
+    isolated(|w| {
+        for program in ["ssh-agent", "screen"] {
+            w.shell(&format!("ln -s $(command -v perl) $D/{program}"));
+            let server = format!("setsid -f env -i $D/{program} -e 'open F, \">$ARGV[0]\"; sleep 600' $D/{program}.up");
+            let orphans = "($D/nap 600 &); setsid -f $D/nap 600";
+            let wait = format!("until [ -e $D/{program}.up ]; do sleep 0.05; done");
+            let id = w.sh("", &format!("{server}; {wait}; {orphans}; exec sleep 600"));
+            w.until_naps(2);
+            assert!(w.ok(&format!("stop {id}")).contains(program));
+            assert_eq!(w.naps(), [], "{program}");
+        }
+    });
+}
+
+#[test]
 fn it_keeps_no_terminal_live() {
     isolated(|w| {
         let id = w.sh("", &format!("{}; sleep 0.2", start_line(&w, "tmux", "")));

@@ -79,7 +79,7 @@ impl<'a> Judge<'a> {
                 continue;
             };
             if self.agent(process.id).is_none() && self.is_shared(process) {
-                self.registry.spoiled.insert(tag);
+                self.registry.spoiled.extend((!process.program.is_key_agent()).then_some(tag));
                 to_untag.extend((self.registry.standing(process.id) != Some(Standing::LeftOut)).then_some(process.id));
             }
         }

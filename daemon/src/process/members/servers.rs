@@ -44,10 +44,14 @@ impl SharedServers {
         let earlier = self.decided.get(&process.id).filter(|(name, _)| *name == process.name).map(|(_, role)| *role);
         if let Some(role @ (Role::Server | Role::WorkInServer)) = earlier {
             return role;
-        } else if self.programs.is_server(&walk.table.program(process)) {
-            self.found.push((process.id, walk.table.markers(process.pid())));
+        }
+        let program = walk.table.program(process);
+        if self.programs.is_server(&program) {
+            if !program.is_key_agent() {
+                self.found.push((process.id, self.markers_of_server(process, walk)));
+            }
             return Role::Server;
-        } else if !is_orphan || self.found.is_empty() || earlier.is_some() {
+        } else if !is_orphan || self.found.is_empty() || earlier.is_some() || Some(process.session) == walk.keeper {
             return Role::Member;
         }
         let markers = walk.table.markers(process.pid());
@@ -57,6 +61,15 @@ impl SharedServers {
                     || markers.threads.iter().any(|thread| !its.threads.contains(thread)))
         };
         if self.found.iter().any(came_from) { Role::WorkInServer } else { Role::Member }
+    }
+
+    /// A server may hide or erase its environment. It began with the terminal's.
+    fn markers_of_server(&self, server: &Process, walk: &Walk) -> Markers {
+        let own = walk.table.markers(server.pid());
+        match (self.command)() {
+            Some(command) if own.variables.is_empty() => walk.table.markers(command),
+            _ => own,
+        }
     }
 }
 
