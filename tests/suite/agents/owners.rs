@@ -174,6 +174,35 @@ fn with_two_agents_variables_the_callers_thread_is_the_inner_agents() {
 }
 
 #[test]
+fn an_agent_that_a_call_runs_is_paused_and_stopped_with_that_call() {
+    isolated(|w| {
+        let mut outer = Agent::start(&w, Kind::Claude, "outer");
+        w.write("event", r#"{"hook_event_name": "UserPromptSubmit", "session_id": "inner", "prompt": "work"}"#);
+        outer.background(r#"exec perl -e 'system "termctl hook codex < $ENV{D}/event"; exec "$ENV{D}/nap", 600'"#);
+        w.until_naps(1);
+        assert_eq!(w.json("thread show inner")["thread"]["status"], "working");
+        w.ok("pause --thread outer");
+        assert!(procs::is_frozen(w.naps()[0].pid));
+        w.ok("stop --thread outer");
+        assert_eq!(w.naps(), []);
+    });
+}
+
+#[test]
+fn a_key_agent_does_not_hide_its_calls_other_daemons() {
+    isolated(|w| {
+        let mut agent = Agent::start(&w, Kind::Claude, "chat");
+        w.shell("ln -s $(command -v perl) $D/gpg-agent");
+        let key_agent = r#"setsid -f $D/gpg-agent -e 'open F, ">$ENV{D}/up"; sleep 600'"#;
+        agent.foreground(&format!("{key_agent}; until [ -e $D/up ]; do sleep 0.05; done; {ERASED}"));
+        w.until_naps(1);
+        entries(&w, 1);
+        w.ok("stop --all");
+        assert_eq!(w.naps(), []);
+    });
+}
+
+#[test]
 fn an_entry_is_in_the_workspace_of_the_checkout_that_it_runs_in() {
     isolated(|w| {
         let blog = w.workspace("blog");

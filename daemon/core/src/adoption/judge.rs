@@ -129,11 +129,15 @@ impl<'a> Judge<'a> {
     }
 
     fn judge(&mut self, process: &'a Sighting) -> Standing {
-        let parent = self.parent_of(process).and_then(|parent| self.standings.get(&parent.id).copied());
+        // What is below an agent is that agent's, even if it is part of another's command itself.
+        let parent = self.parent_of(process).and_then(|parent| match self.agent(parent.id) {
+            Some(_) => Some(Standing::Agent(parent.id)),
+            None => self.standings.get(&parent.id).copied(),
+        });
         let earlier = self.earlier_standing(process);
         let is_spoiled = process.tag.is_some_and(|tag| self.registry.spoiled.contains(&tag));
         if self.agent(process.id).is_some() {
-            return Standing::Agent(process.id);
+            return self.judge_agent(process, parent, earlier);
         } else if process.program.is(KEEPER) {
             return Standing::Kept(process.id);
         } else if process.program.is(DAEMON)
@@ -160,6 +164,17 @@ impl<'a> Judge<'a> {
             }
             (_, None) => self.judge_orphan(process, None).unwrap_or(Standing::Unrelated),
         }
+    }
+
+    /// An agent that another's shell call has started is part of that call's command, unless it serves everybody.
+    fn judge_agent(&mut self, process: &'a Sighting, parent: Option<Standing>, earlier: Option<Standing>) -> Standing {
+        let standing = match (parent, earlier) {
+            _ if process.program.is_agents_server || self.is_shared(process) => None,
+            (_, Some(member @ Standing::Member(_))) | (Some(member @ Standing::Member(_)), _) => Some(member),
+            (Some(Standing::Agent(outer)), _) => Some(self.judge_descendant(process, outer, None)),
+            _ => None,
+        };
+        standing.filter(|it| matches!(it, Standing::Member(_))).unwrap_or(Standing::Agent(process.id))
     }
 
     /// Judges a child of an agent, or of one of its helpers.

@@ -192,7 +192,7 @@ fn helpers_become_commands_when_their_agent_has_gone_and_the_users_editor_does_n
 }
 
 #[test]
-fn an_agent_that_another_started_leaves_that_command_once_it_reports() {
+fn an_agent_that_another_started_stays_in_that_command_and_has_commands_of_its_own() {
     let mut machine = Machine::new();
     machine.hook("chat", ToolStarting, Some("outer"));
     machine.spawn(20, AGENT, 20, "bash", CLAUDE);
@@ -202,5 +202,5 @@ fn an_agent_that_another_started_leaves_that_command_once_it_reports() {
     machine.add_agent(21);
     machine.hook("inner", ToolStarting, Some("c"));
     machine.spawn(23, 1, 23, "server", &format!("{CLAUDE} CODEX_THREAD_ID=inner CODEX_TOOL_CALL_ID=c"));
-    assert_eq!(machine.sort(), ["chat: outer: [20]", "inner: c: [23]"]);
+    assert_eq!(machine.sort(), ["chat: outer: [20, 21]", "inner: c: [23]"]);
 }
