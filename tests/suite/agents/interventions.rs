@@ -111,7 +111,9 @@ fn a_pause_can_leave_servers_running() {
     let w = World::new();
     let (server, other) = (w.sh("--thread t --ready-text port", LISTENER), w.idle("--thread t"));
     assert_eq!(w.json("pause --thread t --keep-servers")["kept_terminal_ids"], json!([server]));
-    assert_eq!([server, other].map(|id| procs::is_frozen(w.pid(&id))), [false, true]);
+    assert_eq!([&server, &other].map(|id| procs::is_frozen(w.pid(id))), [false, true]);
+    let successor = w.ok(&format!("restart {server}"));
+    assert_eq!((w.state(&successor), procs::is_frozen(w.pid(&successor))), ("running".into(), false));
 }
 
 #[test]

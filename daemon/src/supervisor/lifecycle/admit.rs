@@ -181,9 +181,10 @@ fn check_room(state: &State, plan: &Plan) -> Result<bool> {
             (None, None) => vec![thread.clone()],
         };
     }
-    // A pause of the old terminal passes to its successor; being skipped by one does not.
+    // A pause of the old terminal passes to its successor, as does being kept running by one. Being skipped does not.
     let place = Place { terminal: plan.replaces().cloned(), lineage, ..state.workspace_place(&record.workspace) };
-    match state.pauses().iter().find(|pause| pause.scope.covers(&place)) {
+    let keeps_it = |pause: &Pause| plan.replaces().is_some_and(|old| pause.kept.contains(old));
+    match state.pauses().iter().find(|pause| pause.scope.covers(&place) && !keeps_it(pause)) {
         Some(pause) if plan.no_queue => Err(not_queued(pause)),
         pause => Ok(pause.is_some()),
     }

@@ -56,7 +56,10 @@ fn succeed(change: &mut Change<'_>, old: &TerminalId, new: &TerminalId) -> Resul
     // If it is still live, only spared processes are left of it.
     change.apply(old, TerminalEvent::Succeeded);
     for pause in change.pauses().to_vec() {
-        if let Scope::Terminals(ids) = &pause.scope
+        if pause.kept.contains(old) {
+            let kept = pause.kept.iter().chain([new]).cloned().collect();
+            change.put_pause(Pause { kept, ..Pause::clone(&pause) })?;
+        } else if let Scope::Terminals(ids) = &pause.scope
             && ids.contains(old)
         {
             let scope = Scope::Terminals(ids.iter().chain([new]).cloned().collect());
