@@ -57,7 +57,13 @@ impl Call {
             request.holder = lease.as_ref().and_then(Lease::holder);
             request.set_process_scope(ProcessScope::Connection);
         }
-        let reply = calls::start(&self.client, request).await?;
+        let reply = calls::start(&self.client, request).await.map_err(|mut failure| {
+            // The daemon's advice is about termctl's flags.
+            if failure.error.reason == v1::ErrorReason::NameInUse {
+                failure.error.hint = Some("choose another name, or call restart_terminal or stop_terminal".into());
+            }
+            failure
+        })?;
         let report = self.report_start(&reply.terminal.unwrap_or_default(), timeout).await?;
         Ok(reply.confinement.map_or(report.clone(), |confinement| format!("{confinement}\n{report}")))
     }
