@@ -82,6 +82,9 @@ pub struct Pause {
     /// That terminal's host, if the caller ran in an adopted command.
     #[serde(default)]
     pub skipped_host: Option<TerminalId>,
+    /// The commands between the two, if the caller's agent was run by another.
+    #[serde(default)]
+    pub skipped_between: Vec<TerminalId>,
     pub request_id: Option<String>,
     /// The servers that it was asked to leave running.
     #[serde(default)]
@@ -110,13 +113,14 @@ impl Pause {
             actor,
             skipped: None,
             skipped_host: None,
+            skipped_between: Vec::new(),
             request_id: None,
             kept: BTreeSet::new(),
         }
     }
 
     pub fn all_skipped(&self) -> impl Iterator<Item = &TerminalId> {
-        self.skipped.iter().chain(&self.skipped_host)
+        self.skipped.iter().chain(&self.skipped_between).chain(&self.skipped_host)
     }
 
     fn skips(&self, place: &Place) -> bool {

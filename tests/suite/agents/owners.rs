@@ -178,9 +178,11 @@ fn an_agent_that_a_call_runs_is_paused_and_stopped_with_that_call() {
     isolated(|w| {
         let mut outer = Agent::start(&w, Kind::Claude, "outer");
         w.write("event", r#"{"hook_event_name": "UserPromptSubmit", "session_id": "inner", "prompt": "work"}"#);
-        outer.background(r#"exec perl -e 'system "termctl hook codex < $ENV{D}/event"; exec "$ENV{D}/nap", 600'"#);
-        w.until_naps(1);
+        w.write("work", "termctl hook codex < $D/event; termctl resume $(termctl pause --all); termctl stop --all");
+        outer.background(r#"exec perl -e 'system "sh", "$ENV{D}/work"; exec "$ENV{D}/nap", 600'"#);
+        let inner = w.until_naps(1)[0].pid;
         assert_eq!(w.json("thread show inner")["thread"]["status"], "working");
+        assert_eq!(w.json(&format!("who --pid {inner}"))["terminal"]["thread_id"], "outer");
         w.ok("pause --thread outer");
         assert!(procs::is_frozen(w.naps()[0].pid));
         w.ok("stop --thread outer");

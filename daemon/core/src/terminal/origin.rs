@@ -90,6 +90,11 @@ impl Terminal {
         self.adopted.as_ref().is_some_and(|it| it.is_orphaned && !it.is_kept)
     }
 
+    /// The agent that ran it.
+    pub fn agent(&self) -> Option<crate::Identity> {
+        self.adopted.as_ref().map(|adopted| adopted.trace.agent)
+    }
+
     /// The processes that are known to be its own though no keeper is above them.
     pub fn recorded_members(&self) -> &[crate::Identity] {
         self.adopted.as_ref().map_or(&[], |adopted| &adopted.members)

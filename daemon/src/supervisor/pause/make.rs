@@ -104,9 +104,13 @@ impl Pauses {
             "release some; `termctl pauses` lists them",
         )?;
         let (_, skipped) = state.targets(&scope, &caller.ancestry)?;
-        let (skipped, skipped_host) = (skipped.first().cloned(), skipped.get(1).cloned());
-        let pause =
-            Arc::new(Pause { skipped, skipped_host, ..Pause::new(scope, caller.actor(), self.state.clock().now()) });
+        let mut skipped = skipped.into_iter();
+        let pause = Arc::new(Pause {
+            skipped: skipped.next(),
+            skipped_host: skipped.next_back(),
+            skipped_between: skipped.collect(),
+            ..Pause::new(scope, caller.actor(), self.state.clock().now())
+        });
         // An agent's window may listen too, and is no server.
         let is_server =
             |live: &&Live| keep_servers && !live.transient().ports.tcp.is_empty() && state.chat_in(live.id()).is_none();
@@ -158,11 +162,12 @@ fn unfrozen(state: &State, live: &Live) -> Vec<Missed> {
 }
 
 fn check_pausable(state: &State, pause: &Pause, holder: Option<&Ancestry>) -> Result<()> {
-    if let Some(id) = holder.and_then(|holder| state.owner_of(holder))
-        && pause.covers(&state.place(&*state.record(&id)?)?)
-    {
-        let message = format!("the pause's holder runs in {id}, and would be frozen with it; nothing was paused");
-        return Err(Error::refused(message).hint("pause it from outside, or pause its thread, which skips the caller"));
+    for id in holder.iter().flat_map(|holder| state.nested_owners(holder)) {
+        if pause.covers(&state.place(&*state.record(&id)?)?) {
+            let message = format!("the pause's holder runs in {id}, and would be frozen with it; nothing was paused");
+            let hint = "pause it from outside, or pause its thread, which skips the caller";
+            return Err(Error::refused(message).hint(hint));
+        }
     }
     let Scope::Terminals(ids) = &pause.scope else { return Ok(()) };
     match ids.iter().find(|id| state.live(id).is_none()) {

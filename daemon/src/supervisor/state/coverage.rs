@@ -56,8 +56,8 @@ impl State {
             return Ok((ids.iter().cloned().collect(), Vec::new()));
         }
         let mut ids: Vec<_> = self.covered(scope)?.iter().map(|live| live.id().clone()).collect();
-        let own = self.owner_of(caller);
-        let host = own.as_ref().and_then(|id| self.live(id)?.record.host().cloned());
+        let own = self.nested_owners(caller);
+        let host = own.iter().find_map(|id| self.live(id)?.record.host().cloned());
         // Whatever covers the host reaches the caller's own entry too.
         let covers_host = host.as_ref().is_some_and(|host| ids.contains(host));
         let skipped: Vec<_> = own.into_iter().chain(host).filter(|id| covers_host || ids.contains(id)).collect();

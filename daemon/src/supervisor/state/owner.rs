@@ -1,5 +1,6 @@
 //! Which terminal a process belongs to.
 
+use termd_core::Identity;
 use termd_core::adoption::KEEPER;
 use termd_core::audit::Actor;
 use termd_core::ids::TerminalId;
@@ -69,10 +70,27 @@ impl State {
 
     /// The adopted command that the process is in.
     pub fn entry_of(&self, ancestry: &Ancestry) -> Option<TerminalId> {
-        let entry_with =
-            |process: &Process| self.all_live().find(|live| live.record.recorded_members().contains(&process.id));
-        let mut below = ancestry.below_daemon().take_while(|it| it.name != KEEPER && self.agent(it.id).is_none());
-        below.find_map(entry_with).map(|live| live.id().clone())
+        let is_agent = |process: &&Process| self.agent(process.id).is_some();
+        if let Some(agent) = ancestry.line.first().filter(is_agent) {
+            return self.entry_with(agent.id);
+        }
+        let mut below = ancestry.below_daemon().take_while(|it| it.name != KEEPER && !is_agent(it));
+        below.find_map(|process| self.entry_with(process.id))
+    }
+
+    fn entry_with(&self, process: Identity) -> Option<TerminalId> {
+        self.all_live().find(|live| live.record.recorded_members().contains(&process)).map(|live| live.id().clone())
+    }
+
+    /// The terminal that the process is in, and then each command that runs the agent of the one before.
+    pub fn nested_owners(&self, ancestry: &Ancestry) -> Vec<TerminalId> {
+        let agent_above =
+            ancestry.below_daemon().take_while(|it| it.name != KEEPER).find(|it| self.agent(it.id).is_some());
+        let first = self.entry_of(ancestry).or_else(|| self.entry_with(agent_above?.id));
+        let outer = |id: &TerminalId| self.entry_with(self.live(id)?.record.agent()?);
+        std::iter::successors(first.or_else(|| self.hosting_terminal(ancestry)), outer)
+            .take(self.all_live().len())
+            .collect()
     }
 
     /// The terminal that termd started and that the process is in, even if it is in an adopted command too.
