@@ -170,6 +170,7 @@ impl<'a> Judge<'a> {
     fn judge_agent(&mut self, process: &'a Sighting, parent: Option<Standing>, earlier: Option<Standing>) -> Standing {
         let standing = match (parent, earlier) {
             _ if process.program.is_agents_server || self.is_shared(process) => None,
+            (Some(Standing::LeftOut), _) => None,
             (_, Some(member @ Standing::Member(_))) | (Some(member @ Standing::Member(_)), _) => Some(member),
             (Some(Standing::Agent(outer)), _) => Some(self.judge_descendant(process, outer, None)),
             _ => None,
