@@ -38,11 +38,12 @@ fn one_that_hides_its_environment_takes_none_of_the_terminals_own_orphans_with_i
             let server = format!("setsid -f env -i $D/{program} -e 'open F, \">$ARGV[0]\"; sleep 600' $D/{program}.up");
             let orphans = "($D/nap 600 &); setsid -f $D/nap 600";
             let wait = format!("until [ -e $D/{program}.up ]; do sleep 0.05; done");
-            let id = w.sh("", &format!("{server}; {wait}; {orphans}; exec sleep 600"));
+            let id = w.sh("", &format!("{server} </dev/null; {wait}; {orphans}; exec sleep 600"));
             w.until_naps(2);
-            assert!(w.ok(&format!("stop {id}")).contains(program));
+            w.ok(&format!("stop {id}"));
             assert_eq!(w.naps(), [], "{program}");
         }
+        assert_eq!(each(&w.json("strays")["shared"], "pid").len(), 2);
     });
 }
 

@@ -55,9 +55,10 @@ impl SharedServers {
             return Role::Member;
         }
         let markers = walk.table.markers(process.pid());
+        let names_only_its_terminal = markers.terminal.is_some() && markers.surroundings.len() == 1;
         let came_from = |(server, its): &(Identity, Markers)| {
             server.start <= process.id.start
-                && (!markers.is_within(&its.surroundings)
+                && (!markers.is_within(&its.surroundings) && !names_only_its_terminal
                     || markers.threads.iter().any(|thread| !its.threads.contains(thread)))
         };
         if self.found.iter().any(came_from) { Role::WorkInServer } else { Role::Member }
