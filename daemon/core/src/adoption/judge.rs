@@ -168,14 +168,16 @@ impl<'a> Judge<'a> {
 
     /// An agent that another's shell call has started is part of that call's command, unless it serves everybody.
     fn judge_agent(&mut self, process: &'a Sighting, parent: Option<Standing>, earlier: Option<Standing>) -> Standing {
-        let standing = match (parent, earlier) {
+        let member = match (parent, earlier) {
             _ if process.program.is_agents_server || self.is_shared(process) => None,
             (Some(Standing::LeftOut), _) => None,
             (_, Some(member @ Standing::Member(_))) | (Some(member @ Standing::Member(_)), _) => Some(member),
-            (Some(Standing::Agent(outer)), _) => Some(self.judge_descendant(process, outer, None)),
+            // Its own tag has replaced the one that would tell a call's command from the user's.
+            (Some(Standing::Agent(outer)), _) => Some(self.judge_descendant(process, outer, None))
+                .filter(|it| matches!(it, Standing::Member(key) if self.registry.commands[key].trace.call.is_some())),
             _ => None,
         };
-        standing.filter(|it| matches!(it, Standing::Member(_))).unwrap_or(Standing::Agent(process.id))
+        member.unwrap_or(Standing::Agent(process.id))
     }
 
     /// Judges a child of an agent, or of one of its helpers.

@@ -192,6 +192,16 @@ fn helpers_become_commands_when_their_agent_has_gone_and_the_users_editor_does_n
 }
 
 #[test]
+fn an_agent_that_the_user_starts_from_another_is_no_command() {
+    let mut machine = Machine::new();
+    machine.spawn(20, AGENT, 20, "codex", CLAUDE);
+    machine.add_agent(20);
+    machine.hook("inner", Prompted, None);
+    machine.processes[1].tag = machine.agents[1].tag;
+    assert_eq!(machine.sort(), [""; 0]);
+}
+
+#[test]
 fn an_agent_that_another_started_stays_in_that_command_and_has_commands_of_its_own() {
     let mut machine = Machine::new();
     machine.hook("chat", ToolStarting, Some("outer"));
