@@ -2,6 +2,7 @@
 #![cfg(windows)]
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -68,10 +69,15 @@ fn is_alive(pid: u32) -> bool {
     }
 }
 
+/// The output goes to files, since any process that inherited a pipe could keep it open after termctl's exit.
 fn termctl(line: &str) -> (i32, String, String) {
-    let output = Command::new(std::env::var_os("TERMCTL").unwrap()).args(line.split(' ')).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+    let folder = tempfile::tempdir().unwrap();
+    let (out, err) = (folder.path().join("out"), folder.path().join("err"));
+    let mut command = Command::new(std::env::var_os("TERMCTL").unwrap());
+    command.args(line.split(' ')).stdin(Stdio::null());
+    let status = command.stdout(File::create(&out).unwrap()).stderr(File::create(&err).unwrap()).status().unwrap();
+    let text = |path| std::fs::read_to_string(path).unwrap();
+    (status.code().unwrap(), text(out), text(err))
 }
 
 /// The outcome, and the fate of each process.

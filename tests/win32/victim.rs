@@ -22,8 +22,8 @@ fn main() {
     }
     roles::prepare(role);
     std::fs::write(format!("{folder}/{}-{role}", std::process::id()), "").unwrap();
-    // It gives up after a minute, so that a failed test leaves nothing behind for long.
-    for _ in 0..600 {
+    // It gives up after two minutes, so that a failed test leaves nothing behind for long.
+    for _ in 0..1200 {
         if roles::was_asked_to_end() {
             return std::fs::write(format!("{folder}/clean"), "").unwrap();
         } else if role == "breeder" && std::fs::read_dir(folder).unwrap().count() < 30 {
